@@ -1,0 +1,3 @@
+from labeljury.cli import main
+
+main(prog_name="labeljury")

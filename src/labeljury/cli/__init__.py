@@ -1,0 +1,47 @@
+"""The command line. Commands import the library inside their bodies, to keep `--help` quick."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from labeljury import __version__
+from labeljury.cli.convert import convert
+from labeljury.cli.fuse import fuse
+from labeljury.cli.output import tell
+from labeljury.cli.simulate import simulate
+from labeljury.data.errors import LabelJuryError, LabelJuryWarning
+
+
+class _Commands(click.Group):
+    """Turns the library's warnings and errors into lines on standard error."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", LabelJuryWarning)
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            try:
+                return super().invoke(ctx)
+            except LabelJuryError as error:
+                tell(f"Error: {error}")
+            except MemoryError:
+                tell("Error: Out of memory. The models one-coin and glad need the least.")
+            except BrokenPipeError:
+                # The reader has what it wanted, as with `| head`. Python must not flush to it.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(0)
+            except OSError as error:
+                tell(f"Error: {error}")
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="labeljury")
+def main() -> None:
+    """Fuse the labels of people, LLM judges and rules, without reference labels."""
+
+
+for command in (fuse, convert, simulate):
+    main.add_command(command)

@@ -1,0 +1,108 @@
+"""The options of every command that reads votes, and the parsing of `--set`."""
+
+import csv
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from labeljury.cli.output import tell
+from labeljury.data.errors import SettingError, count
+
+if TYPE_CHECKING:
+    from labeljury.data.votes import Votes
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_VOTE_OPTIONS = (
+    click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
+    click.option("--task", metavar="COLUMN", help="The column of task ids.  [default: task]"),
+    click.option("--worker", metavar="COLUMN", help="The column of workers.  [default: worker]"),
+    click.option("--label", metavar="COLUMN", help="The column of labels.  [default: label]"),
+    click.option("--format", metavar="NAME", help="The input's format.  [default: by content]"),
+    click.option("--encoding", metavar="NAME", help="The input's encoding, such as cp1251."),
+    click.option("--classes", metavar="A,B,...", help="Every class, in order."),
+    click.option("--map", metavar="OLD=NEW", multiple=True, help="Rename a label. Repeatable."),
+    click.option(
+        "--repeats",
+        type=click.Choice(["all", "first", "last"]),
+        help="Which of one worker's rows on one task to keep.  [default: all]",
+    ),
+    click.option("--worker-from-file", is_flag=True, help="Each file is one worker."),
+    click.option("--kind", metavar="NAME", default="single", help="The kind of votes: single."),
+)
+
+settings_option = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="A setting of the model: a word, JSON, or @FILE for JSON in a file. Repeatable.",
+)
+
+
+def vote_options(command: Command) -> Command:
+    for option in reversed(_VOTE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def read_votes(
+    inputs: Sequence[str], classes: str | None, map: Sequence[str], **options: Any
+) -> "Votes":
+    """Read the votes, and give the account of them."""
+    from labeljury.io.read import read
+
+    listed = None if classes is None else next(csv.reader([classes], skipinitialspace=True), [])
+    votes = read(
+        list(inputs),
+        classes=None if listed is None else [name.strip() for name in listed],
+        map=dict(_pair("--map", "OLD=NEW", text) for text in map),
+        **options,
+    )
+    account = votes.account
+    tell(f"Read {votes.describe()} ({account.format}).")
+    if account.skipped:
+        reasons = ", ".join(f"{n:,} for {reason}" for reason, n in account.skipped.items())
+        tell(f"Kept {account.n_kept:,} of {count(account.n_rows, 'row')}; left out {reasons}.")
+    if account.n_repeats and "a repeat" not in account.skipped:
+        tell(
+            f"Counted {count(account.n_repeats, 'repeat')} by a worker on the same task as further "
+            "votes; --repeats first or last keeps one."
+        )
+    for note in account.notes:
+        tell(note)
+    return votes
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    pairs = (_pair("--set", "KEY=VALUE", text) for text in settings)
+    return {key.replace("-", "_"): _value(value) for key, value in pairs}
+
+
+def setting_files(settings: Sequence[str]) -> list[str]:
+    return [text.partition("=@")[2] for text in settings if "=@" in text]
+
+
+def _pair(flag: str, shape: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise SettingError(f"{flag} takes {shape}, not {text!r}.")
+    return key.strip(), value.strip()
+
+
+def _value(text: str) -> Any:
+    if text.startswith("@"):
+        try:
+            return json.loads(Path(text[1:]).read_bytes())
+        except (OSError, ValueError) as error:
+            raise SettingError(f"Cannot read JSON from {text[1:]}: {error}.") from None
+    spelled = {"True": "true", "False": "false", "None": "null"}.get(text, text)
+    for candidate in (spelled, f"0{text}", f"[{text.strip('()')}]" if "," in text else text):
+        try:
+            return json.loads(candidate)
+        except ValueError:
+            continue
+    return text

@@ -1,0 +1,193 @@
+"""From rows of task, worker and label to `Votes`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Array, Ints
+from labeljury.data.columns import find_columns
+from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
+from labeljury.data.frames import Flavour, Frame, UserTable, series_of
+from labeljury.data.ids import Ids, as_text, check_scalar, factorise, retype, text_of
+from labeljury.data.votes import Account, Votes
+
+MAX_CLASSES = 2**16 - 1
+ROLES = ("task", "worker", "label")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How rows become votes. `labeljury.read` describes each."""
+
+    task: str | None = None
+    worker: str | None = None
+    label: str | None = None
+    classes: Sequence[Any] | None = None
+    map: Mapping[Any, Any] | None = None
+    repeats: str | None = None
+    kind: str = "single"
+
+    def __post_init__(self) -> None:
+        if self.kind != "single":
+            raise SettingError(f"Unknown kind {self.kind!r}. The only kind is 'single'.")
+        if self.repeats not in (None, "all", "first", "last"):
+            raise SettingError(f"repeats must be 'all', 'first' or 'last', not {self.repeats!r}.")
+        if isinstance(self.classes, str):
+            raise SettingError(f"classes must be a list, such as {self.classes.split(',')}.")
+        if self.map is not None and not isinstance(self.map, Mapping):
+            raise SettingError("map must be a mapping from old labels to new ones.")
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        return {"task": self.task, "worker": self.worker, "label": self.label}
+
+
+def as_votes(votes: Votes | Frame) -> Votes:
+    return votes if isinstance(votes, Votes) else from_frame(votes, Options())
+
+
+def from_frame(frame: Frame, options: Options) -> Votes:
+    table = UserTable(frame, "votes")
+    names = find_columns(table.names, options.columns, "The table of votes")
+    rows = pl.DataFrame({role: table.column(name) for role, name in names.items()})
+    flavour = Flavour(table.library, {role: table.dtype(name) for role, name in names.items()})
+    account = Account("frame", rows.height)
+    return encode(rows, options, account, flavour, table.categories(names["label"]))
+
+
+def encode(
+    rows: pl.DataFrame,
+    options: Options,
+    account: Account,
+    flavour: Flavour,
+    class_order: pl.Series | None = None,
+) -> Votes:
+    """Encode the columns task, worker and label, and account for the rows left out."""
+    for column in rows:
+        check_scalar(column)
+    if options.map:
+        rows = rows.with_columns(label=_renamed(rows["label"], options.map))
+    rows, skipped = _complete_rows(rows)
+    skipped = {**account.skipped, **skipped}
+    if rows.is_empty():
+        reasons = ", ".join(f"{n:,} with {reason}" for reason, n in skipped.items())
+        raise InputError(
+            f"There are no votes: the input has {count(account.n_rows, 'row')}"
+            f"{f' ({reasons})' if reasons else ''}. Each vote needs a task, a worker and a label."
+        )
+    task, task_ids = factorise(rows["task"])
+    worker, worker_ids = factorise(rows["worker"])
+    kept, n_repeats = _repeats(task, worker, options.repeats or "all")
+    labels = rows["label"]
+    if kept is not None:
+        task, worker, labels = task[kept], worker[kept], labels.gather(kept)
+        skipped["a repeat"] = n_repeats
+    label, class_ids = _classes(labels, options.classes, class_order)
+
+    order = np.sort(_pair(task, np.arange(len(task), dtype=np.uint32))).astype(np.uint32)
+    offsets = np.zeros(len(task_ids) + 1, np.int64)
+    np.cumsum(np.bincount(task), out=offsets[1:])
+    account = replace(account, skipped=skipped, n_repeats=n_repeats)
+    return Votes(
+        task_ids, worker_ids, class_ids, offsets, worker[order], label[order], account, flavour
+    )
+
+
+def _pair(high: Ints, low: Ints) -> Array:
+    """Two 32-bit codes as one number. Sorting these is far quicker than an argsort."""
+    return (high.astype(np.uint64) << np.uint64(32)) | low
+
+
+def _is_missing(column: pl.Series) -> pl.Series:
+    return column.fill_null("") == "" if column.dtype == pl.String else column.is_null()
+
+
+def _complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+    skipped = {}
+    for role in ROLES:
+        missing = _is_missing(rows[role])
+        if not missing.any():
+            continue
+        left_out, rows = rows.filter(missing), rows.filter(~missing)
+        skipped[f"no {role}"] = left_out.height
+        if rows.is_empty():
+            break
+        message = f"Left out {count(left_out.height, 'row')} with no {role}."
+        if role != "task":
+            lost = left_out.join(rows, "task", "anti")["task"].unique(maintain_order=True)
+            if len(lost):
+                message += (
+                    f" That leaves {count(len(lost), 'task')} with no vote, and out of the "
+                    f"result: {listing(lost.to_list(), 5)}."
+                )
+        warn(message)
+    return rows, skipped
+
+
+def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
+    """The rows to keep (None for all), and the number of repeats."""
+    pairs = _pair(task, worker)
+    n_repeats = int(np.count_nonzero(np.diff(np.sort(pairs)) == 0))
+    if keep == "all" or not n_repeats:
+        return None, n_repeats
+    distinct = pl.Series(pairs)
+    chosen = distinct.is_first_distinct() if keep == "first" else distinct.is_last_distinct()
+    return np.flatnonzero(chosen.to_numpy()), n_repeats
+
+
+def _renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
+    old, new = text_of(renames.keys()), text_of(renames.values())
+    present = Ids(labels.drop_nulls().unique(maintain_order=True))
+    codes = present.find(old)
+    if (codes < 0).any():
+        warn(f"No vote has the label {listing(old.filter(codes < 0).to_list())} that map renames.")
+    old, new = present.text.gather(codes[codes >= 0]), new.filter(codes >= 0)
+    renamed = as_text(labels).replace(old, new).replace("", None)
+    typed = retype(renamed, labels.dtype)
+    return renamed if typed is None else typed
+
+
+def _classes(
+    labels: pl.Series, given: Sequence[Any] | None, class_order: pl.Series | None
+) -> tuple[Ints, Ids]:
+    codes, seen = factorise(labels)
+    if given is not None:
+        classes = _given_classes(list(given), seen)
+    elif class_order is not None and (Ids(class_order).find(seen.values) >= 0).all():
+        classes = Ids(seen.values.gather(np.argsort(Ids(class_order).find(seen.values))))
+    else:
+        classes = Ids(_sorted(seen.values))
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(
+            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
+            "Check that the label column holds classes, not ids or free text."
+        )
+    return classes.find(seen.values).astype(np.uint16)[codes], classes
+
+
+def _given_classes(given: list[Any], seen: Ids) -> Ids:
+    values = series_of(given, "classes")
+    if values.null_count() or values.is_duplicated().any():
+        raise SettingError(f"The classes must be distinct and not empty; got {listing(given)}.")
+    typed = retype(values, seen.values.dtype)
+    classes = Ids(as_text(values) if typed is None else typed)
+    unknown = seen.values.filter(classes.find(seen.values) < 0)
+    if len(unknown):
+        raise InputError(
+            f"The votes have the label {listing(unknown.to_list())}, which is not among the "
+            f"classes {listing(given)}. Add it to --classes, or rename it with --map OLD=NEW."
+        )
+    return classes
+
+
+def _sorted(values: pl.Series) -> pl.Series:
+    """Text that is all numbers sorts as numbers, so that a file and a frame agree."""
+    values = values.sort()
+    if values.dtype == pl.String:
+        numbers = values.cast(pl.Float64, strict=False)
+        if not numbers.null_count():
+            return values.gather(np.argsort(numbers.to_numpy(), kind="stable"))
+    return values

@@ -1,0 +1,41 @@
+"""The errors and warnings that users see, and the helpers that word them."""
+
+import warnings
+from collections.abc import Sequence
+
+
+class LabelJuryError(Exception):
+    """The base of every error that labeljury raises for bad input."""
+
+
+class InputError(LabelJuryError, ValueError):
+    """Votes, gold, features or a file cannot be used as they are."""
+
+
+class SettingError(LabelJuryError, ValueError):
+    """A model, setting or option is unknown or out of range."""
+
+
+class LimitError(LabelJuryError):
+    """The data is past a stated limit, or the fit would not fit in memory."""
+
+
+class LabelJuryWarning(UserWarning):
+    """The result is usable, but something about it deserves attention."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LabelJuryWarning, stacklevel=2)
+
+
+def count(n: int, noun: str) -> str:
+    """For example '1 task' or '2,000 classes'."""
+    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
+    return f"{n:,} {noun}{ending}"
+
+
+def listing(values: Sequence[object], limit: int = 8) -> str:
+    """The first few values, quoted, and how many more there are."""
+    shown = [repr(value) for value in list(values[:limit])]
+    text = ", ".join(item if len(item) <= 60 else item[:57] + "..." for item in shown)
+    return text if len(values) <= limit else f"{text} and {len(values) - limit:,} more"

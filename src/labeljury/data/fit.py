@@ -1,0 +1,48 @@
+"""What a fitted model offers, in codes. `Result` turns it into tables."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes
+
+
+class TaskBlock(NamedTuple):
+    """The answers for a run of consecutive tasks."""
+
+    first: int
+    posterior: Floats
+    """Shape [tasks, classes]."""
+    columns: Mapping[str, Array]
+    """The model's own columns, such as difficulty. NaN stands for unknown."""
+
+
+@dataclass(frozen=True)
+class Convergence:
+    converged: bool
+    history: tuple[float, ...]
+    """The penalised objective after each accepted step."""
+
+
+class Fit(Protocol):
+    @property
+    def votes(self) -> Votes: ...
+
+    @property
+    def convergence(self) -> Convergence: ...
+
+    def blocks(self) -> Iterator[TaskBlock]:
+        """Every task's posterior, a block at a time."""
+
+    def next_vote(self, tasks: Ints, workers: Ints) -> Floats:
+        """Shape [pairs, classes]: the distribution of each worker's next vote on each task."""
+
+    def worker_columns(self) -> Mapping[str, Array]:
+        """`accuracy`, then the model's own columns."""
+
+    def confusion(self) -> Floats:
+        """Shape [worker, true, given]."""
+
+    def applied_to(self, votes: Votes) -> "Fit":
+        """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""

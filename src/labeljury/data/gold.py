@@ -1,0 +1,70 @@
+"""Known true labels, matched to the votes."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Ints
+from labeljury.data.columns import find_columns
+from labeljury.data.errors import InputError, count, listing, warn
+from labeljury.data.frames import UserTable
+from labeljury.data.ids import as_text, text_of
+from labeljury.data.votes import Votes
+
+UNKNOWN = -1
+
+
+def gold_table(gold: Any) -> pl.DataFrame:
+    """Task and label, from a frame, a mapping or a pandas Series indexed by task.
+
+    A row with no label is not gold, so a partly filled sheet can be given as it is.
+    """
+    if hasattr(gold, "items") and not hasattr(gold, "columns"):
+        gold = gold.dropna() if hasattr(gold, "dropna") else gold
+        pairs = list(gold.items())
+        tasks, labels = text_of(p[0] for p in pairs), text_of(p[1] for p in pairs)
+        if pairs and all(isinstance(label, bool | np.bool_) for _, label in pairs):
+            labels = labels == "true"
+    else:
+        table = UserTable(gold, "gold")
+        names = find_columns(table.names, {"task": None, "label": None}, "The gold", options=False)
+        tasks, labels = table.column(names["task"]), table.column(names["label"])
+    rows = pl.DataFrame({"task": tasks, "label": labels})
+    return rows.filter(as_text(labels).fill_null("") != "").unique(maintain_order=True)
+
+
+def gold_codes(gold: Any, votes: Votes) -> Ints:
+    """Each task's gold class, or `UNKNOWN`."""
+    rows = gold_table(gold)
+    task, label = votes.task_ids.find(rows["task"]), votes.class_ids.find(rows["label"])
+    matched = task >= 0
+    if rows.is_empty():
+        warn("The gold holds no labels, so none was used.")
+    elif not matched.any():
+        raise InputError(
+            f"No task of the gold has votes. The gold has {listing(rows['task'].to_list(), 3)}; "
+            f"the votes have {listing(votes.task_ids.values.to_list(), 3)}. Use the same ids."
+        )
+    elif not matched.all():
+        warn(
+            f"Ignored the gold of {count(int((~matched).sum()), 'task')} with no votes: "
+            f"{listing(rows['task'].filter(~matched).to_list(), 5)}."
+        )
+    rows, task, label = rows.filter(matched), task[matched], label[matched]
+    if (label < 0).any():
+        unknown = rows["label"].filter(label < 0).unique(maintain_order=True)
+        raise InputError(
+            f"The gold has the label {listing(unknown.to_list())}, which no worker gave; the "
+            f"classes are {listing(votes.classes)}. Spell it as the votes do, or, if it is a "
+            "real class, list every class with --classes (classes= in Python)."
+        )
+    codes = np.full(votes.n_tasks, UNKNOWN, np.int32)
+    codes[task] = label
+    conflicts = rows["task"].filter(codes[task] != label).unique(maintain_order=True)
+    if len(conflicts):
+        raise InputError(
+            f"The gold gives different labels to the task {listing(conflicts.to_list(), 5)}. "
+            "Keep one label for each task."
+        )
+    return codes

@@ -1,0 +1,109 @@
+"""Dictionaries between users' ids and dense integer codes."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Ints
+from labeljury.data.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Distinct values, each coded by its position. A dictionary only ever grows."""
+
+    values: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return as_text(self.values)
+
+    @cached_property
+    def keys(self) -> Ints:
+        """A number for each id that depends on that id alone, to key random draws on."""
+        encoded = self.text.cast(pl.Binary).to_list()
+        return np.fromiter(map(zlib.crc32, encoded), np.uint64, len(self))
+
+    def find(self, wanted: pl.Series) -> Ints:
+        """The code of each value, or -1. Values match by their text, so 7 matches "7"."""
+        known, sought = self.text, as_text(wanted)
+        if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
+            known, sought = _as_truth_values(known), _as_truth_values(sought)
+        codes = pl.DataFrame({"id": known}).with_row_index("code")
+        if known is not self.text:
+            codes = codes.unique("id", keep="first", maintain_order=True)
+        found = pl.DataFrame({"id": sought}).join(codes, "id", "left", maintain_order="left")
+        return found["code"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def extended(self, more: pl.Series) -> "Ids":
+        """These ids, then the new ones of `more`. If their types cannot meet, all become text."""
+        new = more.filter(self.find(more) < 0).unique(maintain_order=True)
+        if new.is_empty():
+            return self
+        retyped = retype(new, self.values.dtype)
+        if retyped is None:
+            return Ids(pl.concat([self.text, as_text(new).alias(self.text.name)]))
+        return Ids(pl.concat([self.values, retyped.alias(self.values.name)]))
+
+
+def factorise(column: pl.Series) -> tuple[Ints, Ids]:
+    """Code a column without nulls, in order of first appearance."""
+    numbered = pl.DataFrame({"id": column}).with_row_index("row")
+    first_row = numbered.select(pl.col("row").first().over("id")).to_series().to_numpy()
+    firsts = np.flatnonzero(first_row == numbered["row"].to_numpy())
+    code_at = np.empty(len(column), np.uint32)
+    code_at[firsts] = np.arange(len(firsts), dtype=np.uint32)
+    return code_at[first_row], Ids(column.gather(firsts))
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Values as they would stand in a file; a whole float reads as an integer."""
+    check_scalar(column)
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def text_of(values: Iterable[Any]) -> pl.Series:
+    """`as_text` for Python values, which may be of mixed types."""
+    return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def retype(column: pl.Series, dtype: pl.DataType) -> pl.Series | None:
+    """The column in another type, or None if that would change how any value reads."""
+    text = as_text(column)
+    if dtype == pl.Boolean:
+        text = _as_truth_values(text)
+        typed = text == "true"
+    elif dtype == pl.String or dtype.is_numeric():
+        typed = text.cast(dtype, strict=False)
+    else:
+        return column if column.dtype == dtype else None
+    return typed if as_text(typed).equals(text) else None
+
+
+def check_scalar(column: pl.Series) -> None:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(
+            f"Column '{column.name}' holds {column.dtype} values. It needs one text, number or "
+            "boolean in each row: convert it, or give each value a row of its own."
+        )
+
+
+def _text(value: Any) -> str | None:
+    if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def _as_truth_values(text: pl.Series) -> pl.Series:
+    return text.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})

@@ -1,0 +1,144 @@
+"""The outcome of a fit, as tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.encode import as_votes
+from labeljury.data.fit import Fit, TaskBlock
+from labeljury.data.frames import Frame
+from labeljury.data.task_table import column_of, full_rows, label_rows, probability_rows
+from labeljury.data.votes import Votes
+
+
+class Settings(Protocol):
+    """What a result needs to know of its model."""
+
+    @property
+    def name(self) -> str: ...
+
+    def settings(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Fused labels, and what was learned about the workers.
+
+    Tables are built on demand, in the library of the frame that held the votes (polars for
+    files). Each access gives a copy.
+    """
+
+    model: Settings
+    _fit: Fit
+
+    @property
+    def votes(self) -> Votes:
+        return self._fit.votes
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes with their own types: sorted, or in the order given."""
+        return self.votes.classes
+
+    @property
+    def converged(self) -> bool:
+        return self._fit.convergence.converged
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.history)
+
+    @property
+    def history(self) -> tuple[float, ...]:
+        """The penalised objective after each iteration."""
+        return self._fit.convergence.history
+
+    @property
+    def labels(self) -> Frame:
+        """task, label, confidence, n_votes, tied, then the model's own columns."""
+        return self.votes.flavour.export(self._labels)
+
+    @property
+    def probabilities(self) -> Frame:
+        """task, then p_<class> for each class."""
+        return self.votes.flavour.export(_task_table(self._fit, probability_rows))
+
+    @property
+    def workers(self) -> Frame:
+        """worker, n_votes, accuracy, then the model's own columns."""
+        table = pl.DataFrame(
+            {"worker": self.votes.worker_ids.values, "n_votes": self.votes.votes_per_worker}
+        )
+        columns = self._fit.worker_columns()
+        return self.votes.flavour.export(
+            table.with_columns(column_of(name, values) for name, values in columns.items())
+        )
+
+    @property
+    def confusion(self) -> Frame:
+        """worker, true, given, probability: the chance of each answer for each true class."""
+        confusion = self._fit.confusion()
+        worker, true, given = np.indices(confusion.shape).reshape(3, -1)
+        table = pl.DataFrame(
+            {
+                "worker": self.votes.worker_ids.values.gather(worker),
+                "true": self.votes.class_ids.values.gather(true),
+                "given": self.votes.class_ids.values.gather(given),
+                "probability": column_of("probability", confusion.ravel()),
+            }
+        )
+        return self.votes.flavour.export(table, true="label", given="label")
+
+    @property
+    def frequencies(self) -> Frame:
+        """label, frequency: the estimated share of the tasks that is in each class."""
+        total = sum(block.posterior.sum(axis=0) for block in self._fit.blocks())
+        table = pl.DataFrame(
+            {"label": self.votes.class_ids.values, "frequency": total / self.votes.n_tasks}
+        )
+        return self.votes.flavour.export(table)
+
+    def batches(self) -> Iterator[Frame]:
+        """The table that `labeljury fuse` writes, in pieces of bounded size."""
+        for block in self._fit.blocks():
+            yield self.votes.flavour.export(full_rows(self.votes, block))
+
+    def predict(self, votes: Votes | Frame) -> Frame:
+        """Label the tasks of `votes` from those votes alone, with the workers as fitted.
+
+        A worker whom the fit has not seen is taken to be like the crowd.
+        """
+        fit = self._fit.applied_to(as_votes(votes).recoded_like(self.votes))
+        return fit.votes.flavour.export(_task_table(fit, label_rows))
+
+    def summary(self) -> dict[str, Any]:
+        """The input, the settings and the outcome, as values that JSON can hold."""
+        votes = self.votes
+        return {
+            "model": self.model.name,
+            "settings": self.model.settings(),
+            "input": asdict(votes.account),
+            "n_votes": votes.n_votes,
+            "n_tasks": votes.n_tasks,
+            "n_workers": votes.n_workers,
+            "classes": [c if isinstance(c, int | float) else str(c) for c in votes.classes],
+            "converged": self.converged,
+            "n_iter": self.n_iter,
+            "n_tied": int(self._labels["tied"].sum()),
+            "mean_confidence": float(self._labels["confidence"].to_numpy().mean()),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.model.name}: {self.votes.describe()}>"
+
+    @cached_property
+    def _labels(self) -> pl.DataFrame:
+        return _task_table(self._fit, label_rows)
+
+
+def _task_table(fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat([rows(fit.votes, block) for block in fit.blocks()], rechunk=True)

@@ -1,0 +1,127 @@
+"""Votes, encoded once for every model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Ints
+from labeljury.data.errors import InputError, count, listing
+from labeljury.data.frames import Flavour, Frame
+from labeljury.data.ids import Ids
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of every row of the input."""
+
+    format: str
+    n_rows: int
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """The number of rows left out, by reason."""
+    n_repeats: int = 0
+    """Rows beyond the first by one worker on one task, whether or not they were kept."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_kept(self) -> int:
+        return self.n_rows - sum(self.skipped.values())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Votes:
+    """Who gave which label to which task. Made by `labeljury.read`.
+
+    Task `t` has the votes `offsets[t]:offsets[t + 1]` of `worker` and `label`, and may have none.
+    Tasks and workers are coded in order of first appearance.
+    """
+
+    task_ids: Ids
+    worker_ids: Ids
+    class_ids: Ids
+    offsets: Ints
+    worker: Ints
+    label: Ints
+    account: Account
+    flavour: Flavour
+    kind: str = "single"
+
+    @property
+    def n_votes(self) -> int:
+        return len(self.worker)
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.task_ids)
+
+    @property
+    def n_workers(self) -> int:
+        return len(self.worker_ids)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_ids)
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.class_ids.values.to_list()
+
+    def __len__(self) -> int:
+        return self.n_votes
+
+    def __repr__(self) -> str:
+        return f"<Votes: {self.describe()}>"
+
+    def to_frame(self) -> Frame:
+        """The votes as task, worker and label, grouped by task."""
+        table = pl.DataFrame(
+            {
+                "task": self.task_ids.values.gather(task_of_votes(self.offsets)),
+                "worker": self.worker_ids.values.gather(self.worker),
+                "label": self.class_ids.values.gather(self.label),
+            }
+        )
+        return self.flavour.export(table)
+
+    def describe(self) -> str:
+        return (
+            f"{count(self.n_votes, 'vote')} by {count(self.n_workers, 'worker')} on "
+            f"{count(self.n_tasks, 'task')}, with {count(self.n_classes, 'class')}: "
+            f"{listing(self.classes)}"
+        )
+
+    @cached_property
+    def votes_per_worker(self) -> Ints:
+        return np.bincount(self.worker, minlength=self.n_workers)
+
+    def recoded_like(self, fitted: "Votes") -> "Votes":
+        """These votes in the codes of `fitted`. Every new worker gets the code `n_workers`."""
+        classes = fitted.class_ids.find(self.class_ids.values)
+        unknown = np.unique(self.label[classes[self.label] < 0])
+        if len(unknown):
+            raise InputError(
+                f"The fit has never seen the label {listing([self.classes[k] for k in unknown])}; "
+                f"its classes are {listing(fitted.classes)}. Rename the label, or fit again with "
+                "these votes included."
+            )
+        workers = fitted.worker_ids.find(self.worker_ids.values)
+        workers = np.where(workers < 0, fitted.n_workers, workers)
+        dtypes = {name: dtype for name, dtype in self.flavour.dtypes.items() if name != "label"}
+        if self.flavour.library == fitted.flavour.library:
+            dtypes["label"] = fitted.flavour.dtypes.get("label")
+        return replace(
+            self,
+            worker_ids=Ids(fitted.worker_ids.values.extend_constant(None, 1)),
+            class_ids=fitted.class_ids,
+            worker=workers.astype(np.uint32)[self.worker],
+            label=classes.astype(np.uint16)[self.label],
+            flavour=replace(self.flavour, dtypes=dtypes),
+        )
+
+
+def task_of_votes(offsets: Ints) -> Ints:
+    """Each vote's task, from row offsets."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

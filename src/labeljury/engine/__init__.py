@@ -1,0 +1,1 @@
+"""The EM loop, and the executors that map its passes over shards."""

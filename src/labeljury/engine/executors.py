@@ -1,0 +1,109 @@
+"""Where passes run. A pass is a pure function of a shard, its local state and parameters."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+from labeljury.data.errors import SettingError
+from labeljury.engine.shards import Shard
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+Locals = Sequence[Any]
+"""For each shard, the state that belongs to its own tasks."""
+Pass = Callable[[Shard, Any, Any], Out]
+
+
+@runtime_checkable
+class Executor(Protocol):
+    def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
+        """The results in order, computed only a little ahead of their use."""
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Runs passes on `n_threads` threads; by default, one for each core. Any count gives the
+    same bits."""
+
+    n_threads: int | None = None
+
+    def __post_init__(self) -> None:
+        n = self.n_threads
+        if n is not None and (not isinstance(n, Integral) or n < 1):
+            raise SettingError(f"threads must be a whole number of at least 1, not {n!r}.")
+
+    def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
+        n_threads = self.n_threads or _n_cores()
+        if n_threads == 1 or len(items) == 1:
+            yield from map(function, items)
+            return
+        pool = _pool(os.getpid(), n_threads)
+        running: deque[Future[Out]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@dataclass(frozen=True, eq=False)
+class Sharded:
+    """Shards, and the executor that maps over them."""
+
+    shards: Sequence[Shard]
+    executor: Executor
+
+    def each(self, function: Pass[Out], locals_: Locals | None, parameters: Any) -> Iterator[Out]:
+        """Each shard's output, in order."""
+        pairs = list(zip(self.shards, locals_ or [None] * len(self.shards), strict=True))
+        return self.executor.map(lambda pair: function(*pair, parameters), pairs)
+
+    def sweep(
+        self, function: Pass[tuple[Any, Any]], locals_: Locals | None, parameters: Any
+    ) -> tuple[Any, Locals]:
+        """Run a pass that gives (statistics, new local): their sum, and the new locals."""
+        new_locals = []
+
+        def statistics() -> Iterator[Any]:
+            for of_shard, local in self.each(function, locals_, parameters):
+                new_locals.append(local)
+                yield of_shard
+
+        return _sum(statistics()), new_locals
+
+    def total(self, function: Pass[Out], locals_: Locals | None, parameters: Any) -> Out:
+        """Run a pass that gives statistics alone: their sum."""
+        return _sum(self.each(function, locals_, parameters))
+
+
+def _sum(statistics: Iterable[Out]) -> Out:
+    remaining = iter(statistics)
+    total = next(remaining)
+    for more in remaining:
+        total = _add(total, more)
+    return total
+
+
+def _add(left: Any, right: Any) -> Any:
+    """Statistics are numbers, arrays, None, or tuples of these."""
+    if isinstance(left, tuple):
+        return getattr(left, "_make", tuple)(map(_add, left, right))
+    return None if left is None else left + right
+
+
+def _n_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int, n_threads: int) -> ThreadPoolExecutor:
+    """Keyed on the process, since a fork inherits a pool but not its threads."""
+    return ThreadPoolExecutor(n_threads, thread_name_prefix="labeljury")

@@ -1,0 +1,103 @@
+"""The one EM loop. It owns restarts, rolling back, stopping, history and progress."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from labeljury.data.fit import Convergence
+from labeljury.engine.executors import Locals, Sharded
+from labeljury.engine.progress import Progress
+from labeljury.engine.shards import Shard
+
+_ROUNDING = 1e-12
+_SHORTEST_STEP = 2.0**-20
+
+
+class Point(NamedTuple):
+    """One pass: what went in, and what came out."""
+
+    parameters: Any
+    locals: Locals
+    statistics: Any
+    next_locals: Locals
+    objective: float
+
+
+class Steps(Protocol):
+    """What the loop needs of a model."""
+
+    @property
+    def can_overshoot(self) -> bool:
+        """Whether a full step may lower the objective, which an exact M-step never does."""
+
+    def start(self, data: Sharded, restart: int) -> tuple[Any, Locals]:
+        """The first parameters and locals."""
+
+    def expect(self, shard: Shard, local: Any, parameters: Any) -> tuple[Any, Any]:
+        """The pass: additive statistics, and the shard's next local."""
+
+    def objective(self, parameters: Any, statistics: Any) -> float: ...
+
+    def maximise(self, data: Sharded, point: Point, step: float) -> Any:
+        """The next parameters. A `step` below 1 asks to go only that part of the way."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    max_iter: int
+    min_gain: float
+    """An iteration that gains less than this is the last. With 0, all `max_iter` are run."""
+    n_restarts: int = 1
+
+
+def optimise(
+    steps: Steps, data: Sharded, schedule: Schedule, title: str
+) -> tuple[Point, Convergence]:
+    """The best end point over the restarts. Its parameters are those its posterior came from."""
+    with Progress(title) as progress:
+        runs = (
+            _climb(steps, data, schedule, restart, progress)
+            for restart in range(schedule.n_restarts)
+        )
+        best = next(runs)
+        for run in runs:
+            # Rounding must not choose between equally good optima.
+            if run[0].objective > best[0].objective + schedule.min_gain + _slack(best[0]):
+                best = run
+        return best
+
+
+def evaluate(steps: Steps, data: Sharded, parameters: Any, locals_: Locals) -> Point:
+    statistics, next_locals = data.sweep(steps.expect, locals_, parameters)
+    objective = steps.objective(parameters, statistics)
+    return Point(parameters, locals_, statistics, next_locals, objective)
+
+
+def _climb(
+    steps: Steps, data: Sharded, schedule: Schedule, restart: int, progress: Progress
+) -> tuple[Point, Convergence]:
+    point = evaluate(steps, data, *steps.start(data, restart))
+    history = [point.objective]
+    converged = False
+    while len(history) < schedule.max_iter and not converged:
+        point, step = _advance(steps, data, point)
+        gain = point.objective - history[-1]
+        history.append(point.objective)
+        # A shortened step gains little for that reason alone, so less is expected of it.
+        converged = abs(gain) < schedule.min_gain * step
+        progress.show(f"iteration {len(history)} of at most {schedule.max_iter}, gain {gain:.3g}")
+    return point, Convergence(converged, tuple(history))
+
+
+def _advance(steps: Steps, data: Sharded, point: Point) -> tuple[Point, float]:
+    """One accepted step and its length. Passes are pure, so rolling back is free."""
+    step = 1.0
+    while step >= _SHORTEST_STEP:
+        trial = evaluate(steps, data, steps.maximise(data, point, step), point.next_locals)
+        if not steps.can_overshoot or trial.objective >= point.objective - _slack(point):
+            return trial, step
+        step /= 2
+    return point, 1.0
+
+
+def _slack(point: Point) -> float:
+    return _ROUNDING * (1 + abs(point.objective))

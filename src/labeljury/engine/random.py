@@ -1,0 +1,23 @@
+"""Random numbers keyed on ids, so that row order and shard bounds do not change them."""
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
+    """Shape [keys, n_each], in (0, 1). A row depends only on its key and the seeds."""
+    stream = np.random.SeedSequence([int(seed) for seed in seeds]).generate_state(1, np.uint64)
+    starts = _mix(keys.astype(np.uint64) ^ stream)
+    bits = _mix(starts[:, None] + _GOLDEN * np.arange(1, n_each + 1, dtype=np.uint64))
+    return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
+
+
+def _mix(bits: Array) -> Array:
+    """The output function of SplitMix64."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = bits ^ (bits >> np.uint64(31))
+    return mixed

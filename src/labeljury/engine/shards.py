@@ -1,0 +1,89 @@
+"""Cutting the tasks into shards."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes, task_of_votes
+
+_MAX_CELLS = 2**22
+"""The most that a shard's tasks x states may be."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """A run of consecutive tasks, with their votes."""
+
+    first: int
+    offsets: Ints
+    worker: Ints
+    label: Ints
+    n_workers: int
+    n_classes: int
+    per_task: Mapping[str, Array] = field(default_factory=dict)
+    """Other inputs with a row for each task, such as gold."""
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints]:
+        """The first three arguments of every kernel."""
+        return self.offsets, self.worker, self.label
+
+    @cached_property
+    def most_votes(self) -> int:
+        return int(np.diff(self.offsets).max(initial=0))
+
+    def task(self) -> Ints:
+        """Each vote's task, counted from the shard's first."""
+        return task_of_votes(self.offsets)
+
+    def vote_counts(self, weights: Floats | None = None) -> Floats:
+        """Shape [tasks, classes]: the votes for each class, each worker's times a weight."""
+        cells = self.task() * self.n_classes + self.label
+        each = None if weights is None else weights[self.worker]
+        counts = np.bincount(cells, each, self.n_tasks * self.n_classes)
+        return counts.astype(np.float64, copy=False).reshape(self.n_tasks, self.n_classes)
+
+    def by_worker(self, values: Floats | None = None) -> Floats:
+        """The sum of a value for each vote (by default 1), by worker."""
+        return np.bincount(self.worker, values, self.n_workers).astype(np.float64, copy=False)
+
+
+def split(
+    votes: Votes, per_task: Mapping[str, Array], n_states: int, n_statistics: int
+) -> list[Shard]:
+    """Shards of about equal work. Their bounds never depend on the number of threads.
+
+    Their number grows as the root of the work, so that small data runs on few and large data
+    has plenty. Each must also be worth the `n_statistics` numbers that it has to sum.
+    """
+    work = votes.offsets + np.arange(votes.n_tasks + 1)
+    total = int(work[-1])
+    wanted = min(math.sqrt(total * max(n_states / 8, 1)) / 120, total * n_states / n_statistics)
+    n_shards = 2 ** int(math.log2(max(wanted, 1)))
+    even = np.searchsorted(work, np.arange(n_shards + 1) * total // n_shards)
+    most_tasks = max(_MAX_CELLS // n_states, 1)
+    firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
+    shards = []
+    for first, last in pairwise([*firsts, votes.n_tasks]):
+        rows = slice(votes.offsets[first], votes.offsets[last])
+        shards.append(
+            Shard(
+                first,
+                votes.offsets[first : last + 1] - votes.offsets[first],
+                votes.worker[rows],
+                votes.label[rows],
+                votes.n_workers,
+                votes.n_classes,
+                {name: values[first:last] for name, values in per_task.items()},
+            )
+        )
+    return shards

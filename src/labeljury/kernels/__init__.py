@@ -1,0 +1,1 @@
+"""Compiled loops over integer arrays. No frames, paths or objects reach them."""

@@ -1,0 +1,111 @@
+"""The pass of every model that gives each worker a confusion matrix.
+
+A task's hidden *state* is its class, or its class together with a region or subtype.
+"""
+
+import math
+
+from labeljury.data.arrays import Floats, Ints
+from labeljury.kernels.compile import kernel
+
+FLOOR = 1e-18
+"""The least that a table may hold: eight such factors times `_SMALL` must not underflow."""
+_SMALL = 1e-140
+_MAX_UNROLLED = 10
+_MIN_VOTES_TO_UNROLL = 100_000
+
+
+def unrolled(n_states: int, n_votes: int) -> tuple[int, ...]:
+    """A tuple's length is known at compile time, which lets short loops unroll.
+
+    Each length is compiled anew, so only large data gets one. The bits are the same either way.
+    """
+    worthwhile = n_states <= _MAX_UNROLLED and n_votes >= _MIN_VOTES_TO_UNROLL
+    return (0,) * n_states if worthwhile else ()
+
+
+@kernel
+def confusion_pass(
+    offsets: Ints,
+    worker: Ints,
+    label: Ints,
+    prior: Floats,
+    table: Floats,
+    width: tuple[int, ...],
+    posterior: Floats,
+    counts: Floats,
+    logs: Floats,
+) -> float:
+    """Fill `posterior[task, state]`, add to `counts`, and return the log-likelihood.
+
+    `table` and `counts` are [worker, given, state]. `prior` has a row for each task, or one for
+    all. `logs` is scratch space for one row.
+
+    Probabilities are multiplied, which is much quicker than adding logarithms. A product that
+    nears underflow moves to `logs`, so a state that trails early can still win.
+    """
+    n_states = len(width) if len(width) else table.shape[2]
+    log_likelihood = 0.0
+    likelihood = 1.0
+    for task in range(len(offsets) - 1):
+        first, last = offsets[task], offsets[task + 1]
+        row = task if len(prior) > 1 else 0
+        in_logs = False
+        for s in range(n_states):
+            posterior[task, s] = 1.0
+        for vote in range(first, last):
+            who, said = worker[vote], label[vote]
+            for s in range(n_states):
+                posterior[task, s] *= table[who, said, s]
+            if (vote - first) & 7 == 7:
+                n_small = 0
+                for s in range(n_states):
+                    n_small += posterior[task, s] < _SMALL
+                if n_small:
+                    for s in range(n_states):
+                        logs[s] = (logs[s] if in_logs else 0.0) + math.log(posterior[task, s])
+                        posterior[task, s] = 1.0
+                    in_logs = True
+        if in_logs:
+            top = -math.inf
+            for s in range(n_states):
+                possible = prior[row, s] > 0
+                logs[s] += math.log(posterior[task, s]) + (
+                    math.log(prior[row, s]) if possible else -math.inf
+                )
+                top = max(top, logs[s])
+            for s in range(n_states):
+                posterior[task, s] = math.exp(logs[s] - top)
+            log_likelihood += top
+        else:
+            for s in range(n_states):
+                posterior[task, s] *= prior[row, s]
+
+        total = 0.0
+        for s in range(n_states):
+            total += posterior[task, s]
+        for s in range(n_states):
+            posterior[task, s] /= total
+        if total < _SMALL or not _SMALL < likelihood < 1 / _SMALL:
+            log_likelihood += math.log(total) + math.log(likelihood)
+            likelihood = 1.0
+        else:
+            likelihood *= total
+
+        for vote in range(first, last):
+            who, said = worker[vote], label[vote]
+            for s in range(n_states):
+                counts[who, said, s] += posterior[task, s]
+    return log_likelihood + math.log(likelihood)
+
+
+@kernel
+def tally_confusion(
+    offsets: Ints, worker: Ints, label: Ints, posterior: Floats, counts: Floats
+) -> None:
+    """Add each vote's task's `posterior` to `counts[worker, given, state]`."""
+    for task in range(len(offsets) - 1):
+        for vote in range(offsets[task], offsets[task + 1]):
+            who, said = worker[vote], label[vote]
+            for s in range(posterior.shape[1]):
+                counts[who, said, s] += posterior[task, s]

@@ -1,0 +1,18 @@
+"""The default model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.dawid_skene import DawidSkene
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(IterativeModel):
+    """The model to use when in doubt: variational Dawid-Skene."""
+
+    name: ClassVar[str] = "auto"
+
+    def _plan(self, problem: Problem) -> Plan:
+        model = DawidSkene(method="variational", max_iter=self.max_iter, tol=self.tol)
+        return model._plan(problem)

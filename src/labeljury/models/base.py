@@ -1,0 +1,153 @@
+"""What all models share: checking the inputs, and running parts on the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Ints
+from labeljury.data.encode import as_votes
+from labeljury.data.errors import SettingError, count, listing, warn
+from labeljury.data.fit import Fit
+from labeljury.data.frames import Frame
+from labeljury.data.gold import gold_codes
+from labeljury.data.result import Result
+from labeljury.data.votes import Votes
+from labeljury.engine.executors import Executor, Threads
+from labeljury.engine.loop import Schedule, optimise
+from labeljury.models.composite import GOLD, Composite
+from labeljury.models.fitted import Fitted, shard_for
+from labeljury.models.settings import check_number, check_whole, describe
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The checked inputs of a fit."""
+
+    votes: Votes
+    gold: Ints | None
+    executor: Executor
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How a model goes about a problem."""
+
+    steps: Composite
+    schedule: Schedule
+    per_task: Mapping[str, Array] = field(default_factory=dict)
+
+    def run(self, problem: Problem, title: str) -> Fitted:
+        steps, schedule, per_task = self.steps, self.schedule, dict(self.per_task)
+        if problem.gold is not None:
+            per_task[GOLD] = problem.gold
+            if schedule.min_gain and _crowd_contradicts(problem.votes, problem.gold):
+                steps = replace(steps, restart_from_gold=schedule.n_restarts)
+                schedule = replace(schedule, n_restarts=schedule.n_restarts + 1)
+        data = shard_for(steps, problem.votes, per_task, problem.executor)
+        end, convergence = optimise(steps, data, schedule, title)
+        return Fitted(
+            problem.votes, steps, data, end.parameters, end.locals, end.statistics, convergence
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    """A model is its settings. Fitting changes nothing, and returns a `Result`."""
+
+    name: ClassVar[str]
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.seed, 0)
+
+    def fit(
+        self,
+        votes: Votes | Frame,
+        *,
+        gold: Any = None,
+        features: Frame | None = None,
+        executor: Executor | None = None,
+    ) -> Result:
+        """Fuse `votes`, holding the tasks in `gold` to their known labels."""
+        if executor is not None and not isinstance(executor, Executor):
+            raise SettingError(f"executor must be like labeljury.Threads(2), not {executor!r}.")
+        votes = as_votes(votes)
+        if features is not None:
+            warn(f"The model {self.name} does not use features, so they were ignored.")
+        known = None if gold is None else gold_codes(gold, votes)
+        _warn_if_thin(votes)
+        fit = self._fit(Problem(votes, known, executor or Threads()))
+        if not fit.convergence.converged:
+            warn(
+                f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
+                "without converging. The estimate is kept; to go on, raise max_iter or tol."
+            )
+        return Result(self, fit)
+
+    def settings(self) -> dict[str, Any]:
+        return {setting.name: describe(getattr(self, setting.name)) for setting in fields(self)}
+
+    @abstractmethod
+    def _fit(self, problem: Problem) -> Fit: ...
+
+    def _keep(self, **copies: Any) -> None:
+        """Replace settings with private copies, so that the caller cannot change them later."""
+        for name, copy in copies.items():
+            object.__setattr__(self, name, copy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IterativeModel(Model):
+    """A model fitted by the EM loop.
+
+    It has converged when an iteration raises the objective by less than `tol` for each vote.
+    `tol=0` runs exactly `max_iter` iterations.
+    """
+
+    max_iter: int = 1000
+    tol: float = 1e-7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("max_iter", self.max_iter, 1)
+        check_number("tol", self.tol)
+
+    @abstractmethod
+    def _plan(self, problem: Problem) -> Plan: ...
+
+    def _fit(self, problem: Problem) -> Fitted:
+        return self._plan(problem).run(problem, self.name)
+
+    def _schedule(self, votes: Votes) -> Schedule:
+        return Schedule(self.max_iter, self.tol * votes.n_votes)
+
+
+def _crowd_contradicts(votes: Votes, gold: Ints) -> bool:
+    """Whether votes on gold do worse than chance, so that the majority is a bad place to start."""
+    truth = np.repeat(gold, np.diff(votes.offsets))
+    return bool(np.sum(truth == votes.label) * votes.n_classes < np.sum(truth >= 0))
+
+
+def _warn_if_thin(votes: Votes) -> None:
+    if votes.n_classes == 1:
+        warn(
+            f"Every vote is {listing(votes.classes)}, so every task gets that label. If other "
+            "classes were possible, list them with --classes (classes= in Python)."
+        )
+    if votes.n_workers == 1:
+        warn("There is only one worker, so the votes cannot show how reliable the labels are.")
+    elif not _workers_overlap(votes):
+        warn(
+            "No task has votes from two workers, so the votes cannot show who is reliable. "
+            "Check that the task column has the same id for the same item."
+        )
+
+
+def _workers_overlap(votes: Votes) -> bool:
+    starts_task = np.zeros(votes.n_votes + 1, bool)
+    starts_task[votes.offsets] = True
+    return bool(np.any((votes.worker[1:] != votes.worker[:-1]) & ~starts_task[1:-1]))

@@ -1,0 +1,101 @@
+"""A truth part and a worker part, joined into steps for the EM loop."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labeljury.data.arrays import Floats
+from labeljury.engine.executors import Locals, Sharded
+from labeljury.engine.loop import Point
+from labeljury.engine.shards import Shard
+from labeljury.models.parts.base import Observed, TruthPart, WorkerPart
+from labeljury.models.parts.shares import shares
+
+GOLD = "gold"
+"""The per-task input with each task's known class, or -1."""
+
+_LEAST_PRIOR = 1e-300
+
+
+class Parameters(NamedTuple):
+    truth: Any
+    workers: Any
+
+
+class Statistics(NamedTuple):
+    log_likelihood: float
+    truth: Any
+    workers: Any
+
+
+@dataclass(frozen=True)
+class Composite:
+    truth: TruthPart[Any, Any]
+    workers: WorkerPart[Any, Any]
+    restart_from_gold: int | None = None
+    """The restart that learns its first parameters from the gold tasks alone."""
+
+    @property
+    def can_overshoot(self) -> bool:
+        return self.truth.can_overshoot or self.workers.can_overshoot
+
+    def start(self, data: Sharded, restart: int) -> tuple[Parameters, Locals]:
+        first, locals_ = data.sweep(partial(self._first_pass, restart=restart), None, None)
+        truth = self.truth.update(None, first.truth, 1.0)
+        return Parameters(truth, self.workers.update(None, first.workers, 1.0)), locals_
+
+    def expect(self, shard: Shard, local: Any, parameters: Parameters) -> tuple[Statistics, Any]:
+        seen = self.observe(shard, local, parameters)
+        of_truth = self.truth.tally(shard, seen.posterior)
+        return Statistics(seen.log_likelihood, of_truth, seen.statistics), seen.local
+
+    def objective(self, parameters: Parameters, statistics: Statistics) -> float:
+        penalty = self.truth.penalty(parameters.truth) + self.workers.penalty(parameters.workers)
+        return float(statistics.log_likelihood + penalty)
+
+    def maximise(self, data: Sharded, point: Point, step: float) -> Parameters:
+        old, statistics = point.parameters, point.statistics
+        return Parameters(
+            self.truth.update(old.truth, statistics.truth, step),
+            self.workers.update(old.workers, statistics.workers, step),
+        )
+
+    def observe(self, shard: Shard, local: Any, parameters: Parameters) -> Observed:
+        prior, log_factor = self._clamped_prior(shard, parameters)
+        seen = self.workers.observe(shard, local, parameters.workers, prior)
+        return seen._replace(log_likelihood=seen.log_likelihood + log_factor)
+
+    def settled_local(self, shard: Shard, local: None, parameters: Parameters) -> Any:
+        prior, _ = self._clamped_prior(shard, parameters)
+        return self.workers.settled_local(shard, parameters.workers, prior)
+
+    def _first_pass(
+        self, shard: Shard, local: None, parameters: None, restart: int
+    ) -> tuple[Statistics, Any]:
+        """Take each task's shares of votes for its posterior."""
+        guess = shares(shard.vote_counts(), 0.0)
+        if GOLD in shard.per_task:
+            gold = shard.per_task[GOLD]
+            known = np.flatnonzero(gold >= 0)
+            guess[slice(None) if restart == self.restart_from_gold else known] = 0
+            guess[known, gold[known]] = 1
+        statistics = Statistics(
+            0.0, self.truth.tally(shard, guess), self.workers.tally(shard, guess)
+        )
+        return statistics, self.workers.first_local(shard)
+
+    def _clamped_prior(self, shard: Shard, parameters: Parameters) -> tuple[Floats, float]:
+        """Gold rules out a task's other classes, so no kernel needs to know of it."""
+        prior, log_factor = self.truth.prior(shard, parameters.truth)
+        if GOLD not in shard.per_task:
+            return prior, log_factor
+        gold = shard.per_task[GOLD]
+        known = np.flatnonzero(gold >= 0)
+        clamped = np.broadcast_to(prior, (shard.n_tasks, prior.shape[1])).copy()
+        allowed = np.arange(prior.shape[1]) % shard.n_classes == gold[known, None]
+        rows = np.maximum(clamped[known], _LEAST_PRIOR) * allowed
+        totals = rows.sum(axis=1, keepdims=True)
+        clamped[known] = rows / totals
+        return clamped, log_factor + float(np.log(totals).sum())

@@ -1,0 +1,91 @@
+"""Dawid and Skene's model (1979)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labeljury.data.arrays import Floats
+from labeljury.data.errors import SettingError, listing
+from labeljury.data.ids import Ids, text_of
+from labeljury.data.votes import Votes
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.dirichlet import METHODS, Method
+from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.settings import as_dict, by_class, check_choice, check_number, keyed
+
+
+@dataclass(frozen=True, kw_only=True)
+class DawidSkene(IterativeModel):
+    """Class frequencies, and a confusion matrix for each worker.
+
+    `method` is "ml" (no smoothing), "map" or "variational". Each row of a matrix starts with
+    `prior_right` pseudo-votes for the true class and `prior_wrong` for each other class: by default
+    2 and 1 / (classes - 1) for "map", and 4 and 1 for "variational". `worker_priors` maps a worker
+    to further pseudo-votes, as `{true: {given: count}}` or as rows [true][given] in class order.
+    """
+
+    name: ClassVar[str] = "dawid-skene"
+
+    method: Method = "map"
+    prior_right: float | None = None
+    prior_wrong: float | None = None
+    worker_priors: Mapping[Any, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("method", self.method, METHODS)
+        self._keep(worker_priors=as_dict("worker_priors", self.worker_priors))
+        for name in ("prior_right", "prior_wrong", "worker_priors"):
+            value = getattr(self, name)
+            if value is not None and self.method == "ml":
+                raise SettingError(f"method='ml' has no priors. To use {name}, set method='map'.")
+            if value is not None and name != "worker_priors":
+                check_number(name, value, above=self.method == "variational")
+
+    def _plan(self, problem: Problem) -> Plan:
+        votes = problem.votes
+        require_room_for_matrices(votes)
+        workers = Confusion(self._prior(votes), self.method, votes.n_votes)
+        return Plan(Composite(Frequencies(self.method), workers), self._schedule(votes))
+
+    def _prior(self, votes: Votes) -> Floats:
+        right, wrong = {
+            "ml": (0.0, 0.0),
+            "map": (2.0, 1 / max(votes.n_classes - 1, 1)),
+            "variational": (4.0, 1.0),
+        }[self.method]
+        prior = pseudo_votes(
+            votes.n_classes,
+            right if self.prior_right is None else self.prior_right,
+            wrong if self.prior_wrong is None else self.prior_wrong,
+        )
+        if self.worker_priors:
+            prior = np.repeat(prior, votes.n_workers, axis=0)
+            workers, matrices = keyed(
+                "worker_priors", self.worker_priors, votes.worker_ids, "worker"
+            )
+            for worker, matrix in zip(workers, matrices, strict=True):
+                prior[worker] += _matrix(matrix, votes.class_ids).T
+        return prior
+
+
+def _matrix(rows: Any, classes: Ids) -> Floats:
+    """Shape [true, given]."""
+    if isinstance(rows, Mapping):
+        true, rows = classes.find(text_of(rows)), list(rows.values())
+    else:
+        is_whole = isinstance(rows, list | tuple | np.ndarray) and len(rows) == len(classes)
+        true = np.arange(len(classes)) if is_whole else np.array([-1])
+    if (true < 0).any():
+        raise SettingError(
+            "Each value of worker_priors must be {true: {given: count}}, or a square table of "
+            f"counts, over the classes {listing(classes.values.to_list())}."
+        )
+    matrix = np.zeros((len(classes), len(classes)))
+    for k, row in zip(true, rows, strict=True):
+        matrix[k] = by_class("a row of worker_priors", row, classes)
+    return matrix

@@ -1,0 +1,97 @@
+"""A fitted composite model, read out through the same pass that fitted it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.fit import Convergence, TaskBlock
+from labeljury.data.votes import Votes
+from labeljury.engine.executors import Executor, Locals, Sharded
+from labeljury.engine.memory import require_memory
+from labeljury.engine.shards import Shard, split
+from labeljury.models.composite import Composite, Parameters, Statistics
+from labeljury.models.parts.base import Observed
+from labeljury.models.parts.confusion import tally
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Keeps no posterior: one pass gives it back, a shard at a time."""
+
+    votes: Votes
+    steps: Composite
+    data: Sharded
+    parameters: Parameters
+    locals: Locals
+    statistics: Statistics
+    convergence: Convergence
+
+    def blocks(self) -> Iterator[TaskBlock]:
+        def block(shard: Shard, local: Any, parameters: Parameters) -> TaskBlock:
+            seen = self.steps.observe(shard, local, parameters)
+            columns = self.steps.workers.task_columns(seen)
+            return TaskBlock(shard.first, _by_class(shard, seen), columns)
+
+        return self.data.each(block, self.locals, self.parameters)
+
+    def next_vote(self, tasks: Ints, workers: Ints) -> Floats:
+        def chances(shard: Shard, local: Any, parameters: Parameters) -> tuple[Ints, Floats]:
+            pairs = np.flatnonzero((tasks >= shard.first) & (tasks < shard.first + shard.n_tasks))
+            seen = self.steps.observe(shard, local, parameters)
+            return pairs, self.steps.workers.next_vote(
+                parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
+            )
+
+        distributions = np.empty((len(tasks), self.votes.n_classes))
+        for pairs, of_pairs in self.data.each(chances, self.locals, self.parameters):
+            distributions[pairs] = of_pairs
+        return distributions
+
+    def worker_columns(self) -> Mapping[str, Array]:
+        return self.steps.workers.worker_columns(self.parameters.workers, self.statistics.workers)
+
+    def confusion(self) -> Floats:
+        require_memory(
+            12 * self.votes.n_workers * self.votes.n_classes**2,
+            "The table of confusion matrices",
+            "The table of workers gives each one's accuracy.",
+        )
+        own = self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
+        if own is not None:
+            return own
+
+        def counts(shard: Shard, local: Any, parameters: Parameters) -> Floats:
+            return tally(shard, _by_class(shard, self.steps.observe(shard, local, parameters)))
+
+        return confusion_of(self.data.total(counts, self.locals, self.parameters))
+
+    def applied_to(self, votes: Votes) -> "Fitted":
+        workers = self.steps.workers.with_newcomer(self.parameters.workers, self.statistics.workers)
+        parameters = self.parameters._replace(workers=workers)
+        data = shard_for(self.steps, votes, {}, self.data.executor)
+        locals_ = list(data.each(self.steps.settled_local, None, parameters))
+        return replace(self, votes=votes, data=data, parameters=parameters, locals=locals_)
+
+
+def shard_for(
+    steps: Composite, votes: Votes, per_task: Mapping[str, Array], executor: Executor
+) -> Sharded:
+    n_states = steps.truth.n_groups * votes.n_classes
+    n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
+    return Sharded(split(votes, per_task, n_states, n_statistics), executor)
+
+
+def confusion_of(counts: Floats) -> Floats:
+    """[worker, true, given] from counts [worker, given, true]; NaN for a class never met."""
+    met = counts.sum(axis=1, keepdims=True)
+    return (counts / np.where(met > 0, met, np.nan)).transpose(0, 2, 1)
+
+
+def _by_class(shard: Shard, seen: Observed) -> Floats:
+    if seen.posterior.shape[1] == shard.n_classes:
+        return seen.posterior
+    posterior: Floats = seen.posterior.reshape(shard.n_tasks, -1, shard.n_classes).sum(axis=1)
+    return np.minimum(posterior, 1)

@@ -1,0 +1,130 @@
+"""GLAD (Whitehill, Ruvolo, Wu, Bergsma and Movellan, 2009)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import SettingError
+from labeljury.data.ids import Ids
+from labeljury.data.votes import Votes, task_of_votes
+from labeljury.engine.random import uniforms
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Ability
+from labeljury.models.parts.base import TruthPart
+from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
+from labeljury.models.settings import as_dict, by_class, check_choice, check_normal, keyed
+
+Normal = tuple[float, float]
+"""A mean and a standard deviation."""
+ByClass = Mapping[Any, float] | Sequence[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GLAD(IterativeModel):
+    """A vote is right with chance sigmoid(the worker's ability x the task's ease).
+
+    A task's difficulty is 1 / ease. A worker of negative ability is an adversary, whose votes
+    count against the class they name; `adversaries=False` keeps abilities at 0 or above.
+
+    `ability_prior` and `ease_prior` are normal priors on ability and on log ease, and
+    `worker_priors` and `ease_priors` replace them for the workers and tasks that they name.
+    `class_prior` is "uniform", "learned" or a probability for each class; `task_priors` replaces
+    it for the tasks that it names.
+
+    With `zero_at_chance`, ability 0 means guessing among all the classes; without it, being right
+    half the time. With two classes these are the same. `start="random"` starts from the paper's
+    random values (section 4.1) instead of the priors' means.
+    """
+
+    name: ClassVar[str] = "glad"
+
+    ability_prior: Normal = (1.0, 1.0)
+    ease_prior: Normal = (1.0, 1.0)
+    class_prior: Literal["uniform", "learned"] | ByClass = "uniform"
+    worker_priors: Mapping[Any, Normal] | None = None
+    ease_priors: Mapping[Any, Normal] | None = None
+    task_priors: Mapping[Any, ByClass] | None = None
+    adversaries: bool = True
+    zero_at_chance: bool = True
+    start: Literal["prior", "random"] = "prior"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("ability_prior", "ease_prior"):
+            check_normal(name, getattr(self, name))
+            self._keep(**{name: tuple(getattr(self, name))})
+        for name in ("worker_priors", "ease_priors", "task_priors"):
+            self._keep(**{name: as_dict(name, getattr(self, name))})
+        for name in ("worker_priors", "ease_priors"):
+            for key, normal in (getattr(self, name) or {}).items():
+                check_normal(f"{name}[{key!r}]", normal)
+        if isinstance(self.class_prior, str):
+            check_choice("class_prior", self.class_prior, ("uniform", "learned"))
+            if self.class_prior == "learned" and self.task_priors:
+                raise SettingError("task_priors needs a fixed class_prior, not 'learned'.")
+        check_choice("adversaries", self.adversaries, (True, False))
+        check_choice("zero_at_chance", self.zero_at_chance, (True, False))
+        check_choice("start", self.start, ("prior", "random"))
+
+    def _plan(self, problem: Problem) -> Plan:
+        votes = problem.votes
+        per_task: dict[str, Array] = {}
+        if self.ease_priors:
+            per_task[EASE_PRIOR] = _normals(
+                self.ease_prior, "ease_priors", self.ease_priors, votes.task_ids, "task"
+            )
+        if self.task_priors:
+            tasks, rows = keyed("task_priors", self.task_priors, votes.task_ids, "task")
+            per_task[TASK_PRIOR] = np.full((votes.n_tasks, votes.n_classes), np.nan)
+            per_task[TASK_PRIOR][tasks] = [_distribution("task_priors", r, votes) for r in rows]
+        ability_prior = _normals(
+            self.ability_prior, "worker_priors", self.worker_priors, votes.worker_ids, "worker"
+        )
+        first_ability = ability_prior[:, 0].copy()
+        if self.start == "random":
+            first_ability = 4 * uniforms(_worker_keys(votes), 1, self.seed, 0)[:, 0]
+            per_task[FIRST_EASE] = 3 * uniforms(votes.task_ids.keys, 1, self.seed, 1)[:, 0]
+        workers = Ability(
+            ability_prior,
+            self.ease_prior,
+            self.adversaries,
+            math.log(max(votes.n_classes - 1, 1)) if self.zero_at_chance else 0.0,
+            votes.votes_per_worker,
+            first_ability,
+        )
+        return Plan(Composite(self._truth(votes), workers), self._schedule(votes), per_task)
+
+    def _truth(self, votes: Votes) -> TruthPart[Any, Any]:
+        if not isinstance(self.class_prior, str):
+            return FixedPrior(_distribution("class_prior", self.class_prior, votes))
+        return Frequencies("map") if self.class_prior == "learned" else uniform(votes.n_classes)
+
+
+def _normals(
+    shared: Normal, name: str, own: Mapping[Any, Normal] | None, ids: Ids, noun: str
+) -> Floats:
+    normals = np.tile(np.array(shared, dtype=np.float64), (len(ids), 1))
+    if own:
+        codes, values = keyed(name, own, ids, noun)
+        normals[codes] = values
+    return normals
+
+
+def _distribution(name: str, values: ByClass, votes: Votes) -> Floats:
+    weights = by_class(name, values, votes.class_ids)
+    if not weights.any():
+        raise SettingError(f"{name} gives every class 0. Give at least one a probability.")
+    return weights / float(weights.sum())
+
+
+def _worker_keys(votes: Votes) -> Ints:
+    """A key for each worker from their votes, since their name must not matter."""
+    of_votes = votes.task_ids.keys[task_of_votes(votes.offsets)] * (votes.label + np.uint64(1))
+    keys = np.zeros(votes.n_workers, np.uint64)
+    np.add.at(keys, votes.worker, of_votes)
+    return keys

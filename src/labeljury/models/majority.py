@@ -1,0 +1,49 @@
+"""Majority vote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labeljury.data.errors import SettingError, count, warn
+from labeljury.engine.loop import Schedule
+from labeljury.models.base import Model, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.frequencies import uniform
+from labeljury.models.parts.shares import Shares
+from labeljury.models.settings import as_dict, check_number, keyed
+
+
+@dataclass(frozen=True, kw_only=True)
+class MajorityVote(Model):
+    """Each class's probability is its share of the task's votes.
+
+    `weights` maps workers to weights of 0 or more; a worker who is not named has weight 1.
+    """
+
+    name: ClassVar[str] = "majority"
+
+    weights: Mapping[Any, float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._keep(weights=as_dict("weights", self.weights))
+        for worker, weight in (self.weights or {}).items():
+            check_number(f"The weight of worker {worker!r}", weight)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes = problem.votes
+        weights = np.ones(votes.n_workers)
+        if self.weights:
+            workers, given = keyed("weights", self.weights, votes.worker_ids, "worker")
+            weights[workers] = given
+            if not weights.any():
+                raise SettingError("Every worker has weight 0. Give at least one a weight above 0.")
+            if len(workers) < votes.n_workers:
+                unnamed = count(votes.n_workers - len(workers), "worker")
+                warn(f"weights leaves out {unnamed}, who got the weight 1.")
+        steps = Composite(uniform(votes.n_classes), Shares(weights))
+        fitted = Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, self.name)
+        return replace(fitted, convergence=replace(fitted.convergence, converged=True))

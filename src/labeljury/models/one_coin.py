@@ -1,0 +1,33 @@
+"""The one-coin model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.parts.coin import Coin
+from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.settings import check_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneCoin(IterativeModel):
+    """Each worker has one accuracy, and spreads errors evenly over the other classes.
+
+    Every worker starts with `prior_right` right and `prior_wrong` wrong pseudo-votes: the fit is
+    the mode under a Beta(1 + prior_right, 1 + prior_wrong) prior.
+    """
+
+    name: ClassVar[str] = "one-coin"
+
+    prior_right: float = 2.0
+    prior_wrong: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("prior_right", self.prior_right)
+        check_number("prior_wrong", self.prior_wrong)
+
+    def _plan(self, problem: Problem) -> Plan:
+        steps = Composite(Frequencies("map"), Coin(self.prior_right, self.prior_wrong, "map"))
+        return Plan(steps, self._schedule(problem.votes))

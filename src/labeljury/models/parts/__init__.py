@@ -1,0 +1,1 @@
+"""The truth parts and worker parts that models are made of."""

@@ -1,0 +1,160 @@
+"""GLAD's worker part: a vote is right with chance sigmoid(ability x ease)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.engine.shards import Shard
+from labeljury.kernels.scores import MAX_LOG_EASE, glad_pass
+from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+
+EASE_PRIOR = "ease_prior"
+"""The per-task input with a mean and a standard deviation for each log ease."""
+FIRST_EASE = "first_ease"
+"""The per-task input with a log ease to start from, instead of the prior's mean."""
+
+_SETTLING_STEPS = 60
+_ROUNDING = 1e-9
+
+
+class Abilities(NamedTuple):
+    ability: Floats
+    ease_stride: float = 0.0
+    """The part of its pending step that each log ease takes at the start of the pass."""
+    ease_shift: float = 0.0
+    """What is then added to every log ease."""
+
+
+class Eases(NamedTuple):
+    log_ease: Floats
+    pending_step: Floats
+
+
+class Sums(NamedTuple):
+    gradient: Floats
+    curvature: Floats
+    n_right: Floats
+    ease_excess: float
+    """The sum of (log ease after its step - prior mean) x prior precision."""
+    ease_precision: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ability(WorkerPart[Abilities, Sums]):
+    """Takes one Newton step on every ability and every log ease in each pass."""
+
+    ability_prior: Floats
+    """Shape [worker, (mean, standard deviation)]."""
+    ease_prior: tuple[float, float]
+    adversaries: bool
+    handicap: float
+    votes_per_worker: Ints
+    first_ability: Floats
+
+    can_overshoot = True
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return 3 * n_workers
+
+    def tally(self, shard: Shard, posterior: Floats) -> Sums:
+        """The start needs only each worker's lead over chance, which stands in `gradient`."""
+        lead = posterior - np.einsum("tk->t", posterior)[:, None] / shard.n_classes
+        zeros = np.zeros(shard.n_workers)
+        return Sums(shard.by_worker(lead[shard.task(), shard.label]), zeros, zeros, 0.0, 0.0)
+
+    def first_local(self, shard: Shard) -> Eases:
+        first = shard.per_task.get(FIRST_EASE, self._ease_prior(shard)[0])
+        return Eases(first, np.zeros(shard.n_tasks))
+
+    def settled_local(self, shard: Shard, parameters: Abilities, prior: Floats) -> Eases:
+        local = self.first_local(shard)
+        for _ in range(_SETTLING_STEPS):
+            local = self.observe(shard, local, parameters, prior).local
+        return local
+
+    def observe(self, shard: Shard, local: Eases, parameters: Abilities, prior: Floats) -> Observed:
+        log_ease = local.log_ease + parameters.ease_stride * local.pending_step
+        log_ease += parameters.ease_shift
+        mean, precision = self._ease_prior(shard)
+        posterior = np.zeros((shard.n_tasks, shard.n_classes))
+        step, sums = np.empty(shard.n_tasks), np.zeros((shard.n_workers, 3))
+        log_likelihood = glad_pass(
+            *shard.arrays,
+            prior,
+            parameters.ability,
+            log_ease,
+            mean,
+            precision,
+            self.handicap,
+            posterior,
+            step,
+            sums,
+            np.empty(shard.most_votes),
+        )
+        excess = log_ease - mean
+        log_likelihood -= 0.5 * np.einsum("t,t,t->", excess, excess, precision)
+        gradient, curvature, n_right = sums.T
+        ease_excess = np.einsum("t,t->", excess + step, precision)
+        statistics = Sums(gradient, curvature, n_right, ease_excess, float(precision.sum()))
+        return Observed(posterior, log_likelihood, statistics, Eases(log_ease, step))
+
+    def update(self, old: Abilities | None, statistics: Sums, step: float) -> Abilities:
+        if old is None:
+            # A worker who does worse than chance on the first guess starts as an adversary.
+            below_chance = statistics.gradient < -_ROUNDING
+            first = np.where(below_chance, -np.abs(self.first_ability), self.first_ability)
+            return Abilities(self._allowed(first))
+        mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
+        gradient = statistics.gradient - (old.ability - mean) * precision
+        reach = np.maximum(np.abs(old.ability), 1)
+        newton = np.clip(gradient / (statistics.curvature + precision), -reach, reach)
+        ability = self._allowed(old.ability + step * newton)
+
+        # Scaling all abilities up and all eases down leaves the likelihood as it is. Separate
+        # steps crawl along that ridge, so move along it directly, as far as the priors ask.
+        slope = statistics.ease_excess - np.sum((ability - mean) * ability * precision)
+        curvature = statistics.ease_precision + np.sum(
+            np.maximum(2 * ability**2 - mean * ability, ability**2) * precision
+        )
+        log_scale = step * float(np.clip(slope / curvature, -1, 1))
+        return Abilities(ability * np.exp(log_scale), step, -log_scale)
+
+    def penalty(self, parameters: Abilities) -> float:
+        mean, deviation = self.ability_prior.T
+        return -0.5 * float(np.sum(((parameters.ability - mean) / deviation) ** 2))
+
+    def next_vote(
+        self, parameters: Abilities, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        ease = np.exp(np.minimum(observed.local.log_ease[tasks], MAX_LOG_EASE))
+        accuracy = expit(parameters.ability[workers] * ease - self.handicap)
+        return spread_errors(observed.posterior[tasks], accuracy)
+
+    def worker_columns(self, parameters: Abilities, statistics: Sums) -> Mapping[str, Array]:
+        return {
+            "accuracy": statistics.n_right / self.votes_per_worker,
+            "ability": parameters.ability,
+        }
+
+    def task_columns(self, observed: Observed) -> Mapping[str, Array]:
+        return {"difficulty": np.exp(np.minimum(-observed.local.log_ease, MAX_LOG_EASE))}
+
+    def with_newcomer(self, parameters: Abilities, statistics: Sums) -> Abilities:
+        crowd = np.average(parameters.ability, weights=self.votes_per_worker)
+        # Short of a full stride, since no objective is watched while new tasks settle.
+        return Abilities(np.append(parameters.ability, crowd), ease_stride=0.7)
+
+    def _allowed(self, ability: Floats) -> Floats:
+        return ability if self.adversaries else np.maximum(ability, 0)
+
+    def _ease_prior(self, shard: Shard) -> tuple[Floats, Floats]:
+        """Each task's mean and precision."""
+        own = shard.per_task.get(EASE_PRIOR)
+        if own is not None:
+            return own[:, 0].copy(), own[:, 1] ** -2
+        mean, deviation = map(float, self.ease_prior)
+        return np.full(shard.n_tasks, mean), np.full(shard.n_tasks, deviation**-2)

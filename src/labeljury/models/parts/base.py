@@ -1,0 +1,103 @@
+"""The two kinds of part.
+
+A truth part says how likely each hidden state is before any vote is seen. A worker part says how
+likely the votes are in each state. State `g * n_classes + k` is class k in group g; most models
+have one group. Parts hold settings only: parameters go in and new ones come out.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.engine.shards import Shard
+
+Parameters = TypeVar("Parameters")
+Statistics = TypeVar("Statistics")
+
+
+class Observed(NamedTuple):
+    """What a shard's votes say."""
+
+    posterior: Floats
+    """Shape [tasks, states]."""
+    log_likelihood: float
+    statistics: Any
+    local: Any = None
+
+
+class Part(ABC, Generic[Parameters, Statistics]):
+    can_overshoot = False
+
+    @abstractmethod
+    def update(self, old: Parameters | None, statistics: Statistics, step: float) -> Parameters:
+        """The M-step. `old` is None at the start."""
+
+    def penalty(self, parameters: Parameters) -> float:
+        """The parameters' term in the objective: a log prior, or minus a divergence."""
+        return 0.0
+
+
+class TruthPart(Part[Parameters, Statistics]):
+    n_groups = 1
+
+    @abstractmethod
+    def prior(self, shard: Shard, parameters: Parameters) -> tuple[Floats, float]:
+        """Weights for the states, [tasks or 1, states], and the log of any factor taken out."""
+
+    @abstractmethod
+    def tally(self, shard: Shard, posterior: Floats) -> Statistics: ...
+
+
+class WorkerPart(Part[Parameters, Statistics]):
+    @abstractmethod
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        """How many numbers a pass sums."""
+
+    @abstractmethod
+    def tally(self, shard: Shard, posterior: Floats) -> Statistics:
+        """The statistics of a first guess at the posterior."""
+
+    @abstractmethod
+    def observe(self, shard: Shard, local: Any, parameters: Parameters, prior: Floats) -> Observed:
+        """The E-step."""
+
+    @abstractmethod
+    def next_vote(
+        self, parameters: Parameters, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        """Shape [pairs, classes]; the tasks are counted from the shard's first."""
+
+    @abstractmethod
+    def worker_columns(self, parameters: Parameters, statistics: Statistics) -> Mapping[str, Array]:
+        """`accuracy`, then any others."""
+
+    @abstractmethod
+    def with_newcomer(self, parameters: Parameters, statistics: Statistics) -> Parameters:
+        """The parameters with one more worker, who is like the crowd."""
+
+    def first_local(self, shard: Shard) -> Any:
+        return None
+
+    def settled_local(self, shard: Shard, parameters: Parameters, prior: Floats) -> Any:
+        """The local state of new tasks, with the parameters frozen."""
+        return None
+
+    def task_columns(self, observed: Observed) -> Mapping[str, Array]:
+        return {}
+
+    def confusion(self, parameters: Parameters, statistics: Statistics) -> Floats | None:
+        """Shape [worker, true, given], if the part has such a thing."""
+        return None
+
+
+def spread_errors(posterior: Floats, accuracy: Floats) -> Floats:
+    """The distribution of votes that are right with the given chances, or else any other class."""
+    n_others = posterior.shape[1] - 1
+    if not n_others:
+        return np.ones_like(posterior)
+    right = accuracy[:, None]
+    chances: Floats = posterior * right + (1 - posterior) * (1 - right) / n_others
+    return chances

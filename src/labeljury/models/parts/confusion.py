@@ -1,0 +1,107 @@
+"""The worker part with a confusion matrix for each worker, in each group of states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import count
+from labeljury.data.votes import Votes
+from labeljury.engine.memory import require_memory
+from labeljury.engine.shards import Shard
+from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion, unrolled
+from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.dirichlet import Estimate, Method, estimate
+
+COPIES_IN_A_FIT = 12
+"""About how many arrays the size of all the matrices are alive at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion(WorkerPart[Estimate, Floats]):
+    """Parameters, statistics and `prior` are all [worker, given, state], as the kernel reads."""
+
+    prior: Floats
+    """Pseudo-votes; its first axis has length 1 if all workers share them."""
+    method: Method
+    n_votes: int
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return n_workers * n_classes * int(self.prior.shape[2])
+
+    def tally(self, shard: Shard, posterior: Floats) -> Floats:
+        return tally(shard, posterior)
+
+    def observe(self, shard: Shard, local: Any, parameters: Estimate, prior: Floats) -> Observed:
+        table = parameters.weight
+        n_states = table.shape[2]
+        posterior, counts = np.empty((shard.n_tasks, n_states)), np.zeros(table.shape)
+        width, scratch = unrolled(n_states, self.n_votes), np.empty(n_states)
+        log_likelihood = confusion_pass(
+            *shard.arrays, prior, table, width, posterior, counts, scratch
+        )
+        return Observed(posterior, log_likelihood, counts)
+
+    def update(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
+        new = estimate(statistics, self.prior, self.method, axis=1)
+        return new._replace(weight=np.maximum(new.weight, FLOOR))
+
+    def penalty(self, parameters: Estimate) -> float:
+        return parameters.penalty
+
+    def next_vote(
+        self, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        chances: Floats = np.einsum(
+            "ps,pgs->pg", observed.posterior[tasks], parameters.mean[workers]
+        )
+        return chances
+
+    def worker_columns(self, parameters: Estimate, statistics: Floats) -> Mapping[str, Array]:
+        expected = _expected_counts(parameters, statistics)
+        return {"accuracy": np.einsum("wkk->w", expected) / expected.sum(axis=(1, 2))}
+
+    def confusion(self, parameters: Estimate, statistics: Floats) -> Floats:
+        expected = _expected_counts(parameters, statistics)
+        matrices: Floats = expected / expected.sum(axis=2, keepdims=True)
+        return matrices
+
+    def with_newcomer(self, parameters: Estimate, statistics: Floats) -> Estimate:
+        pooled = statistics.sum(axis=0, keepdims=True) + self.prior.mean(axis=0) + FLOOR
+        crowd = np.maximum(pooled / pooled.sum(axis=1, keepdims=True), FLOOR)
+        return parameters._replace(
+            weight=np.concatenate([parameters.weight, crowd]),
+            mean=np.concatenate([parameters.mean, crowd]),
+        )
+
+
+def tally(shard: Shard, posterior: Floats) -> Floats:
+    """Soft counts, [worker, given, state]."""
+    counts = np.zeros((shard.n_workers, shard.n_classes, posterior.shape[1]))
+    tally_confusion(*shard.arrays, np.ascontiguousarray(posterior), counts)
+    return counts
+
+
+def pseudo_votes(n_classes: int, right: float, wrong: float) -> Floats:
+    """Shape [1, given, true]."""
+    return np.where(np.eye(n_classes, dtype=bool), float(right), float(wrong))[None]
+
+
+def require_room_for_matrices(votes: Votes, n_groups: int = 1) -> None:
+    require_memory(
+        COPIES_IN_A_FIT * votes.n_workers * votes.n_classes**2 * n_groups,
+        f"Confusion matrices for {count(votes.n_workers, 'worker')} over "
+        f"{count(votes.n_classes, 'class')}",
+        "The models one-coin and glad need none.",
+    )
+
+
+def _expected_counts(parameters: Estimate, statistics: Floats) -> Floats:
+    """Shape [worker, true, given]: the matrices times how often the worker met each state."""
+    n_workers, n_classes, _ = statistics.shape
+    met = statistics.sum(axis=1, keepdims=True) + FLOOR
+    by_group = (parameters.mean * met).reshape(n_workers, n_classes, -1, n_classes)
+    counts: Floats = by_group.sum(axis=2).transpose(0, 2, 1)
+    return counts

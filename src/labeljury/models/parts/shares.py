@@ -1,0 +1,54 @@
+"""The worker part that learns nothing: a class's probability is its share of the votes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.task_table import is_top
+from labeljury.engine.shards import Shard
+from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.coin import Agreement
+
+
+@dataclass(frozen=True, eq=False)
+class Shares(WorkerPart[Floats, Agreement]):
+    """The parameters are the workers' weights."""
+
+    weights: Floats
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return 2 * n_workers
+
+    def tally(self, shard: Shard, posterior: Floats) -> Agreement:
+        winners = is_top(posterior)
+        return Agreement.of(shard, winners / winners.sum(axis=1, keepdims=True))
+
+    def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
+        posterior = shares(shard.vote_counts(parameters) * (prior > 0), prior)
+        return Observed(posterior, 0.0, self.tally(shard, posterior))
+
+    def update(self, old: Floats | None, statistics: Agreement, step: float) -> Floats:
+        return self.weights
+
+    def next_vote(
+        self, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        return observed.posterior[tasks]
+
+    def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
+        return {"accuracy": statistics.n_right / statistics.n_votes}
+
+    def with_newcomer(self, parameters: Floats, statistics: Agreement) -> Floats:
+        return np.append(parameters, parameters.mean())
+
+
+def shares(counts: Floats, otherwise: Floats | float) -> Floats:
+    """Each row over its total; a row of zeros becomes `otherwise`."""
+    totals = np.einsum("tk->t", counts)[:, None]
+    if totals.all():
+        normalised: Floats = counts / totals
+        return normalised
+    return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), otherwise)

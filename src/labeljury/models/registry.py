@@ -1,0 +1,31 @@
+"""Models by name."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from labeljury.data.errors import SettingError, listing
+from labeljury.models.auto import Auto
+from labeljury.models.base import Model
+from labeljury.models.dawid_skene import DawidSkene
+from labeljury.models.glad import GLAD
+from labeljury.models.majority import MajorityVote
+from labeljury.models.one_coin import OneCoin
+
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (Auto, MajorityVote, OneCoin, DawidSkene, GLAD)
+}
+
+
+def model_named(name: str, settings: Mapping[str, Any]) -> Model:
+    model = MODELS.get(str(name).lower().replace("_", "-"))
+    if model is None:
+        raise SettingError(f"There is no model {name!r}. Choose from {listing(list(MODELS), 20)}.")
+    known = [setting.name for setting in fields(model)]
+    unknown = [key for key in settings if key not in known]
+    if unknown:
+        raise SettingError(
+            f"The model {model.name} has no setting {listing(unknown)}. "
+            f"Its settings are {listing(known, 20)}."
+        )
+    return model(**settings)

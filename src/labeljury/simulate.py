@@ -1,0 +1,175 @@
+"""Simulated votes from the generative models of the papers, with the truth behind them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import SettingError
+from labeljury.engine.memory import require_memory
+from labeljury.models.settings import check_normal, check_number, check_whole
+
+__all__ = ["Simulation", "dawid_skene", "glad", "gvlc"]
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """polars frames. Tasks are t0, t1..., workers are w0, w1..., and classes are 0, 1..."""
+
+    votes: pl.DataFrame
+    """task, worker, label."""
+    tasks: pl.DataFrame
+    """task, its true label, and the model's own values."""
+    workers: pl.DataFrame
+    """worker, and the model's own values."""
+    features: pl.DataFrame | None = None
+
+    @property
+    def gold(self) -> pl.DataFrame:
+        return self.tasks.select("task", "label")
+
+
+def glad(
+    n_tasks: int = 2000,
+    n_workers: int = 20,
+    *,
+    votes_per_task: int | None = None,
+    n_classes: int = 2,
+    ability: tuple[float, float] = (1.0, 1.0),
+    log_ease: tuple[float, float] = (1.0, 1.0),
+    seed: int = 0,
+) -> Simulation:
+    """Whitehill et al., section 4: ability and log ease are normal (mean, standard deviation).
+
+    Ability 0 is chance. By default every worker labels every task.
+    """
+    check_normal("ability", ability)
+    check_normal("log_ease", log_ease)
+    rng, who = _assign(n_tasks, n_workers, votes_per_task, n_classes, seed)
+    truth = rng.integers(n_classes, size=n_tasks)
+    abilities, ease = rng.normal(*ability, n_workers), np.exp(rng.normal(*log_ease, n_tasks))
+    chance = expit(abilities[who] * ease[:, None] - math.log(n_classes - 1))
+    labels = _right_or_other(rng, truth, chance, n_classes)
+    return _tables(who, labels, {"label": truth, "difficulty": 1 / ease}, {"ability": abilities})
+
+
+def dawid_skene(
+    n_tasks: int = 2000,
+    n_workers: int = 20,
+    *,
+    votes_per_task: int | None = None,
+    n_classes: int = 2,
+    accuracy: float = 0.75,
+    frequencies: Sequence[float] | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Each row of each worker's confusion matrix is a Dirichlet draw worth 10 votes.
+
+    `accuracy` is the mean of the diagonal. The workers' `confusion` is [true][given].
+    """
+    check_number("accuracy", accuracy, above=True)
+    if accuracy >= 1:
+        raise SettingError(f"accuracy must be below 1, not {accuracy!r}.")
+    rng, who = _assign(n_tasks, n_workers, votes_per_task, n_classes, seed)
+    shares = np.ones(n_classes) if frequencies is None else np.asarray(frequencies, np.float64)
+    if shares.shape != (n_classes,) or (shares < 0).any() or not shares.sum() > 0:
+        raise SettingError(f"frequencies needs {n_classes} numbers of at least 0, one a class.")
+    shares = shares / shares.sum()
+    truth = rng.choice(n_classes, n_tasks, p=shares)
+    means = np.where(np.eye(n_classes, dtype=bool), accuracy, (1 - accuracy) / (n_classes - 1))
+    confusion = np.stack([rng.dirichlet(10 * row, n_workers) for row in means], axis=1)
+    draws, labels = rng.random(who.shape), np.zeros(who.shape, np.int64)
+    for bound in confusion.cumsum(axis=2).transpose(2, 0, 1)[:-1]:
+        labels += draws > bound[who, truth[:, None]]
+    workers = {"accuracy": np.einsum("wkk,k->w", confusion, shares), "confusion": confusion}
+    return _tables(who, labels, {"label": truth}, workers)
+
+
+def gvlc(
+    n_tasks: int = 2500,
+    n_workers: int = 3,
+    *,
+    votes_per_task: int | None = None,
+    n_regions: int = 4,
+    accuracy: tuple[float, float] = (0.6, 0.9),
+    flip: float = 0.2,
+    seed: int = 0,
+) -> Simulation:
+    """Audhkhasi and Narayanan, section IV-A: two classes, and regions around the unit circle.
+
+    The class is the side of a line, flipped with chance `flip`. The first worker's accuracy runs
+    evenly over the range `accuracy` from region to region; each next worker's is shifted by one.
+    """
+    check_whole("n_regions", n_regions, 1)
+    if np.shape(accuracy) != (2,) or not all(0 <= value <= 1 for value in (*accuracy, flip)):
+        raise SettingError("accuracy must be two numbers, and flip one, between 0 and 1.")
+    rng, who = _assign(n_tasks, n_workers, votes_per_task, 2, seed)
+    region = rng.integers(n_regions, size=n_tasks)
+    angle = 2 * np.pi * region / n_regions
+    x = np.column_stack([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.1, (n_tasks, 2))
+    truth = ((x.sum(axis=1) < 0) ^ (rng.random(n_tasks) < flip)).astype(np.int64)
+    levels = np.linspace(*accuracy, n_regions)
+    by_region = np.stack([np.roll(levels, worker) for worker in range(n_workers)])
+    labels = _right_or_other(rng, truth, by_region[who, region[:, None]], 2)
+    workers = {"accuracy": by_region.mean(axis=1), "accuracy_by_region": by_region}
+    features = pl.DataFrame({"task": _names("t", n_tasks), "x1": x[:, 0], "x2": x[:, 1]})
+    return _tables(who, labels, {"label": truth, "region": region}, workers, features)
+
+
+def _assign(
+    n_tasks: int, n_workers: int, votes_per_task: int | None, n_classes: int, seed: int
+) -> tuple[np.random.Generator, Ints]:
+    """The random generator, and [task, vote]: distinct workers for each task."""
+    check_whole("The number of tasks", n_tasks, 1)
+    check_whole("The number of workers", n_workers, 1)
+    check_whole("The number of classes", n_classes, 2)
+    check_whole("seed", seed, 0)
+    n_each = n_workers if votes_per_task is None else votes_per_task
+    check_whole("The number of votes a task", n_each, 1)
+    if n_each > n_workers:
+        raise SettingError(f"{n_each} votes a task need at least {n_each} workers.")
+    require_memory(12 * n_tasks * n_each, "The simulation", "Ask for fewer tasks or votes.")
+    rng = np.random.default_rng(seed)
+    if n_each == n_workers:
+        return rng, np.tile(np.arange(n_workers), (n_tasks, 1))
+    # Floyd's sampling, for all the tasks at once.
+    who = np.empty((n_tasks, n_each), np.int64)
+    for vote, last in enumerate(range(n_workers - n_each, n_workers)):
+        drawn = rng.integers(last + 1, size=n_tasks)
+        who[:, vote] = np.where((who[:, :vote] == drawn[:, None]).any(axis=1), last, drawn)
+    return rng, who
+
+
+def _right_or_other(rng: np.random.Generator, truth: Ints, chance: Floats, n_classes: int) -> Ints:
+    other = (truth[:, None] + rng.integers(1, n_classes, chance.shape)) % n_classes
+    return np.where(rng.random(chance.shape) < chance, truth[:, None], other)
+
+
+def _names(prefix: str, n: int) -> pl.Series:
+    return prefix + pl.int_range(n, eager=True).cast(pl.String)
+
+
+def _tables(
+    who: Ints,
+    labels: Ints,
+    tasks: dict[str, Array],
+    workers: dict[str, Array],
+    features: pl.DataFrame | None = None,
+) -> Simulation:
+    n_tasks, n_each = who.shape
+    task_names, worker_names = _names("t", n_tasks), _names("w", len(next(iter(workers.values()))))
+    votes = {
+        "task": task_names.gather(np.repeat(np.arange(n_tasks), n_each)),
+        "worker": worker_names.gather(who.ravel()),
+        "label": labels.ravel(),
+    }
+    return Simulation(
+        pl.DataFrame(votes),
+        pl.DataFrame({"task": task_names, **tasks}),
+        pl.DataFrame({"worker": worker_names, **workers}),
+        features,
+    )
