@@ -83,7 +83,8 @@ def _climb(
         gain = point.objective - history[-1]
         history.append(point.objective)
         # A shortened step gains little for that reason alone, so less is expected of it.
-        converged = abs(gain) < schedule.min_gain * step
+        expected = max(schedule.min_gain * step, 2 * _slack(point))
+        converged = schedule.min_gain > 0 and abs(gain) < expected
         progress.show(f"iteration {len(history)} of at most {schedule.max_iter}, gain {gain:.3g}")
     return point, Convergence(converged, tuple(history))
 

@@ -14,6 +14,8 @@ from labeljury.io.source import Source
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
 
+_JSON_START = rb"(\s*(```|//|#)[^\n]*\n)*\s*(\{|\[\s*[{\]])"
+
 
 def read_table(
     source: Source, is_header: HeaderTest, format: str | None = None
@@ -26,7 +28,7 @@ def read_table(
     source.data, source.encoding = source.utf8(), "ascii-only"
     if not re.search(rb"\S", source.data):
         raise InputError(f"{source.name} is empty. It needs a header and at least one row.")
-    if format == "jsonl" or (format is None and re.match(rb"\s*(\{|\[\s*[{\]])", source.data)):
+    if format == "jsonl" or (format is None and re.match(_JSON_START, source.data)):
         return _read_json(source), "jsonl"
     table = read_delimited(source, is_header, "\t" if format == "tsv" else None)
     return table, format or ("tsv" if b"\t" in source.data[:1000].split(b"\n")[0] else "csv")
@@ -44,6 +46,7 @@ def _read_parquet(source: Source) -> pl.DataFrame:
 def _read_json(source: Source) -> pl.DataFrame:
     """One object a line, or one list of objects."""
     text = source.data.decode()
+    text = text if "\n" in text else text.replace("\r", "\n")
     if text.lstrip().startswith("["):
         records = _parse(text, source.name, 1)
     else:

@@ -36,6 +36,8 @@ class Composite:
     workers: WorkerPart[Any, Any]
     restart_from_gold: int | None = None
     """The restart that learns its first parameters from the gold tasks alone."""
+    warm_start: Parameters | None = None
+    """The parameters for the first run to start from, instead of a guess from the votes."""
 
     @property
     def can_overshoot(self) -> bool:
@@ -43,6 +45,8 @@ class Composite:
 
     def start(self, data: Sharded, restart: int) -> tuple[Parameters, Locals]:
         first, locals_ = data.sweep(partial(self._first_pass, restart=restart), None, None)
+        if self.warm_start is not None and restart == 0:
+            return self.warm_start, locals_
         truth = self.truth.update(None, first.truth, 1.0)
         return Parameters(truth, self.workers.update(None, first.workers, 1.0)), locals_
 

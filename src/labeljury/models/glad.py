@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
+from scipy.special import erf
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import SettingError
@@ -13,8 +14,9 @@ from labeljury.data.ids import Ids
 from labeljury.data.votes import Votes, task_of_votes
 from labeljury.engine.random import uniforms
 from labeljury.models.base import IterativeModel, Plan, Problem
-from labeljury.models.composite import Composite
-from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Ability
+from labeljury.models.composite import Composite, Parameters
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Abilities, Ability
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
 from labeljury.models.settings import as_dict, by_class, check_choice, check_normal, keyed
@@ -71,6 +73,22 @@ class GLAD(IterativeModel):
         check_choice("zero_at_chance", self.zero_at_chance, (True, False))
         check_choice("start", self.start, ("prior", "random"))
 
+    def _fit(self, problem: Problem) -> Fitted:
+        plan = self._plan(problem)
+        fitted = plan.run(problem, self.name)
+        workers, ability = cast(Ability, plan.steps.workers), fitted.parameters.workers.ability
+        if not workers.mirrors or self.worker_priors or self.ability_prior[0] < 0:
+            return fitted
+        if not _most_are_adversaries(ability, fitted.statistics.workers.curvature):
+            return fitted
+        # The prior favours the side with more ability in all, which a few able liars can win.
+        mirrored = Composite(
+            plan.steps.truth,
+            replace(workers, mirrors=False),
+            warm_start=Parameters(None, Abilities(-ability)),
+        )
+        return replace(plan, steps=mirrored).run(problem, self.name)
+
     def _plan(self, problem: Problem) -> Plan:
         votes = problem.votes
         per_task: dict[str, Array] = {}
@@ -96,13 +114,24 @@ class GLAD(IterativeModel):
             math.log(max(votes.n_classes - 1, 1)) if self.zero_at_chance else 0.0,
             votes.votes_per_worker,
             first_ability,
+            mirrors=votes.n_classes == 2 and self.adversaries and not self._knows_classes(problem),
         )
         return Plan(Composite(self._truth(votes), workers), self._schedule(votes), per_task)
+
+    def _knows_classes(self, problem: Problem) -> bool:
+        is_uniform = isinstance(self.class_prior, str) and self.class_prior == "uniform"
+        return problem.gold is not None or bool(self.task_priors) or not is_uniform
 
     def _truth(self, votes: Votes) -> TruthPart[Any, Any]:
         if not isinstance(self.class_prior, str):
             return FixedPrior(_distribution("class_prior", self.class_prior, votes))
         return Frequencies("map") if self.class_prior == "learned" else uniform(votes.n_classes)
+
+
+def _most_are_adversaries(ability: Floats, curvature: Floats) -> bool:
+    """A count of heads, each as far as its sign is sure, beyond what guessers would add up to."""
+    honesty = erf(ability * np.sqrt(curvature / 2))
+    return bool(honesty.sum() < -2 * math.sqrt(len(honesty) / 3))
 
 
 def _normals(

@@ -54,6 +54,8 @@ class Ability(WorkerPart[Abilities, Sums]):
     handicap: float
     votes_per_worker: Ints
     first_ability: Floats
+    mirrors: bool
+    """Whether negating every ability, and so swapping two classes, fits the votes equally well."""
 
     can_overshoot = True
 
@@ -121,6 +123,9 @@ class Ability(WorkerPart[Abilities, Sums]):
             np.maximum(2 * ability**2 - mean * ability, ability**2) * precision
         )
         log_scale = step * float(np.clip(slope / curvature, -1, 1))
+        # No step leads from one mirror image to the other, so jump to the one the prior prefers.
+        if self.mirrors and np.sum(ability * mean * precision) < -_ROUNDING:
+            ability = -ability
         return Abilities(ability * np.exp(log_scale), step, -log_scale)
 
     def penalty(self, parameters: Abilities) -> float:

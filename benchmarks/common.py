@@ -1,0 +1,75 @@
+"""What the benchmarks share: the real data, scoring, timing and tables."""
+
+import os
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import labeljury as lj
+
+DATA = Path(os.environ.get("LABELJURY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+
+warnings.simplefilter("ignore", lj.LabelJuryWarning)
+
+
+def load(name, part="labels"):
+    """A table of a real data set, as text."""
+    (path,) = DATA.glob(f"*/{name}/{part}.csv.gz")
+    return pl.read_csv(path, infer_schema=False)
+
+
+def have_real_data():
+    if not DATA.is_dir():
+        print(f"\nSkipping the real data: there is no {DATA}. Set LABELJURY_DATA.")
+    return DATA.is_dir()
+
+
+def labelled_sets():
+    """The names of the real sets that have votes and gold."""
+    paths = [*DATA.glob("categorical/*/gold.csv.gz"), *DATA.glob("machine/*/gold.csv.gz")]
+    return [path.parent.name for path in sorted(paths)]
+
+
+def credit(result, gold):
+    """For each task with gold: the credit earned, where a tie earns its share, and confidence."""
+    rows = result.probabilities.join(gold, on="task")
+    posterior = rows.drop("task", "label").to_numpy()
+    is_true = rows["label"].to_numpy()[:, None] == np.array(result.classes, dtype=object)
+    top = posterior >= posterior.max(axis=1, keepdims=True) - 1e-9
+    return (top & is_true).sum(axis=1) / top.sum(axis=1), posterior.max(axis=1)
+
+
+def accuracy(result, gold):
+    """In percent."""
+    return 100 * credit(result, gold)[0].mean()
+
+
+def timed(function, repeats=1):
+    """The median of the seconds that a call takes, and what the last call returned."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        value = function()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), value
+
+
+def print_table(title, header, rows, digits=1):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def run_parts(parts):
+    """Run the parts named on the command line, or all of them."""
+    names = sys.argv[1:] or list(parts)
+    if unknown := set(names) - set(parts):
+        sys.exit(f"No part {', '.join(sorted(unknown))}. Choose from {', '.join(parts)}.")
+    for name in names:
+        parts[name]()

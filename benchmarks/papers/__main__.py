@@ -1,0 +1,15 @@
+"""python -m benchmarks.papers [PART...]: rerun the papers' experiments beside their figures."""
+
+from benchmarks.common import run_parts
+from benchmarks.papers import glad_real, glad_simulated
+
+run_parts(
+    {
+        "glad-figure-2": glad_simulated.figure_2,
+        "glad-difficulty": glad_simulated.difficulty,
+        "glad-stability": glad_simulated.stability,
+        "glad-duchenne": glad_real.duchenne,
+        "glad-votes-per-task": glad_real.votes_per_task,
+        "glad-zero-point": glad_real.zero_point,
+    }
+)

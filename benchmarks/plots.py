@@ -1,0 +1,24 @@
+"""Line charts for the docs."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from benchmarks.common import FIGURES
+
+STYLES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
+
+
+def save_lines(name, panels):
+    """`panels` holds (title, x label, y label, x values, {line's name: y values})."""
+    figure = Figure(figsize=(max(4 * len(panels), 6), 3.2), layout="constrained")
+    for axes, (title, x_label, y_label, x, lines) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+    ):
+        for (label, y), (colour, marker) in zip(lines.items(), STYLES, strict=False):
+            axes.plot(x, y, label=label, color=colour, marker=marker, markersize=4)
+        axes.set(title=title, xlabel=x_label, ylabel=y_label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+    FIGURES.mkdir(exist_ok=True)
+    figure.savefig(FIGURES / f"{name}.png", dpi=100)

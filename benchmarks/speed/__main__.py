@@ -1,0 +1,12 @@
+"""python -m benchmarks.speed [PART...]: run the named parts, or all of them."""
+
+from benchmarks.common import run_parts
+from benchmarks.speed import crowd_kit, large
+
+run_parts(
+    {
+        "dawid-skene": crowd_kit.dawid_skene,
+        "glad": crowd_kit.glad,
+        "large": large.report,
+    }
+)

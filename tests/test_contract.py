@@ -1,0 +1,190 @@
+"""What every model promises."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
+
+import labeljury as lj
+from labeljury.engine import shards
+from labeljury.models.registry import MODELS
+from tests.helpers import accuracy, assert_never_falls, posterior, table
+
+VARIANTS = {name: model() for name, model in MODELS.items()} | {
+    "dawid-skene-ml": lj.DawidSkene(method="ml"),
+    "dawid-skene-variational": lj.DawidSkene(method="variational"),
+    "glad-random": lj.GLAD(start="random", seed=3),
+    "glad-honest": lj.GLAD(adversaries=False, class_prior="learned", zero_at_chance=False),
+}
+CROWD = lj.simulate.glad(300, 12, votes_per_task=5, n_classes=3, ability=(1, 0.7), seed=1)
+
+
+@pytest.fixture(params=VARIANTS)
+def model(request):
+    return VARIANTS[request.param]
+
+
+def fit(model, votes, **arguments):
+    return model.fit(votes, **arguments)
+
+
+def assert_sound(result):
+    probabilities = posterior(result)
+    assert ((probabilities >= 0) & (probabilities <= 1)).all()
+    assert_allclose(probabilities.sum(axis=1), 1, atol=1e-12)
+    assert_allclose(result.labels.sort("task")["confidence"], probabilities.max(axis=1), atol=1e-9)
+    assert result.workers["accuracy"].is_between(0, 1 + 1e-12).all()
+    assert result.workers["accuracy"].null_count() == 0
+    for column in (*result.labels, *result.workers):
+        assert not column.dtype.is_float() or column.drop_nulls().is_finite().all()
+    assert_never_falls(result.history)
+
+
+def test_outputs(model):
+    result = fit(model, CROWD.votes)
+    assert_sound(result)
+    assert result.converged
+    assert result.n_iter == len(result.history)
+    assert result.classes == [0, 1, 2]
+    assert result.labels.columns[:5] == ["task", "label", "confidence", "n_votes", "tied"]
+    assert result.probabilities.columns == ["task", "p_0", "p_1", "p_2"]
+    assert result.workers.columns[:3] == ["worker", "n_votes", "accuracy"]
+    assert result.labels["n_votes"].sum() == result.workers["n_votes"].sum() == 1500
+    assert result.frequencies["frequency"].sum() == pytest.approx(1)
+    rows = result.confusion.group_by("worker", "true").agg(pl.col("probability").sum())
+    assert_allclose(rows["probability"], np.ones(12 * 3))
+    assert accuracy(result.labels, CROWD.gold) > 0.85
+
+
+def test_worker_accuracy_follows_the_truth(model):
+    right = CROWD.votes.join(CROWD.gold, on="task").group_by("worker")
+    right = right.agg(true=(pl.col("label") == pl.col("label_right")).mean())
+    workers = fit(model, CROWD.votes).workers.join(right, on="worker")
+    assert (workers["accuracy"] - workers["true"]).abs().mean() < 0.06
+
+
+def test_row_order_and_workers_names_change_nothing(model):
+    changed = CROWD.votes.sample(fraction=1, shuffle=True, seed=0)
+    changed = changed.with_columns(pl.col("worker").str.reverse() + "x")
+    before, after = fit(model, CROWD.votes), fit(model, changed)
+    assert_allclose(posterior(before), posterior(after), atol=1e-8)
+    assert_allclose(*(r.workers["accuracy"].sort() for r in (before, after)), atol=1e-8)
+
+
+def test_threads_give_the_same_bits_and_shards_the_same_values(model, monkeypatch):
+    whole = fit(model, CROWD.votes)
+    monkeypatch.setattr(shards, "_MAX_CELLS", 600)
+    assert len(shards.split(whole.votes, {}, 3, 1)) > 1
+    one, *others = (fit(model, CROWD.votes, executor=lj.Threads(n)) for n in (1, 2, 5))
+    for other in others:
+        assert_array_equal(posterior(one), posterior(other))
+        assert one.history == other.history
+        assert_frame_equal(one.workers, other.workers, check_exact=True)
+    assert_allclose(posterior(one), posterior(whole), atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_objective_never_falls(model, seed):
+    crowd = lj.simulate.glad(
+        60, 8, votes_per_task=2 + seed, n_classes=2 + seed % 3, ability=(0.5, 2), seed=seed
+    )
+    gold = crowd.gold.head(10) if seed % 2 else None
+    assert_sound(fit(model, crowd.votes, gold=gold))
+
+
+def test_gold_clamps(model):
+    gold = CROWD.gold.head(30).with_columns((pl.col("label") + pl.int_range(30) % 2) % 3)
+    result = fit(model, CROWD.votes, gold=gold)
+    assert_sound(result)
+    assert result.labels["label"][:30].to_list() == gold["label"].to_list()
+    assert_allclose(result.labels["confidence"][:30], 1, atol=1e-12)
+
+
+def test_predict_on_the_fitted_votes_gives_the_fitted_labels(model):
+    result = fit(model, CROWD.votes)
+    predicted = result.predict(CROWD.votes.reverse()).reverse()
+    assert predicted.columns == result.labels.columns
+    assert (predicted["label"] == result.labels["label"]).mean() >= 0.99
+    assert (predicted["confidence"] - result.labels["confidence"]).abs().mean() < 0.01
+
+
+def test_predict_takes_new_workers_and_refuses_new_classes(model):
+    result = fit(model, CROWD.votes)
+    predicted = result.predict(table(("new", "zoe", 2), ("new", "yan", 2), ("other", "zoe", 1)))
+    assert predicted["label"].to_list() == [2, 1]
+    assert predicted["confidence"][0] >= predicted["confidence"][1] > 0.5
+    with pytest.raises(lj.InputError, match="never seen the label 7"):
+        result.predict(table(("new", "w1", 7)))
+
+
+def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model):
+    result = fit(model, CROWD.votes)
+    tasks, workers = np.indices((300, 12)).reshape(2, -1)
+    chances = result._fit.next_vote(tasks, workers)
+    assert_allclose(chances.sum(axis=1), 1)
+    agrees = chances[np.arange(3600), result.labels["label"].to_numpy()[tasks]].reshape(300, 12)
+    assert agrees.mean() > 0.6
+    if model.name != "majority":
+        assert np.corrcoef(agrees.mean(axis=0), result.workers["accuracy"])[0, 1] > 0.95
+
+
+def test_models_and_results_are_immutable_and_pickle(model):
+    result = fit(model, CROWD.votes)
+    for frozen, name in ((model, "seed"), (result, "model")):
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            setattr(frozen, name, 1)
+    result.labels.drop_in_place("label")
+    assert_frame_equal(pickle.loads(pickle.dumps(result)).labels, result.labels)
+    assert "label" in result.labels.columns
+
+
+def test_a_tie_goes_to_the_first_class_and_is_marked(model):
+    if getattr(model, "start", None) == "random":
+        pytest.skip("a random start has no symmetry")
+    for rows in ([("t", "a", "y"), ("t", "b", "n")], [("t", "b", "n"), ("t", "a", "y")]):
+        labels = fit(model, table(*rows)).labels
+        assert labels.select("label", "tied").row(0) == ("n", True)
+    ordered = lj.read(table(*rows), classes=["y", "n"])
+    assert fit(model, ordered).labels["label"][0] == "y"
+
+
+def test_one_worker(model):
+    with pytest.warns(lj.LabelJuryWarning, match="only one worker"):
+        result = fit(model, table(("t1", "a", "x"), ("t2", "a", "y")))
+    assert_sound(result)
+    assert result.labels["label"].to_list() == ["x", "y"]
+    unsmoothed = model.name == "majority" or getattr(model, "method", None) == "ml"
+    assert unsmoothed or result.labels["confidence"].max() < 0.95
+
+
+def test_one_class(model):
+    with pytest.warns(lj.LabelJuryWarning, match="Every vote is 'x'"):
+        result = fit(model, table(("t1", "a", "x"), ("t1", "b", "x"), ("t2", "a", "x")))
+    assert_sound(result)
+    assert result.labels["label"].to_list() == ["x", "x"]
+
+
+def test_no_overlap_between_workers(model):
+    votes = table(*((task, task % 3, "xy"[task % 2]) for task in range(12)))
+    with pytest.warns(lj.LabelJuryWarning, match="No task has votes from two workers"):
+        result = fit(model, votes)
+    assert_sound(result)
+    assert result.labels["label"].to_list() == votes["label"].to_list()
+
+
+def test_thousands_of_votes_on_a_task(model):
+    crowd = lj.simulate.dawid_skene(3, 4000, n_classes=3, accuracy=0.6, seed=2)
+    result = fit(model, crowd.votes.sort("task", "label"))
+    assert_sound(result)
+    assert result.labels["label"].to_list() == crowd.gold["label"].to_list()
+
+
+def test_a_class_that_nobody_gave(model):
+    result = fit(model, lj.read(CROWD.votes, classes=[0, 1, 2, 3]), gold={"t0": 3})
+    assert_sound(result)
+    assert result.labels["label"][0] == 3
+    assert accuracy(result.labels, CROWD.gold) > 0.85

@@ -1,0 +1,101 @@
+"""Slow references that read like the papers. They import nothing from the package.
+
+Votes are lists of (task, worker, label), all numbered from 0.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import digamma, expit, log_expit, logsumexp
+
+
+def normalise(log_joint):
+    """The posterior and the log-likelihood."""
+    totals = logsumexp(log_joint, axis=1, keepdims=True)
+    return np.exp(log_joint - totals), float(totals.sum())
+
+
+def log_of(values):
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def confusion_e_step(votes, prior, confusion):
+    """prior[task, state] and confusion[worker, state, given]."""
+    log_joint = log_of(prior)
+    for task, worker, label in votes:
+        for state in range(prior.shape[1]):
+            log_joint[task, state] += math.log(confusion[worker, state, label])
+    return normalise(log_joint)
+
+
+def confusion_counts(votes, posterior, n_workers, n_classes):
+    counts = np.zeros((n_workers, posterior.shape[1], n_classes))
+    for task, worker, label in votes:
+        counts[worker, :, label] += posterior[task]
+    return counts
+
+
+def vote_shares(votes, n_tasks, n_classes):
+    counts = np.zeros((n_tasks, n_classes))
+    for task, _, label in votes:
+        counts[task, label] += 1
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def dawid_skene(votes, shape, n_iter, pseudo_votes, variational):
+    n_tasks, n_workers, n_classes = shape
+
+    def weights(counts):
+        totals = counts.sum(axis=-1, keepdims=True)
+        return np.exp(digamma(counts) - digamma(totals)) if variational else counts / totals
+
+    posterior = vote_shares(votes, n_tasks, n_classes)
+    for _ in range(n_iter):
+        confusion = weights(confusion_counts(votes, posterior, n_workers, n_classes) + pseudo_votes)
+        prior = np.tile(weights(posterior.sum(axis=0) + 1), (n_tasks, 1))
+        posterior, _ = confusion_e_step(votes, prior, confusion)
+    return posterior
+
+
+def one_coin(votes, shape, n_iter, prior_right, prior_wrong):
+    n_tasks, n_workers, n_classes = shape
+    posterior = vote_shares(votes, n_tasks, n_classes)
+    for _ in range(n_iter):
+        confusion = np.empty((n_workers, n_classes, n_classes))
+        for worker in range(n_workers):
+            right = [posterior[task, label] for task, who, label in votes if who == worker]
+            accuracy = (sum(right) + prior_right) / (len(right) + prior_right + prior_wrong)
+            confusion[worker] = (1 - accuracy) / (n_classes - 1)
+            np.fill_diagonal(confusion[worker], accuracy)
+        frequencies = (posterior.sum(axis=0) + 1) / (n_tasks + n_classes)
+        posterior, _ = confusion_e_step(votes, np.tile(frequencies, (n_tasks, 1)), confusion)
+    return posterior
+
+
+def glad_e_step(votes, prior, ability, log_ease, handicap):
+    n_classes = prior.shape[1]
+    log_joint = log_of(prior)
+    for task, worker, label in votes:
+        logit = ability[worker] * math.exp(log_ease[task]) - handicap
+        for k in range(n_classes):
+            wrong = log_expit(-logit) - math.log(max(n_classes - 1, 1))
+            log_joint[task, k] += log_expit(logit) if k == label else wrong
+    return normalise(log_joint)
+
+
+def glad_objective(votes, prior, ability, log_ease, handicap):
+    """With the paper's N(1, 1) priors, less their constants."""
+    _, log_likelihood = glad_e_step(votes, prior, ability, log_ease, handicap)
+    return log_likelihood - np.sum((ability - 1) ** 2) / 2 - np.sum((log_ease - 1) ** 2) / 2
+
+
+def glad_chances(votes, ability, log_ease, handicap):
+    return np.array([expit(ability[w] * math.exp(log_ease[t]) - handicap) for t, w, _ in votes])
+
+
+def gradient(function, point, step=1e-5):
+    """By central differences."""
+    nudges = np.eye(point.size).reshape(-1, *point.shape) * step
+    slopes = [(function(point + nudge) - function(point - nudge)) / (2 * step) for nudge in nudges]
+    return np.reshape(slopes, point.shape)
