@@ -17,7 +17,7 @@ def save_lines(name, panels):
         for (label, y), (colour, marker) in zip(lines.items(), STYLES, strict=False):
             axes.plot(x, y, label=label, color=colour, marker=marker, markersize=4)
         axes.set(title=title, xlabel=x_label, ylabel=y_label)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
     FIGURES.mkdir(exist_ok=True)

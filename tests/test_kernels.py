@@ -36,7 +36,7 @@ def run_confusion(arrays, prior, confusion, width=()):
     table = confusion.transpose(0, 2, 1).copy()
     n_states = table.shape[2]
     posterior, counts = np.empty((len(arrays[0]) - 1, n_states)), np.zeros(table.shape)
-    total = confusion_pass(*arrays, prior, table, width, posterior, counts, np.empty(n_states))
+    total = confusion_pass(*arrays, prior, table, width, posterior, counts, np.empty((2, n_states)))
     return posterior, total, counts.transpose(0, 2, 1)
 
 

@@ -49,12 +49,14 @@ def dawid_skene():
         compare(
             f"{n_classes} classes",
             million_votes(n_classes),
-            lj.DawidSkene(max_iter=20, tol=0),
+            lj.DawidSkene(method="ml", max_iter=20, tol=0),
             aggregation.DawidSkene(n_iter=20, tol=-np.inf),
         )
         for n_classes in (2, 5)
     ]
-    print_table("Dawid-Skene: 1M simulated votes, 20 iterations", HEADER, rows, digits=2)
+    print_table(
+        "Dawid-Skene: 1M simulated votes, 20 iterations, unsmoothed", HEADER, rows, digits=2
+    )
 
 
 def glad():

@@ -78,14 +78,14 @@ def encode(
             f"There are no votes: the input has {count(account.n_rows, 'row')}"
             f"{f' ({reasons})' if reasons else ''}. Each vote needs a task, a worker and a label."
         )
-    task, task_ids = factorise(rows["task"])
-    worker, worker_ids = factorise(rows["worker"])
+    (task, task_ids), (worker, worker_ids), (label, seen) = factorise(rows.select(ROLES))
     kept, n_repeats = _repeats(task, worker, options.repeats or "all")
-    labels = rows["label"]
     if kept is not None:
-        task, worker, labels = task[kept], worker[kept], labels.gather(kept)
+        task, worker = task[kept], worker[kept]
+        ((label, seen),) = factorise(rows.select("label")[kept])
         skipped["a repeat"] = n_repeats
-    label, class_ids = _classes(labels, options.classes, class_order)
+    class_ids = _classes(seen, options.classes, class_order)
+    label = class_ids.find(seen.values).astype(np.uint16)[label]
 
     order = np.sort(_pair(task, np.arange(len(task), dtype=np.uint32))).astype(np.uint32)
     offsets = np.zeros(len(task_ids) + 1, np.int64)
@@ -150,10 +150,7 @@ def _renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
     return renamed if typed is None else typed
 
 
-def _classes(
-    labels: pl.Series, given: Sequence[Any] | None, class_order: pl.Series | None
-) -> tuple[Ints, Ids]:
-    codes, seen = factorise(labels)
+def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
     if given is not None:
         classes = _given_classes(list(given), seen)
     elif class_order is not None and (Ids(class_order).find(seen.values) >= 0).all():
@@ -165,7 +162,7 @@ def _classes(
             f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
             "Check that the label column holds classes, not ids or free text."
         )
-    return classes.find(seen.values).astype(np.uint16)[codes], classes
+    return classes
 
 
 def _given_classes(given: list[Any], seen: Ids) -> Ids:

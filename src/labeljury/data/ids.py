@@ -54,14 +54,20 @@ class Ids:
         return Ids(pl.concat([self.values, retyped.alias(self.values.name)]))
 
 
-def factorise(column: pl.Series) -> tuple[Ints, Ids]:
-    """Code a column without nulls, in order of first appearance."""
-    numbered = pl.DataFrame({"id": column}).with_row_index("row")
-    first_row = numbered.select(pl.col("row").first().over("id")).to_series().to_numpy()
-    firsts = np.flatnonzero(first_row == numbered["row"].to_numpy())
-    code_at = np.empty(len(column), np.uint32)
-    code_at[firsts] = np.arange(len(firsts), dtype=np.uint32)
-    return code_at[first_row], Ids(column.gather(firsts))
+def factorise(table: pl.DataFrame) -> list[tuple[Ints, Ids]]:
+    """Code each column, in order of first appearance. There must be no nulls."""
+    rows = np.arange(table.height, dtype=np.uint32)
+    first_rows = table.with_columns(_row=rows).select(
+        pl.col("_row").first().over(name).alias(name) for name in table.columns
+    )
+    coded = []
+    for column in table:
+        first_row = first_rows[column.name].to_numpy()
+        firsts = np.flatnonzero(first_row == rows)
+        code_at = np.empty(table.height, np.uint32)
+        code_at[firsts] = rows[: len(firsts)]
+        coded.append((code_at.take(first_row), Ids(column.gather(firsts))))
+    return coded
 
 
 def as_text(column: pl.Series) -> pl.Series:

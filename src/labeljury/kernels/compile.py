@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,6 +31,16 @@ def helper(function: Function) -> Function:
     delete `kernels/__pycache__`.
     """
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def stack_floats(typing_context: Any, width: Any) -> Any:
+    """A pointer to `len(width)` floats on the stack, which the compiler can keep in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_value_type(numba.float64), len(width) or 1)
+
+    return numba.types.CPointer(numba.float64)(width), generate
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

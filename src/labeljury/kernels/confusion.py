@@ -5,12 +5,16 @@ A task's hidden *state* is its class, or its class together with a region or sub
 
 import math
 
+import numpy as np
+from numba import carray
+
 from labeljury.data.arrays import Floats, Ints
-from labeljury.kernels.compile import kernel
+from labeljury.kernels.compile import kernel, stack_floats
 
 FLOOR = 1e-18
 """The least that a table may hold: eight such factors times `_SMALL` must not underflow."""
 _SMALL = 1e-140
+_BLOCK, _ONE = np.uint64(8), np.uint64(1)  # unsigned indices need no check for negatives
 _MAX_UNROLLED = 10
 _MIN_VOTES_TO_UNROLL = 100_000
 
@@ -34,58 +38,66 @@ def confusion_pass(
     width: tuple[int, ...],
     posterior: Floats,
     counts: Floats,
-    logs: Floats,
+    scratch: Floats,
 ) -> float:
     """Fill `posterior[task, state]`, add to `counts`, and return the log-likelihood.
 
     `table` and `counts` are [worker, given, state]. `prior` has a row for each task, or one for
-    all. `logs` is scratch space for one row.
+    all. `scratch` has room for two rows.
 
     Probabilities are multiplied, which is much quicker than adding logarithms. A product that
     nears underflow moves to `logs`, so a state that trails early can still win.
     """
     n_states = len(width) if len(width) else table.shape[2]
+    weight = carray(stack_floats(width), n_states) if len(width) else scratch[0]
+    logs = scratch[1]
     log_likelihood = 0.0
     likelihood = 1.0
     for task in range(len(offsets) - 1):
-        first, last = offsets[task], offsets[task + 1]
+        first, last = np.uint64(offsets[task]), np.uint64(offsets[task + 1])
         row = task if len(prior) > 1 else 0
         in_logs = False
         for s in range(n_states):
-            posterior[task, s] = 1.0
-        for vote in range(first, last):
-            who, said = worker[vote], label[vote]
-            for s in range(n_states):
-                posterior[task, s] *= table[who, said, s]
-            if (vote - first) & 7 == 7:
-                n_small = 0
+            weight[s] = 1.0
+        vote = first
+        while True:
+            stop = min(vote + _BLOCK, last)
+            while vote < stop:
+                who, said = worker[vote], label[vote]
                 for s in range(n_states):
-                    n_small += posterior[task, s] < _SMALL
-                if n_small:
-                    for s in range(n_states):
-                        logs[s] = (logs[s] if in_logs else 0.0) + math.log(posterior[task, s])
-                        posterior[task, s] = 1.0
-                    in_logs = True
+                    weight[s] *= table[who, said, s]
+                vote += _ONE
+            if vote == last:
+                break
+            n_small = 0
+            for s in range(n_states):
+                n_small += weight[s] < _SMALL
+            if n_small:
+                for s in range(n_states):
+                    logs[s] = (logs[s] if in_logs else 0.0) + math.log(weight[s])
+                    weight[s] = 1.0
+                in_logs = True
         if in_logs:
             top = -math.inf
             for s in range(n_states):
                 possible = prior[row, s] > 0
-                logs[s] += math.log(posterior[task, s]) + (
+                logs[s] += math.log(weight[s]) + (
                     math.log(prior[row, s]) if possible else -math.inf
                 )
                 top = max(top, logs[s])
             for s in range(n_states):
-                posterior[task, s] = math.exp(logs[s] - top)
+                weight[s] = math.exp(logs[s] - top)
             log_likelihood += top
         else:
             for s in range(n_states):
-                posterior[task, s] *= prior[row, s]
+                weight[s] *= prior[row, s]
 
         total = 0.0
         for s in range(n_states):
-            total += posterior[task, s]
+            total += weight[s]
         for s in range(n_states):
-            posterior[task, s] /= total
+            weight[s] *= 1 / total
+            posterior[task, s] = weight[s]
         if total < _SMALL or not _SMALL < likelihood < 1 / _SMALL:
             log_likelihood += math.log(total) + math.log(likelihood)
             likelihood = 1.0
@@ -95,7 +107,7 @@ def confusion_pass(
         for vote in range(first, last):
             who, said = worker[vote], label[vote]
             for s in range(n_states):
-                counts[who, said, s] += posterior[task, s]
+                counts[who, said, s] += weight[s]
     return log_likelihood + math.log(likelihood)
 
 

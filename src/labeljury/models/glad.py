@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
-from scipy.special import erf
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import SettingError
@@ -129,9 +128,9 @@ class GLAD(IterativeModel):
 
 
 def _most_are_adversaries(ability: Floats, curvature: Floats) -> bool:
-    """A count of heads, each as far as its sign is sure, beyond what guessers would add up to."""
-    honesty = erf(ability * np.sqrt(curvature / 2))
-    return bool(honesty.sum() < -2 * math.sqrt(len(honesty) / 3))
+    """Count those two standard errors from 0, allowing for the 1 in 20 guessers who get there."""
+    is_clear = np.abs(ability) * np.sqrt(curvature) > 2
+    return bool(np.sign(ability[is_clear]).sum() < -2 * math.sqrt(len(ability) / 20))
 
 
 def _normals(

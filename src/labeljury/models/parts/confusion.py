@@ -38,7 +38,7 @@ class Confusion(WorkerPart[Estimate, Floats]):
         table = parameters.weight
         n_states = table.shape[2]
         posterior, counts = np.empty((shard.n_tasks, n_states)), np.zeros(table.shape)
-        width, scratch = unrolled(n_states, self.n_votes), np.empty(n_states)
+        width, scratch = unrolled(n_states, self.n_votes), np.empty((2, n_states))
         log_likelihood = confusion_pass(
             *shard.arrays, prior, table, width, posterior, counts, scratch
         )
