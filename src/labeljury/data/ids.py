@@ -60,7 +60,7 @@ def factorise(table: pl.DataFrame) -> list[tuple[Ints, Ids]]:
     first_rows = table.with_columns(_row=rows).select(
         pl.col("_row").first().over(name).alias(name) for name in table.columns
     )
-    coded = []
+    coded: list[tuple[Ints, Ids]] = []
     for column in table:
         first_row = first_rows[column.name].to_numpy()
         firsts = np.flatnonzero(first_row == rows)

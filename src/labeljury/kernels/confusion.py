@@ -104,8 +104,8 @@ def confusion_pass(
         else:
             likelihood *= total
 
-        for vote in range(first, last):
-            who, said = worker[vote], label[vote]
+        for each in range(first, last):
+            who, said = worker[each], label[each]
             for s in range(n_states):
                 counts[who, said, s] += weight[s]
     return log_likelihood + math.log(likelihood)
