@@ -45,7 +45,10 @@ def credit(result, gold):
 
 
 def accuracy(result, gold):
-    """In percent."""
+    """In percent, of a result or of a table of labels."""
+    if isinstance(result, pl.DataFrame):
+        rows = result.join(gold, on="task", suffix="_true")
+        return 100 * (rows["label"] == rows["label_true"]).mean()
     return 100 * credit(result, gold)[0].mean()
 
 

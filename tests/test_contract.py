@@ -17,10 +17,18 @@ from tests.helpers import accuracy, assert_never_falls, posterior, table
 VARIANTS = {name: model() for name, model in MODELS.items()} | {
     "dawid-skene-ml": lj.DawidSkene(method="ml"),
     "dawid-skene-variational": lj.DawidSkene(method="variational"),
+    "gvlc-regions": lj.GVLC(n_regions=3, covariance="full", shrinkage=5, regularisation=1),
     "glad-random": lj.GLAD(start="random", seed=3),
     "glad-honest": lj.GLAD(adversaries=False, class_prior="learned", zero_at_chance=False),
 }
 CROWD = lj.simulate.glad(300, 12, votes_per_task=5, n_classes=3, ability=(1, 0.7), seed=1)
+
+NOISE = np.random.default_rng(0).normal(size=(2, 300))
+FEATURES = CROWD.gold.select(
+    "task",
+    x=pl.col("label") + 2 * NOISE[0],
+    colour=pl.Series(np.where(NOISE[1] > 0, "red", "blue")),
+)
 
 
 @pytest.fixture(params=VARIANTS)
@@ -28,8 +36,16 @@ def model(request):
     return VARIANTS[request.param]
 
 
+def features_for(model, votes):
+    """Faint hints of the truth for the simulated crowd's task ids, and none for other ids."""
+    if not model.uses_features or isinstance(votes, lj.Votes):
+        return None
+    known = FEATURES.filter(pl.col("task").is_in(votes["task"].cast(str).implode()))
+    return known if known.height else None
+
+
 def fit(model, votes, **arguments):
-    return model.fit(votes, **arguments)
+    return model.fit(votes, features=features_for(model, votes), **arguments)
 
 
 def assert_sound(result):
@@ -106,7 +122,9 @@ def test_gold_clamps(model):
 
 def test_predict_on_the_fitted_votes_gives_the_fitted_labels(model):
     result = fit(model, CROWD.votes)
-    predicted = result.predict(CROWD.votes.reverse()).reverse()
+    predicted = result.predict(
+        CROWD.votes.reverse(), features=features_for(model, CROWD.votes)
+    ).reverse()
     assert predicted.columns == result.labels.columns
     assert (predicted["label"] == result.labels["label"]).mean() >= 0.99
     assert (predicted["confidence"] - result.labels["confidence"]).abs().mean() < 0.01

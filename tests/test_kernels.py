@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion
-from labeljury.kernels.scores import coin_pass, glad_pass
+from labeljury.kernels.rows import marginal_rows, outer_rows, softmax_rows
+from labeljury.kernels.scores import coin_pass, glad_pass, yan_pass
 from tests import twins
 
 
@@ -127,3 +128,42 @@ def test_glad_gradients_equal_finite_differences(seed):
     by_ease = twins.gradient(lambda b: log_likelihood(ability, b), log_ease)
     assert_allclose(sums[:, 0], by_ability, atol=1e-5)
     assert_allclose(step * 1e12, by_ease, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_yan_pass(seed):
+    case = Case(seed, most_votes=12)
+    inputs, weights = (case.rng.normal(size=(n, 3)) for n in (case.n_tasks, case.n_workers))
+    posterior, n_right = np.zeros((case.n_tasks, case.n_classes)), np.zeros(case.n_workers)
+    gradient, curvature = np.zeros(weights.shape), np.zeros((case.n_workers, 3, 3))
+    outputs = posterior, gradient, curvature, n_right, np.empty(12)
+    total = yan_pass(*case.arrays, case.prior, inputs, weights, *outputs)
+
+    def twin(weights):
+        return twins.yan_e_step(case.votes, case.each_prior, inputs, weights)
+
+    assert_allclose(posterior, twin(weights)[0], atol=1e-10)
+    assert total == pytest.approx(twin(weights)[1], abs=1e-9)
+    assert_allclose(gradient, twins.gradient(lambda w: twin(w)[1], weights), atol=1e-5)
+    for task, worker, _ in case.votes:
+        chance = 1 / (1 + np.exp(-weights[worker] @ inputs[task]))
+        curvature[worker] -= np.tril(chance * (1 - chance) * np.outer(inputs[task], inputs[task]))
+        n_right[worker] -= chance
+    assert_allclose(np.append(curvature, n_right), 0, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_row_kernels(seed):
+    rng = np.random.default_rng(seed)
+    groups, classes = (rng.normal(0, 10**seed, (7, n)) for n in rng.integers(1, 5, 2))
+    expected, expected_total = twins.normalise(classes)
+    assert softmax_rows(classes) == pytest.approx(expected_total)
+    assert_allclose(classes, expected, atol=1e-11)
+
+    states = np.empty((7, groups.shape[1], classes.shape[1]))
+    outer_rows(groups, classes, states)
+    assert_array_equal(states, groups[:, :, None] * classes[:, None, :])
+    margins = np.zeros(groups.shape), np.zeros(classes.shape)
+    marginal_rows(states, *margins)
+    assert_allclose(margins[0], states.sum(axis=2))
+    assert_allclose(margins[1], states.sum(axis=1))

@@ -6,7 +6,9 @@ Votes are lists of (task, worker, label), all numbered from 0.
 import math
 
 import numpy as np
-from scipy.special import digamma, expit, log_expit, logsumexp
+from scipy.optimize import minimize
+from scipy.special import digamma, expit, log_expit, log_softmax, logsumexp, softmax
+from scipy.stats import multivariate_normal
 
 
 def normalise(log_joint):
@@ -99,3 +101,48 @@ def gradient(function, point, step=1e-5):
     nudges = np.eye(point.size).reshape(-1, *point.shape) * step
     slopes = [(function(point + nudge) - function(point - nudge)) / (2 * step) for nudge in nudges]
     return np.reshape(slopes, point.shape)
+
+
+def yan_e_step(votes, prior, inputs, weights):
+    n_classes = prior.shape[1]
+    log_joint = log_of(prior)
+    for task, worker, label in votes:
+        right = expit(weights[worker] @ inputs[task])
+        for k in range(n_classes):
+            log_joint[task, k] += math.log(right if k == label else (1 - right) / (n_classes - 1))
+    return normalise(log_joint)
+
+
+def gvlc_e_step(votes, x, mixture, weights, confusion):
+    """Eq. 23: [task, region, class], and the log-likelihood of Eq. 10.
+
+    `mixture` lists each region's weight, mean and covariance; `confusion` is
+    [worker, region, true, given]; the first row of `weights` is the biases.
+    """
+    regions = np.column_stack([pi * multivariate_normal(m, c).pdf(x) for pi, m, c in mixture])
+    classes = softmax(weights[0] + x @ weights[1:], axis=1)
+    joint = regions[:, :, None] * classes[:, None, :]
+    for task, worker, label in votes:
+        joint[task] *= confusion[worker, :, :, label]
+    totals = joint.sum(axis=(1, 2), keepdims=True)
+    return joint / totals, float(np.log(totals).sum())
+
+
+def gvlc_m_step(votes, x, joint, pseudo_votes, regularisation, diagonal):
+    """Eqs. 25 to 29, and 33 with `pseudo_votes[worker, true, given]`."""
+    mixture = []
+    for gamma in joint.sum(axis=2).T:
+        covariance = np.cov(x.T, aweights=gamma, bias=True)
+        covariance = np.diag(np.diag(covariance)) if diagonal else covariance
+        mixture.append((gamma.mean(), np.average(x, axis=0, weights=gamma), covariance))
+    counts = np.repeat(pseudo_votes[:, None], joint.shape[1], axis=1)
+    for task, worker, label in votes:
+        counts[worker, :, :, label] += joint[task]
+
+    def loss(flat):
+        weights = flat.reshape(1 + x.shape[1], -1)
+        log_chances = log_softmax(weights[0] + x @ weights[1:], axis=1)
+        return regularisation * np.sum(weights[1:] ** 2) - np.sum(joint.sum(axis=1) * log_chances)
+
+    best = minimize(loss, np.zeros((1 + x.shape[1]) * joint.shape[2]), tol=1e-9).x
+    return mixture, best.reshape(1 + x.shape[1], -1), counts / counts.sum(axis=3, keepdims=True)

@@ -1,12 +1,13 @@
 """python -m benchmarks.speed [PART...]: run the named parts, or all of them."""
 
 from benchmarks.common import run_parts
-from benchmarks.speed import crowd_kit, large
+from benchmarks.speed import crowd_kit, gvlc, large
 
 run_parts(
     {
         "dawid-skene": crowd_kit.dawid_skene,
         "glad": crowd_kit.glad,
+        "gvlc": gvlc.report,
         "large": large.report,
     }
 )

@@ -16,6 +16,8 @@ from labeljury.data.errors import (
 
 if TYPE_CHECKING:
     from labeljury import simulate
+    from labeljury.analysis.comparison import binomial_test
+    from labeljury.analysis.variation import reliability_variation
     from labeljury.api import fuse
     from labeljury.data.result import Result
     from labeljury.data.votes import Votes
@@ -24,13 +26,16 @@ if TYPE_CHECKING:
     from labeljury.models.auto import Auto
     from labeljury.models.dawid_skene import DawidSkene
     from labeljury.models.glad import GLAD
+    from labeljury.models.gvlc import GVLC, Raykar
     from labeljury.models.majority import MajorityVote
     from labeljury.models.one_coin import OneCoin
+    from labeljury.models.yan import Yan
 
 __version__ = "0.1.0"
 
 __all__ = [
     "GLAD",
+    "GVLC",
     "Auto",
     "DawidSkene",
     "InputError",
@@ -39,12 +44,16 @@ __all__ = [
     "LimitError",
     "MajorityVote",
     "OneCoin",
+    "Raykar",
     "Result",
     "SettingError",
     "Threads",
     "Votes",
+    "Yan",
+    "binomial_test",
     "fuse",
     "read",
+    "reliability_variation",
     "simulate",
 ]
 
@@ -53,8 +62,10 @@ _HOMES = {
     "Result": "data.result",
     "Threads": "engine.executors",
     "Votes": "data.votes",
+    "binomial_test": "analysis.comparison",
     "fuse": "api",
     "read": "io.read",
+    "reliability_variation": "analysis.variation",
 }
 
 

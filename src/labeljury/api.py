@@ -8,7 +8,7 @@ from labeljury.data.frames import Frame
 from labeljury.data.result import Result
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
-from labeljury.io.read import is_path, read, read_gold
+from labeljury.io.read import is_path, read, read_features, read_gold
 from labeljury.models.base import Model
 from labeljury.models.registry import model_named
 
@@ -29,7 +29,7 @@ def fuse(
         votes: `Votes`, a frame with task, worker and label, or anything else that `read` takes.
         model: a model's name, or a model with its settings.
         gold: known labels: a frame or file with task and label, or a mapping.
-        features: a frame with task and what describes each task, for models that use it.
+        features: a frame or file with task and what describes each task, for models that use it.
         kind: the kind of votes; by default that of `votes`.
         seed: replaces the model's seed.
         threads: by default one for each core. The result is the same for any number.
@@ -47,4 +47,6 @@ def fuse(
         raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
     if is_path(gold):
         gold = read_gold(gold)
+    if is_path(features):
+        features = read_features(features)
     return model.fit(votes, gold=gold, features=features, executor=executor)

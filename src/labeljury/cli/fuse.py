@@ -13,7 +13,7 @@ from labeljury.cli.inputs import (
     vote_options,
 )
 from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
-from labeljury.data.errors import count
+from labeljury.data.errors import SettingError, count
 
 
 @click.command()
@@ -23,10 +23,14 @@ from labeljury.data.errors import count
     metavar="NAME",
     default="auto",
     show_default=True,
-    help="auto, majority, one-coin, dawid-skene or glad.",
+    help="auto, majority, one-coin, dawid-skene, glad, raykar, yan or gvlc.",
 )
 @settings_option
 @click.option("--gold", metavar="FILE", help="Known labels, with the columns task and label.")
+@click.option(
+    "--features", metavar="FILE", help="A row for each task: numbers, categories or text."
+)
+@click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region here.")
 @click.option("--workers-out", metavar="FILE", help="Write each worker's estimated accuracy here.")
 @click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here.")
 @click.option("--seed", type=int, metavar="N", help="The seed of any random choices.")
@@ -38,6 +42,8 @@ def fuse(
     model: str,
     settings: tuple[str, ...],
     gold: str | None,
+    features: str | None,
+    regions_out: str | None,
     workers_out: str | None,
     summary: str | None,
     seed: int | None,
@@ -50,23 +56,33 @@ def fuse(
     INPUT is a table with a row for each vote, or - for standard input.
     """
     from labeljury import api
-    from labeljury.io.read import read_gold
+    from labeljury.io.read import read_features, read_gold
     from labeljury.io.write import replacing
     from labeljury.models.registry import model_named
 
-    inputs = [*reading["inputs"], gold, *setting_files(settings)]
-    check_paths([output, workers_out], inputs, [summary])
+    inputs = [*reading["inputs"], gold, features, *setting_files(settings)]
+    check_paths([output, workers_out, regions_out], inputs, [summary])
     chosen = model_named(model, parse_settings(settings))
+    if regions_out is not None and not hasattr(chosen, "n_regions"):
+        raise SettingError(f"The model {chosen.name} has no regions to write. Use --model gvlc.")
     votes = read_votes(**reading)
     known = None
     if gold is not None:
         known = read_gold(gold, reading["encoding"], task=reading["task"], label=reading["label"])
-    result = api.fuse(votes, chosen, gold=known, seed=seed, threads=threads)
+    table = None
+    if features is not None:
+        table = read_features(features, reading["encoding"], reading["task"])
+    result = api.fuse(votes, chosen, gold=known, features=table, seed=seed, threads=threads)
 
     facts = result.summary()
     effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
     ties = f"; {count(facts['n_tied'], 'tie')} broken by class order" if facts["n_tied"] else ""
     tell(f"Fused with {chosen.name}{effort}. Mean confidence {facts['mean_confidence']:.3f}{ties}.")
+    if result.explanation:
+        tell(result.explanation)
+    if regions_out is not None:
+        marks = result.regions.select("region", "marks")
+        emit([result.region_workers.join(marks, "region", maintain_order="left")], regions_out, raw)
     if workers_out is not None:
         emit([result.workers], workers_out, raw)
     if summary is not None:

@@ -1,10 +1,11 @@
 """What a fitted model offers, in codes. `Result` turns it into tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.features import TaskFeatures
 from labeljury.data.votes import Votes
 
 
@@ -25,12 +26,33 @@ class Convergence:
     """The penalised objective after each accepted step."""
 
 
+class Regions(NamedTuple):
+    n_tasks: Ints
+    marks: Sequence[str]
+    """What sets each region apart, in words."""
+    confusion: Floats
+    """Shape [worker, region, true, given]."""
+    met: Floats
+    """Shape [worker, region, true]: the expected number of the worker's votes there."""
+
+
 class Fit(Protocol):
     @property
     def votes(self) -> Votes: ...
 
     @property
     def convergence(self) -> Convergence: ...
+
+    @property
+    def explanation(self) -> str:
+        """What the fit chose for itself and why, in a sentence or two; or nothing."""
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """The same as values that JSON can hold."""
+
+    @property
+    def uses_features(self) -> bool: ...
 
     def blocks(self) -> Iterator[TaskBlock]:
         """Every task's posterior, a block at a time."""
@@ -44,5 +66,7 @@ class Fit(Protocol):
     def confusion(self) -> Floats:
         """Shape [worker, true, given]."""
 
-    def applied_to(self, votes: Votes) -> "Fit":
+    def regions(self) -> Regions | None: ...
+
+    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fit":
         """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""

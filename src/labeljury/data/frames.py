@@ -82,6 +82,15 @@ class UserTable:
         native = self._columns[name]
         return native.type if self.library == "pyarrow" else native.dtype
 
+    def is_categorical(self, name: str) -> bool:
+        dtype = self.dtype(name)
+        is_arrow_dictionary = self.library == "pyarrow" and hasattr(dtype, "index_type")
+        return (
+            is_arrow_dictionary
+            or isinstance(dtype, pl.Categorical)
+            or self.categories(name) is not None
+        )
+
     def categories(self, name: str) -> pl.Series | None:
         """The declared order of a categorical column's values."""
         dtype = self.dtype(name)
@@ -99,6 +108,8 @@ def series_of(values: Sequence[Any], name: str) -> pl.Series:
         values = [_plain(value) for value in values]
         kinds = set(map(type, values))
     kinds.discard(type(None))
+    if kinds and kinds <= {list, tuple, np.ndarray}:
+        return _vectors(values, name)
     if kinds == {int, float}:
         return pl.Series(name, values, dtype=pl.Float64, strict=False)
     if len(kinds) <= 1:
@@ -112,6 +123,16 @@ def series_of(values: Sequence[Any], name: str) -> pl.Series:
         f"'{name}' holds values of the types {listing(sorted(kind.__name__ for kind in kinds))}. "
         "Give it one ordinary type, for example with .astype('string')."
     )
+
+
+def _vectors(values: Sequence[Any], name: str) -> pl.Series:
+    try:
+        rows = [None if row is None else np.asarray(row, np.float64).tolist() for row in values]
+        return pl.Series(name, rows, pl.List(pl.Float64))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"'{name}' holds lists that are not of numbers. Give each value a row of its own."
+        ) from None
 
 
 def _plain(value: Any) -> Any:

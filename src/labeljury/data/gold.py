@@ -15,28 +15,29 @@ from labeljury.data.votes import Votes
 UNKNOWN = -1
 
 
-def gold_table(gold: Any) -> pl.DataFrame:
-    """Task and label, from a frame, a mapping or a pandas Series indexed by task.
+def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
+    """The columns task and `column`, from a frame, a mapping or a pandas Series indexed by task.
 
-    A row with no label is not gold, so a partly filled sheet can be given as it is.
+    Rows with no value are dropped, so that a partly filled sheet can be given as it is.
     """
-    if hasattr(gold, "items") and not hasattr(gold, "columns"):
-        gold = gold.dropna() if hasattr(gold, "dropna") else gold
-        pairs = list(gold.items())
-        tasks, labels = text_of(p[0] for p in pairs), text_of(p[1] for p in pairs)
-        if pairs and all(isinstance(label, bool | np.bool_) for _, label in pairs):
-            labels = labels == "true"
+    if hasattr(values, "items") and not hasattr(values, "columns"):
+        pairs = list((values.dropna() if hasattr(values, "dropna") else values).items())
+        tasks, found = text_of(p[0] for p in pairs), text_of(p[1] for p in pairs)
+        if pairs and all(isinstance(value, bool | np.bool_) for _, value in pairs):
+            found = found == "true"
     else:
-        table = UserTable(gold, "gold")
-        names = find_columns(table.names, {"task": None, "label": None}, "The gold", options=False)
-        tasks, labels = table.column(names["task"]), table.column(names["label"])
-    rows = pl.DataFrame({"task": tasks, "label": labels})
-    return rows.filter(as_text(labels).fill_null("") != "").unique(maintain_order=True)
+        table = UserTable(values, what)
+        names = find_columns(
+            table.names, {"task": None, column: None}, f"The {what}", options=False
+        )
+        tasks, found = table.column(names["task"]), table.column(names[column])
+    rows = pl.DataFrame({"task": tasks, column: found})
+    return rows.filter(as_text(found).fill_null("") != "").unique(maintain_order=True)
 
 
 def gold_codes(gold: Any, votes: Votes) -> Ints:
     """Each task's gold class, or `UNKNOWN`."""
-    rows = gold_table(gold)
+    rows = task_values(gold, "label", "gold")
     task, label = votes.task_ids.find(rows["task"]), votes.class_ids.find(rows["label"])
     matched = task >= 0
     if rows.is_empty():

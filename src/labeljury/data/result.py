@@ -1,18 +1,21 @@
 """The outcome of a fit, as tables."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
-import numpy as np
 import polars as pl
 
 from labeljury.data.encode import as_votes
-from labeljury.data.fit import Fit, TaskBlock
+from labeljury.data.errors import SettingError, warn
+from labeljury.data.features import Features
+from labeljury.data.fit import Fit, Regions, TaskBlock
 from labeljury.data.frames import Frame
 from labeljury.data.task_table import column_of, full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
+from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
 
 
 class Settings(Protocol):
@@ -58,6 +61,11 @@ class Result:
         return self._fit.convergence.history
 
     @property
+    def explanation(self) -> str:
+        """What the model chose for itself and why. Empty if it had nothing to choose."""
+        return self._fit.explanation
+
+    @property
     def labels(self) -> Frame:
         """task, label, confidence, n_votes, tied, then the model's own columns."""
         return self.votes.flavour.export(self._labels)
@@ -81,16 +89,23 @@ class Result:
     @property
     def confusion(self) -> Frame:
         """worker, true, given, probability: the chance of each answer for each true class."""
-        confusion = self._fit.confusion()
-        worker, true, given = np.indices(confusion.shape).reshape(3, -1)
-        table = pl.DataFrame(
-            {
-                "worker": self.votes.worker_ids.values.gather(worker),
-                "true": self.votes.class_ids.values.gather(true),
-                "given": self.votes.class_ids.values.gather(given),
-                "probability": column_of("probability", confusion.ravel()),
-            }
-        )
+        table = confusion_rows(self.votes, self._fit.confusion())
+        return self.votes.flavour.export(table, true="label", given="label")
+
+    @property
+    def regions(self) -> Frame:
+        """region, n_tasks, marks: the features or words that set the region apart."""
+        return self.votes.flavour.export(region_rows(self._regions()))
+
+    @property
+    def region_workers(self) -> Frame:
+        """worker, region, n_votes, accuracy: who is reliable where."""
+        return self.votes.flavour.export(region_worker_rows(self.votes, self._regions()))
+
+    @property
+    def region_confusion(self) -> Frame:
+        """worker, region, true, given, probability."""
+        table = confusion_rows(self.votes, self._regions().confusion)
         return self.votes.flavour.export(table, true="label", given="label")
 
     @property
@@ -107,12 +122,28 @@ class Result:
         for block in self._fit.blocks():
             yield self.votes.flavour.export(full_rows(self.votes, block))
 
-    def predict(self, votes: Votes | Frame) -> Frame:
-        """Label the tasks of `votes` from those votes alone, with the workers as fitted.
+    def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
+        """Label other tasks from their votes, their features or both, with the fit frozen.
 
         A worker whom the fit has not seen is taken to be like the crowd.
         """
-        fit = self._fit.applied_to(as_votes(votes).recoded_like(self.votes))
+        if features is not None and not self._fit.uses_features:
+            if votes is None:
+                raise SettingError(
+                    f"This fit of {self.model.name} used no features, so it cannot predict from "
+                    "them. Fit raykar, yan or gvlc with features."
+                )
+            warn(f"This fit of {self.model.name} used no features, so they were ignored.")
+            features = None
+        table = None if features is None else Features.of(features)
+        if votes is not None:
+            new = as_votes(votes)
+        elif table is not None:
+            new = table.as_unvoted(self.votes)
+        else:
+            raise SettingError("predict needs votes, features or both.")
+        new, aligned = (new, None) if table is None else table.join(new)
+        fit = self._fit.applied_to(new.recoded_like(self.votes), aligned)
         return fit.votes.flavour.export(_task_table(fit, label_rows))
 
     def summary(self) -> dict[str, Any]:
@@ -121,6 +152,8 @@ class Result:
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
+            "explanation": self.explanation,
+            "details": deepcopy(dict(self._fit.details)),
             "input": asdict(votes.account),
             "n_votes": votes.n_votes,
             "n_tasks": votes.n_tasks,
@@ -134,6 +167,15 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self.model.name}: {self.votes.describe()}>"
+
+    def _regions(self) -> Regions:
+        if self._any_regions is None:
+            raise SettingError(f"This fit of {self.model.name} has no regions. Use gvlc.")
+        return self._any_regions
+
+    @cached_property
+    def _any_regions(self) -> Regions | None:
+        return self._fit.regions()
 
     @cached_property
     def _labels(self) -> pl.DataFrame:

@@ -97,6 +97,19 @@ class Votes:
     def votes_per_worker(self) -> Ints:
         return np.bincount(self.worker, minlength=self.n_workers)
 
+    def subset(self, tasks: Ints) -> "Votes":
+        """Those tasks, in that order. Workers and classes keep their codes."""
+        sizes = np.diff(self.offsets)[tasks]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        rows = np.repeat(self.offsets[tasks] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return replace(
+            self,
+            task_ids=Ids(self.task_ids.values.gather(tasks)),
+            offsets=offsets,
+            worker=self.worker[rows],
+            label=self.label[rows],
+        )
+
     def recoded_like(self, fitted: "Votes") -> "Votes":
         """These votes in the codes of `fitted`. Every new worker gets the code `n_workers`."""
         classes = fitted.class_ids.find(self.class_ids.values)

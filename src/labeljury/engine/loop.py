@@ -1,5 +1,6 @@
 """The one EM loop. It owns restarts, rolling back, stopping, history and progress."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -41,16 +42,24 @@ class Steps(Protocol):
         """The next parameters. A `step` below 1 asks to go only that part of the way."""
 
 
+class EarlyStop(NamedTuple):
+    """Keep the iteration that scores best, and stop once `patience` more have not beaten it."""
+
+    score: Callable[[Point], float]
+    patience: int
+
+
 @dataclass(frozen=True)
 class Schedule:
     max_iter: int
     min_gain: float
     """An iteration that gains less than this is the last. With 0, all `max_iter` are run."""
     n_restarts: int = 1
+    early_stop: EarlyStop | None = None
 
 
 def optimise(
-    steps: Steps, data: Sharded, schedule: Schedule, title: str
+    steps: Steps, data: Sharded, schedule: Schedule, title: str | None
 ) -> tuple[Point, Convergence]:
     """The best end point over the restarts. Its parameters are those its posterior came from."""
     with Progress(title) as progress:
@@ -77,7 +86,8 @@ def _climb(
 ) -> tuple[Point, Convergence]:
     point = evaluate(steps, data, *steps.start(data, restart))
     history = [point.objective]
-    converged = False
+    converged, early = False, schedule.early_stop
+    best, best_score, best_length = point, early.score(point) if early else 0.0, 1
     while len(history) < schedule.max_iter and not converged:
         point, step = _advance(steps, data, point)
         gain = point.objective - history[-1]
@@ -86,7 +96,12 @@ def _climb(
         expected = max(schedule.min_gain * step, 2 * _slack(point))
         converged = schedule.min_gain > 0 and abs(gain) < expected
         progress.show(f"iteration {len(history)} of at most {schedule.max_iter}, gain {gain:.3g}")
-    return point, Convergence(converged, tuple(history))
+        score = early.score(point) if early else 0.0
+        if early is None or score > best_score:
+            best, best_score, best_length = point, score, len(history)
+        elif len(history) - best_length >= early.patience:
+            converged = True
+    return best, Convergence(converged, tuple(history[:best_length]))
 
 
 def _advance(steps: Steps, data: Sharded, point: Point) -> tuple[Point, float]:

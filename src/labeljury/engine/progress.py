@@ -9,9 +9,10 @@ _REFRESH_SECONDS = 0.1
 
 
 class Progress:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str | None) -> None:
+        """With no title it shows nothing, as suits a fit that is part of a larger job."""
         self._title = title
-        self._on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._on_terminal = bool(title) and sys.stderr is not None and sys.stderr.isatty()
         self._started = time.monotonic()
         self._due = self._started + _QUIET_SECONDS
         self._width = 0

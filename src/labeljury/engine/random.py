@@ -3,6 +3,7 @@
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes, task_of_votes
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -13,6 +14,16 @@ def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
     starts = _mix(keys.astype(np.uint64) ^ stream)
     bits = _mix(starts[:, None] + _GOLDEN * np.arange(1, n_each + 1, dtype=np.uint64))
     return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
+
+
+def worker_keys(votes: Votes) -> Ints:
+    """A key for each worker from their votes, since their name must not matter."""
+    of_votes = _mix(votes.task_ids.keys[task_of_votes(votes.offsets)]) * (
+        votes.label + np.uint64(1)
+    )
+    keys = np.zeros(votes.n_workers, np.uint64)
+    np.add.at(keys, votes.worker, of_votes)
+    return keys
 
 
 def _mix(bits: Array) -> Array:

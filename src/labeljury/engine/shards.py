@@ -72,18 +72,21 @@ def split(
     even = np.searchsorted(work, np.arange(n_shards + 1) * total // n_shards)
     most_tasks = max(_MAX_CELLS // n_states, 1)
     firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
-    shards = []
-    for first, last in pairwise([*firsts, votes.n_tasks]):
-        rows = slice(votes.offsets[first], votes.offsets[last])
-        shards.append(
-            Shard(
-                first,
-                votes.offsets[first : last + 1] - votes.offsets[first],
-                votes.worker[rows],
-                votes.label[rows],
-                votes.n_workers,
-                votes.n_classes,
-                {name: values[first:last] for name, values in per_task.items()},
-            )
-        )
-    return shards
+    return [_cut(votes, per_task, *bounds) for bounds in pairwise([*firsts, votes.n_tasks])]
+
+
+def whole(votes: Votes, per_task: Mapping[str, Array]) -> Shard:
+    return _cut(votes, per_task, 0, votes.n_tasks)
+
+
+def _cut(votes: Votes, per_task: Mapping[str, Array], first: int, last: int) -> Shard:
+    rows = slice(votes.offsets[first], votes.offsets[last])
+    return Shard(
+        first,
+        votes.offsets[first : last + 1] - votes.offsets[first],
+        votes.worker[rows],
+        votes.label[rows],
+        votes.n_workers,
+        votes.n_classes,
+        {name: values[first:last] for name, values in per_task.items()},
+    )

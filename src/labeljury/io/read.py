@@ -8,7 +8,7 @@ import polars as pl
 
 from labeljury.data.columns import find_columns
 from labeljury.data.encode import Options, encode, from_frame
-from labeljury.data.errors import InputError, SettingError, listing
+from labeljury.data.errors import InputError, SettingError, listing, warn
 from labeljury.data.frames import Flavour, Frame, UserTable
 from labeljury.data.ids import as_text
 from labeljury.data.votes import Account, Votes
@@ -82,22 +82,34 @@ def read(
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
     """A table of task and label. `asked` are the votes' own names for them, which also serve."""
+    return _read_beside_votes(path, encoding, {"task": None, "label": None, **asked}).select(
+        "task", "label"
+    )
+
+
+def read_features(
+    path: PathLike, encoding: str | None = None, task: str | None = None
+) -> pl.DataFrame:
+    """A table of task and features. `task` is the votes' own name for it, which also serves."""
+    return _read_beside_votes(path, encoding, {"task": task})
+
+
+def _read_beside_votes(
+    path: PathLike, encoding: str | None, asked: Mapping[str, str | None]
+) -> pl.DataFrame:
     file = load(path, encoding)
-    own = {role: name for role, name in asked.items() if name is not None}
-    table, _ = read_table(file, _has_columns({"task": None, "label": None, **_aliases(own)}))
-    wanted = {
-        role: own[role] if own.get(role) in table.columns else None for role in ("task", "label")
-    }
+    own = {f"own {role}": name for role, name in asked.items() if name is not None}
+    table, _ = read_table(file, _has_columns({**dict.fromkeys(asked), **own}))
+    wanted = {role: name if name in table.columns else None for role, name in asked.items()}
     names = find_columns(table.columns, wanted, file.name, options=False)
-    return pl.DataFrame({role: table[name] for role, name in names.items()})
+    for note in file.notes:
+        warn(note)
+    clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
+    return table.rename(clashes | {name: role for role, name in names.items()}, strict=False)
 
 
 def is_path(value: Any) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
-
-
-def _aliases(own: Mapping[str, str]) -> dict[str, str]:
-    return {f"own {role}": name for role, name in own.items()}
 
 
 def _has_columns(wanted: Mapping[str, str | None]) -> HeaderTest:

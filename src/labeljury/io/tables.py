@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from labeljury.data.errors import InputError, SettingError, listing
+from labeljury.data.frames import series_of
 from labeljury.data.ids import text_of
 from labeljury.io.delimited import HeaderTest, read_delimited
 from labeljury.io.source import Source
@@ -76,6 +77,8 @@ def _parse(text: str, name: str, first_line: int) -> Any:
 def _column(name: str, values: list[Any]) -> pl.Series:
     """Values of one JSON type keep it; mixed ones become text, so that none is coerced."""
     kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list} and all(type(x) in (int, float) for row in values for x in row or ()):
+        return series_of(values, name)
     if kinds & {list, dict}:
         return pl.Series(name, values, pl.Object)
     if kinds in ({bool}, {float}):

@@ -118,3 +118,46 @@ def glad_pass(
             sums[who, 1] += slope * ease
             sums[who, 2] += chance
     return log_likelihood - math.log(divisor)
+
+
+@kernel
+def yan_pass(
+    offsets: Ints,
+    worker: Ints,
+    label: Ints,
+    prior: Floats,
+    inputs: Floats,
+    weights: Floats,
+    posterior: Floats,
+    gradient: Floats,
+    curvature: Floats,
+    n_right: Floats,
+    chances: Floats,
+) -> float:
+    """One pass in which a vote is right with chance sigmoid(weights[worker] . inputs[task]).
+
+    Adds to a zeroed `posterior`, to each worker's `gradient`, to the lower triangle of their
+    `curvature` and to `n_right`. Returns the log-likelihood. `chances` is scratch.
+    """
+    log_others = math.log(max(posterior.shape[1] - 1, 1))
+    log_likelihood = 0.0
+    for task in range(len(offsets) - 1):
+        first, last = offsets[task], offsets[task + 1]
+        for vote in range(first, last):
+            logit = 0.0
+            for i in range(inputs.shape[1]):
+                logit += weights[worker[vote], i] * inputs[task, i]
+            small = math.exp(-abs(logit))
+            chances[vote - first] = (1.0 if logit > 0 else small) / (1 + small)
+            posterior[task, label[vote]] += logit + log_others
+            log_likelihood -= max(logit, 0.0) + math.log1p(small) + log_others
+        log_likelihood += _to_posterior(posterior, task, prior)
+        for vote in range(first, last):
+            who, chance = worker[vote], chances[vote - first]
+            n_right[who] += chance
+            for i in range(inputs.shape[1]):
+                gradient[who, i] += (posterior[task, label[vote]] - chance) * inputs[task, i]
+                slope = chance * (1 - chance) * inputs[task, i]
+                for j in range(i + 1):
+                    curvature[who, i, j] += slope * inputs[task, j]
+    return log_likelihood

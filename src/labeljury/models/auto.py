@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel, Problem
 from labeljury.models.dawid_skene import DawidSkene
+from labeljury.models.fitted import Fitted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +14,6 @@ class Auto(IterativeModel):
 
     name: ClassVar[str] = "auto"
 
-    def _plan(self, problem: Problem) -> Plan:
+    def _fit(self, problem: Problem) -> Fitted:
         model = DawidSkene(method="variational", max_iter=self.max_iter, tol=self.tol)
-        return model._plan(problem)
+        return model._fit(problem)

@@ -10,6 +10,7 @@ import numpy as np
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.encode import as_votes
 from labeljury.data.errors import SettingError, count, listing, warn
+from labeljury.data.features import Features, TaskFeatures
 from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
 from labeljury.data.gold import gold_codes
@@ -29,6 +30,12 @@ class Problem:
     votes: Votes
     gold: Ints | None
     executor: Executor
+    features: TaskFeatures | None = None
+
+    def subset(self, tasks: Ints) -> "Problem":
+        """Those tasks' votes and gold."""
+        gold = None if self.gold is None else self.gold[tasks]
+        return Problem(self.votes.subset(tasks), gold, self.executor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,7 @@ class Plan:
     schedule: Schedule
     per_task: Mapping[str, Array] = field(default_factory=dict)
 
-    def run(self, problem: Problem, title: str) -> Fitted:
+    def run(self, problem: Problem, title: str | None) -> Fitted:
         steps, schedule, per_task = self.steps, self.schedule, dict(self.per_task)
         if problem.gold is not None:
             per_task[GOLD] = problem.gold
@@ -58,6 +65,7 @@ class Model(ABC):
     """A model is its settings. Fitting changes nothing, and returns a `Result`."""
 
     name: ClassVar[str]
+    uses_features: ClassVar[bool] = False
 
     seed: int = 0
 
@@ -76,11 +84,14 @@ class Model(ABC):
         if executor is not None and not isinstance(executor, Executor):
             raise SettingError(f"executor must be like labeljury.Threads(2), not {executor!r}.")
         votes = as_votes(votes)
-        if features is not None:
+        aligned = None
+        if features is not None and self.uses_features:
+            votes, aligned = Features.of(features).join(votes)
+        elif features is not None:
             warn(f"The model {self.name} does not use features, so they were ignored.")
         known = None if gold is None else gold_codes(gold, votes)
         _warn_if_thin(votes)
-        fit = self._fit(Problem(votes, known, executor or Threads()))
+        fit = self._fit(Problem(votes, known, executor or Threads(), aligned))
         if not fit.convergence.converged:
             warn(
                 f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
@@ -115,12 +126,6 @@ class IterativeModel(Model):
         super().__post_init__()
         check_whole("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
-
-    @abstractmethod
-    def _plan(self, problem: Problem) -> Plan: ...
-
-    def _fit(self, problem: Problem) -> Fitted:
-        return self._plan(problem).run(problem, self.name)
 
     def _schedule(self, votes: Votes) -> Schedule:
         return Schedule(self.max_iter, self.tol * votes.n_votes)

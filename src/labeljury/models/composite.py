@@ -51,9 +51,12 @@ class Composite:
         return Parameters(truth, self.workers.update(None, first.workers, 1.0)), locals_
 
     def expect(self, shard: Shard, local: Any, parameters: Parameters) -> tuple[Statistics, Any]:
-        seen = self.observe(shard, local, parameters)
-        of_truth = self.truth.tally(shard, seen.posterior)
-        return Statistics(seen.log_likelihood, of_truth, seen.statistics), seen.local
+        prior, log_factor = self.truth.prior(shard, parameters.truth)
+        clamped, log_gold = _clamp(shard, prior)
+        seen = self.workers.observe(shard, local, parameters.workers, clamped)
+        log_likelihood = seen.log_likelihood + log_factor + log_gold
+        of_truth = self.truth.tally(shard, seen.posterior, prior)
+        return Statistics(log_likelihood, of_truth, seen.statistics), seen.local
 
     def objective(self, parameters: Parameters, statistics: Statistics) -> float:
         penalty = self.truth.penalty(parameters.truth) + self.workers.penalty(parameters.workers)
@@ -67,39 +70,51 @@ class Composite:
         )
 
     def observe(self, shard: Shard, local: Any, parameters: Parameters) -> Observed:
-        prior, log_factor = self._clamped_prior(shard, parameters)
-        seen = self.workers.observe(shard, local, parameters.workers, prior)
-        return seen._replace(log_likelihood=seen.log_likelihood + log_factor)
+        return self.workers.observe(
+            shard, local, parameters.workers, self._prior(shard, parameters)
+        )
 
     def settled_local(self, shard: Shard, local: None, parameters: Parameters) -> Any:
-        prior, _ = self._clamped_prior(shard, parameters)
-        return self.workers.settled_local(shard, parameters.workers, prior)
+        return self.workers.settled_local(shard, parameters.workers, self._prior(shard, parameters))
+
+    def _prior(self, shard: Shard, parameters: Parameters) -> Floats:
+        return _clamp(shard, self.truth.prior(shard, parameters.truth)[0])[0]
 
     def _first_pass(
         self, shard: Shard, local: None, parameters: None, restart: int
     ) -> tuple[Statistics, Any]:
-        """Take each task's shares of votes for its posterior."""
-        guess = shares(shard.vote_counts(), 0.0)
-        if GOLD in shard.per_task:
-            gold = shard.per_task[GOLD]
-            known = np.flatnonzero(gold >= 0)
-            guess[slice(None) if restart == self.restart_from_gold else known] = 0
-            guess[known, gold[known]] = 1
-        statistics = Statistics(
-            0.0, self.truth.tally(shard, guess), self.workers.tally(shard, guess)
+        classes = guess_classes(shard, gold_alone=restart == self.restart_from_gold)
+        guess = self.truth.first_guess(shard, classes, restart)
+        of_truth, of_workers = (
+            self.truth.tally(shard, guess, guess),
+            self.workers.tally(shard, guess),
         )
-        return statistics, self.workers.first_local(shard)
+        return Statistics(0.0, of_truth, of_workers), self.workers.first_local(shard)
 
-    def _clamped_prior(self, shard: Shard, parameters: Parameters) -> tuple[Floats, float]:
-        """Gold rules out a task's other classes, so no kernel needs to know of it."""
-        prior, log_factor = self.truth.prior(shard, parameters.truth)
-        if GOLD not in shard.per_task:
-            return prior, log_factor
+
+def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:
+    """Each task's gold, or else its shares of votes; zeros where there is nothing to go on."""
+    guess = shares(shard.vote_counts(), 0.0)
+    if GOLD in shard.per_task:
         gold = shard.per_task[GOLD]
         known = np.flatnonzero(gold >= 0)
-        clamped = np.broadcast_to(prior, (shard.n_tasks, prior.shape[1])).copy()
-        allowed = np.arange(prior.shape[1]) % shard.n_classes == gold[known, None]
-        rows = np.maximum(clamped[known], _LEAST_PRIOR) * allowed
-        totals = rows.sum(axis=1, keepdims=True)
-        clamped[known] = rows / totals
-        return clamped, log_factor + float(np.log(totals).sum())
+        guess[slice(None) if gold_alone else known] = 0
+        guess[known, gold[known]] = 1
+    return guess
+
+
+def _clamp(shard: Shard, prior: Floats) -> tuple[Floats, float]:
+    """Gold rules out a task's other classes, so no kernel needs to know of it.
+
+    Also returns the log of the prior probability of the gold.
+    """
+    if GOLD not in shard.per_task:
+        return prior, 0.0
+    gold = shard.per_task[GOLD]
+    known = np.flatnonzero(gold >= 0)
+    clamped = np.broadcast_to(prior, (shard.n_tasks, prior.shape[1])).copy()
+    allowed = np.arange(prior.shape[1]) % shard.n_classes == gold[known, None]
+    rows = np.maximum(clamped[known], _LEAST_PRIOR) * allowed
+    totals = rows.sum(axis=1, keepdims=True)
+    clamped[known] = rows / totals
+    return clamped, float(np.log(totals).sum())

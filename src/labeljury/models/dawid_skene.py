@@ -12,6 +12,7 @@ from labeljury.data.ids import Ids, text_of
 from labeljury.data.votes import Votes
 from labeljury.models.base import IterativeModel, Plan, Problem
 from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
@@ -46,11 +47,12 @@ class DawidSkene(IterativeModel):
             if value is not None and name != "worker_priors":
                 check_number(name, value, above=self.method == "variational")
 
-    def _plan(self, problem: Problem) -> Plan:
+    def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes
         require_room_for_matrices(votes)
         workers = Confusion(self._prior(votes), self.method, votes.n_votes)
-        return Plan(Composite(Frequencies(self.method), workers), self._schedule(votes))
+        steps = Composite(Frequencies(self.method), workers)
+        return Plan(steps, self._schedule(votes)).run(problem, self.name)
 
     def _prior(self, votes: Votes) -> Floats:
         right, wrong = {

@@ -1,13 +1,14 @@
 """A fitted composite model, read out through the same pass that fitted it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.fit import Convergence, TaskBlock
+from labeljury.data.features import TaskFeatures
+from labeljury.data.fit import Convergence, Regions, TaskBlock
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Locals, Sharded
 from labeljury.engine.memory import require_memory
@@ -15,6 +16,7 @@ from labeljury.engine.shards import Shard, split
 from labeljury.models.composite import Composite, Parameters, Statistics
 from labeljury.models.parts.base import Observed
 from labeljury.models.parts.confusion import tally
+from labeljury.models.parts.regional import margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +30,20 @@ class Fitted:
     locals: Locals
     statistics: Statistics
     convergence: Convergence
+    explanation: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def uses_features(self) -> bool:
+        return False
 
     def blocks(self) -> Iterator[TaskBlock]:
         def block(shard: Shard, local: Any, parameters: Parameters) -> TaskBlock:
             seen = self.steps.observe(shard, local, parameters)
-            columns = self.steps.workers.task_columns(seen)
+            columns = {
+                **self.steps.workers.task_columns(seen),
+                **self.steps.truth.task_columns(shard, seen.posterior),
+            }
             return TaskBlock(shard.first, _by_class(shard, seen), columns)
 
         return self.data.each(block, self.locals, self.parameters)
@@ -42,7 +53,7 @@ class Fitted:
             pairs = np.flatnonzero((tasks >= shard.first) & (tasks < shard.first + shard.n_tasks))
             seen = self.steps.observe(shard, local, parameters)
             return pairs, self.steps.workers.next_vote(
-                parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
+                shard, parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
             )
 
         distributions = np.empty((len(tasks), self.votes.n_classes))
@@ -68,12 +79,19 @@ class Fitted:
 
         return confusion_of(self.data.total(counts, self.locals, self.parameters))
 
-    def applied_to(self, votes: Votes) -> "Fitted":
+    def regions(self) -> Regions | None:
+        return None
+
+    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fitted":
         workers = self.steps.workers.with_newcomer(self.parameters.workers, self.statistics.workers)
         parameters = self.parameters._replace(workers=workers)
-        data = shard_for(self.steps, votes, {}, self.data.executor)
+        data = shard_for(self.steps, votes, self._inputs(votes, features), self.data.executor)
         locals_ = list(data.each(self.steps.settled_local, None, parameters))
         return replace(self, votes=votes, data=data, parameters=parameters, locals=locals_)
+
+    def _inputs(self, votes: Votes, features: TaskFeatures | None) -> dict[str, Array]:
+        """The per-task inputs of new tasks."""
+        return {}
 
 
 def shard_for(
@@ -93,5 +111,5 @@ def confusion_of(counts: Floats) -> Floats:
 def _by_class(shard: Shard, seen: Observed) -> Floats:
     if seen.posterior.shape[1] == shard.n_classes:
         return seen.posterior
-    posterior: Floats = seen.posterior.reshape(shard.n_tasks, -1, shard.n_classes).sum(axis=1)
+    posterior: Floats = margins(seen.posterior, shard.n_classes).classes
     return np.minimum(posterior, 1)

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
-from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.arrays import Array, Floats
 from labeljury.data.errors import SettingError
 from labeljury.data.ids import Ids
-from labeljury.data.votes import Votes, task_of_votes
-from labeljury.engine.random import uniforms
+from labeljury.data.votes import Votes
+from labeljury.engine.random import uniforms, worker_keys
 from labeljury.models.base import IterativeModel, Plan, Problem
 from labeljury.models.composite import Composite, Parameters
 from labeljury.models.fitted import Fitted
@@ -104,7 +104,7 @@ class GLAD(IterativeModel):
         )
         first_ability = ability_prior[:, 0].copy()
         if self.start == "random":
-            first_ability = 4 * uniforms(_worker_keys(votes), 1, self.seed, 0)[:, 0]
+            first_ability = 4 * uniforms(worker_keys(votes), 1, self.seed, 0)[:, 0]
             per_task[FIRST_EASE] = 3 * uniforms(votes.task_ids.keys, 1, self.seed, 1)[:, 0]
         workers = Ability(
             ability_prior,
@@ -148,11 +148,3 @@ def _distribution(name: str, values: ByClass, votes: Votes) -> Floats:
     if not weights.any():
         raise SettingError(f"{name} gives every class 0. Give at least one a probability.")
     return weights / float(weights.sum())
-
-
-def _worker_keys(votes: Votes) -> Ints:
-    """A key for each worker from their votes, since their name must not matter."""
-    of_votes = votes.task_ids.keys[task_of_votes(votes.offsets)] * (votes.label + np.uint64(1))
-    keys = np.zeros(votes.n_workers, np.uint64)
-    np.add.at(keys, votes.worker, of_votes)
-    return keys

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from labeljury.models.base import IterativeModel, Plan, Problem
 from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
 from labeljury.models.parts.coin import Coin
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.settings import check_number
@@ -28,6 +29,6 @@ class OneCoin(IterativeModel):
         check_number("prior_right", self.prior_right)
         check_number("prior_wrong", self.prior_wrong)
 
-    def _plan(self, problem: Problem) -> Plan:
+    def _fit(self, problem: Problem) -> Fitted:
         steps = Composite(Frequencies("map"), Coin(self.prior_right, self.prior_wrong, "map"))
-        return Plan(steps, self._schedule(problem.votes))
+        return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)

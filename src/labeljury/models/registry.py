@@ -9,11 +9,14 @@ from labeljury.models.auto import Auto
 from labeljury.models.base import Model
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.glad import GLAD
+from labeljury.models.gvlc import GVLC, Raykar
 from labeljury.models.majority import MajorityVote
 from labeljury.models.one_coin import OneCoin
+from labeljury.models.yan import Yan
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (Auto, MajorityVote, OneCoin, DawidSkene, GLAD)
+    model.name: model
+    for model in (Auto, MajorityVote, OneCoin, DawidSkene, GLAD, Raykar, Yan, GVLC)
 }
 
 

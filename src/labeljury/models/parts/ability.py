@@ -57,7 +57,9 @@ class Ability(WorkerPart[Abilities, Sums]):
     mirrors: bool
     """Whether negating every ability, and so swapping two classes, fits the votes equally well."""
 
-    can_overshoot = True
+    @property
+    def can_overshoot(self) -> bool:
+        return True
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 3 * n_workers
@@ -133,7 +135,7 @@ class Ability(WorkerPart[Abilities, Sums]):
         return -0.5 * float(np.sum(((parameters.ability - mean) / deviation) ** 2))
 
     def next_vote(
-        self, parameters: Abilities, observed: Observed, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Abilities, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         ease = np.exp(np.minimum(observed.local.log_ease[tasks], MAX_LOG_EASE))
         accuracy = expit(parameters.ability[workers] * ease - self.handicap)

@@ -29,7 +29,10 @@ class Observed(NamedTuple):
 
 
 class Part(ABC, Generic[Parameters, Statistics]):
-    can_overshoot = False
+    @property
+    def can_overshoot(self) -> bool:
+        """Whether `update` may lower the objective, and so heeds its `step`."""
+        return False
 
     @abstractmethod
     def update(self, old: Parameters | None, statistics: Statistics, step: float) -> Parameters:
@@ -41,14 +44,23 @@ class Part(ABC, Generic[Parameters, Statistics]):
 
 
 class TruthPart(Part[Parameters, Statistics]):
-    n_groups = 1
+    @property
+    def n_groups(self) -> int:
+        return 1
 
     @abstractmethod
     def prior(self, shard: Shard, parameters: Parameters) -> tuple[Floats, float]:
         """Weights for the states, [tasks or 1, states], and the log of any factor taken out."""
 
     @abstractmethod
-    def tally(self, shard: Shard, posterior: Floats) -> Statistics: ...
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Statistics: ...
+
+    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        """A posterior over the states to start from, given one over the classes."""
+        return classes
+
+    def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
+        return {}
 
 
 class WorkerPart(Part[Parameters, Statistics]):
@@ -66,7 +78,7 @@ class WorkerPart(Part[Parameters, Statistics]):
 
     @abstractmethod
     def next_vote(
-        self, parameters: Parameters, observed: Observed, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Parameters, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         """Shape [pairs, classes]; the tasks are counted from the shard's first."""
 

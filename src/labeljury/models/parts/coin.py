@@ -21,7 +21,10 @@ class Agreement(NamedTuple):
 
     @classmethod
     def of(cls, shard: Shard, posterior: Floats) -> "Agreement":
-        return cls(shard.by_worker(posterior[shard.task(), shard.label]), shard.by_worker())
+        """A task whose row is all zeros does not count."""
+        task = shard.task()
+        counted = np.einsum("tk->t", posterior)[task]
+        return cls(shard.by_worker(posterior[task, shard.label]), shard.by_worker(counted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +39,7 @@ class Coin(WorkerPart[Estimate, Agreement]):
         return 2 * n_workers
 
     def tally(self, shard: Shard, posterior: Floats) -> Agreement:
-        weight = shard.by_worker(np.einsum("tk->t", posterior)[shard.task()])
-        return Agreement.of(shard, posterior)._replace(n_votes=weight)
+        return Agreement.of(shard, posterior)
 
     def observe(self, shard: Shard, local: Any, parameters: Estimate, prior: Floats) -> Observed:
         log_right = np.log(parameters.weight[:, :1])
@@ -55,7 +57,7 @@ class Coin(WorkerPart[Estimate, Agreement]):
         return parameters.penalty
 
     def next_vote(
-        self, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         return spread_errors(observed.posterior[tasks], parameters.mean[workers, 0])
 

@@ -52,7 +52,7 @@ class Confusion(WorkerPart[Estimate, Floats]):
         return parameters.penalty
 
     def next_vote(
-        self, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         chances: Floats = np.einsum(
             "ps,pgs->pg", observed.posterior[tasks], parameters.mean[workers]

@@ -22,7 +22,7 @@ class Frequencies(TruthPart[Estimate, Floats]):
     def prior(self, shard: Shard, parameters: Estimate) -> tuple[Floats, float]:
         return parameters.weight[None, :], 0.0
 
-    def tally(self, shard: Shard, posterior: Floats) -> Floats:
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         totals: Floats = np.einsum("ts->s", posterior)
         return totals
 
@@ -45,7 +45,7 @@ class FixedPrior(TruthPart[None, None]):
             return self.probabilities[None, :], 0.0
         return np.where(np.isnan(own), self.probabilities, own), 0.0
 
-    def tally(self, shard: Shard, posterior: Floats) -> None:
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
         return None
 
     def update(self, old: None, statistics: None, step: float) -> None:

@@ -34,12 +34,12 @@ class Shares(WorkerPart[Floats, Agreement]):
         return self.weights
 
     def next_vote(
-        self, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         return observed.posterior[tasks]
 
     def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
-        return {"accuracy": statistics.n_right / statistics.n_votes}
+        return {"accuracy": np.minimum(statistics.n_right / statistics.n_votes, 1)}
 
     def with_newcomer(self, parameters: Floats, statistics: Agreement) -> Floats:
         return np.append(parameters, parameters.mean())

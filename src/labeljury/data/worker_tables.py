@@ -1,0 +1,45 @@
+"""The rows that describe workers and regions."""
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Floats
+from labeljury.data.fit import Regions
+from labeljury.data.task_table import column_of
+from labeljury.data.votes import Votes
+
+
+def region_rows(regions: Regions) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"region": range(len(regions.marks)), "n_tasks": regions.n_tasks, "marks": regions.marks}
+    )
+
+
+def region_worker_rows(votes: Votes, regions: Regions) -> pl.DataFrame:
+    # Where a worker has no votes, the region's own mix of classes stands in for theirs.
+    crowd = regions.met.sum(axis=0) + 1e-12
+    mix = regions.met + 1e-9 * crowd / crowd.sum(axis=1, keepdims=True)
+    accuracy = np.einsum("wmkk,wmk->wm", regions.confusion, mix) / mix.sum(axis=2)
+    worker, region = np.indices(accuracy.shape).reshape(2, -1)
+    return pl.DataFrame(
+        {
+            "worker": votes.worker_ids.values.gather(worker),
+            "region": region,
+            "n_votes": regions.met.sum(axis=2).ravel(),
+            "accuracy": accuracy.ravel(),
+        }
+    )
+
+
+def confusion_rows(votes: Votes, confusion: Floats) -> pl.DataFrame:
+    """From [worker, true, given], or [worker, region, true, given]."""
+    worker, *region, true, given = np.indices(confusion.shape).reshape(confusion.ndim, -1)
+    return pl.DataFrame(
+        {
+            "worker": votes.worker_ids.values.gather(worker),
+            **({"region": region[0]} if region else {}),
+            "true": votes.class_ids.values.gather(true),
+            "given": votes.class_ids.values.gather(given),
+            "probability": column_of("probability", confusion.ravel()),
+        }
+    )

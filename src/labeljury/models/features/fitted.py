@@ -1,0 +1,43 @@
+"""A fitted feature model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Array, Ints
+from labeljury.data.features import TaskFeatures
+from labeljury.data.fit import Regions
+from labeljury.data.votes import Votes
+from labeljury.models.features.space import Space
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.regional import Regional
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FeatureFit(Fitted):
+    space: Space
+    sample: pl.DataFrame
+    """The features of the tasks in `sampled`, kept to describe the regions."""
+    sampled: Ints
+
+    @property
+    def uses_features(self) -> bool:
+        return bool(self.space.preprocessing.encoders)
+
+    def regions(self) -> Regions | None:
+        if not isinstance(self.steps.truth, Regional):
+            return None
+        n_regions, n_classes = self.steps.truth.n_groups, self.votes.n_classes
+        shape = (self.votes.n_workers, n_classes, n_regions, n_classes)
+        confusion = self.parameters.workers.mean.reshape(shape).transpose(0, 2, 3, 1)
+        met = self.statistics.workers.reshape(shape).sum(axis=1)
+        region = np.concatenate([block.columns["region"] for block in self.blocks()])
+        marks = self.space.preprocessing.marks(self.sample, region[self.sampled], n_regions)
+        return Regions(np.bincount(region, minlength=n_regions), marks, confusion, met)
+
+    def _inputs(self, votes: Votes, features: TaskFeatures | None) -> dict[str, Array]:
+        if features is None or not self.uses_features:
+            present = np.full(votes.n_tasks, not self.uses_features)
+            features = TaskFeatures(pl.DataFrame(), present)
+        return self.space.inputs(features, votes.n_classes)

@@ -1,0 +1,205 @@
+"""What the models that use features share: preprocessing, the search, and the classifier."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.errors import SettingError, count, warn
+from labeljury.data.features import TaskFeatures
+from labeljury.engine.loop import Schedule
+from labeljury.engine.random import uniforms
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.features.classifier import N_FOLDS, check_classifier, cross_fit
+from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.features.gold_search import choose_by_gold
+from labeljury.models.features.prepared import Choice, Grid, Prepared
+from labeljury.models.features.preprocessing import Preprocessing
+from labeljury.models.features.space import Space
+from labeljury.models.features.vote_search import LEAST_TASKS, choose_by_votes
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.base import TruthPart
+from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior
+from labeljury.models.parts.mixture import TERMS
+from labeljury.models.parts.softmax import DESIGN, TEACHES
+from labeljury.models.settings import check_choice, check_number
+
+Searched = Literal["auto"] | float | Sequence[float]
+"""A value, a list of values to choose from, or "auto" for the model's own list."""
+
+SAMPLE_SIZE = 20_000
+_CLASSIFIER_ROUNDS = 3
+_PAPERS_BETAS = (0.1, 0.02, 0.005, 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureModel(IterativeModel):
+    """A classifier of the features gives each task's prior.
+
+    `regularisation` multiplies the built-in softmax's squared weights. `classifier` replaces the
+    softmax with a scikit-learn classifier that takes sample weights. `tune` says how searched
+    settings are chosen: from the "votes" alone, or by accuracy on the gold tasks, which are then
+    held out, at "inference" (from votes and features) or "classification" (from features).
+    """
+
+    uses_features: ClassVar[bool] = True
+
+    regularisation: Searched = "auto"
+    shrinkage: Searched = "auto"
+    classifier: Any = None
+    tune: Literal["votes", "inference", "classification"] = "votes"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("tune", self.tune, ("votes", "inference", "classification"))
+        for name in ("regularisation", "shrinkage"):
+            for value in self._listed(name):
+                check_number(f"{name}, if not 'auto',", value)
+        if self.classifier is not None:
+            check_classifier(self.classifier)
+
+    @abstractmethod
+    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
+        """`sample` holds rows of the design, without its first column."""
+
+    @abstractmethod
+    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
+        """The model's parts, around a given part for the classes."""
+
+    @abstractmethod
+    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+        """The numbers of regions, and the shrinkages that "auto" tries."""
+
+    def _fit(self, problem: Problem) -> FeatureFit:
+        if problem.features is None:
+            warn(
+                f"{self.name} was given no features, so it fuses from the votes alone. Give them "
+                "with --features (features= in Python)."
+            )
+        # The engine's threads do the work; a library's own would crowd them, and move the bits.
+        import sklearn.cluster  # noqa: F401  (loads its OpenMP, so that the limit reaches it)
+
+        with threadpool_limits(1):
+            return self._fit_alone(problem)
+
+    def _fit_alone(self, problem: Problem) -> FeatureFit:
+        prepared, sample, sampled = self._prepare(problem)
+        grid, schedule = self._grid(prepared), self._schedule(problem.votes)
+        if self.tune == "votes":
+            choice = choose_by_votes(prepared, self._with_softmax, grid)
+            steps = self._with_softmax(prepared, choice, None)
+            fitted = Plan(steps, schedule, prepared.per_task).run(problem, self.name)
+        else:
+            use_votes = self.tune == "inference"
+            choice, best = choose_by_gold(prepared, self._with_softmax, grid, schedule, use_votes)
+            frozen = replace(best.steps, warm_start=best.parameters)
+            fitted = Plan(frozen, Schedule(1, 0), prepared.per_task).run(problem, self.name)
+            fitted = replace(fitted, convergence=best.convergence)
+        space = prepared.space
+        if self.classifier is not None:
+            fitted, space = self._with_own_classifier(prepared, choice, fitted)
+        return FeatureFit(
+            **{**vars(fitted), **self._account(prepared, grid, choice)},
+            space=space,
+            sample=sample,
+            sampled=sampled,
+        )
+
+    def _prepare(self, problem: Problem) -> tuple[Prepared, pl.DataFrame, Ints]:
+        """Also the sample that the preprocessing was fitted on, and the tasks in it."""
+        votes = problem.votes
+        features = problem.features or TaskFeatures(pl.DataFrame(), np.ones(votes.n_tasks, bool))
+        present = np.flatnonzero(features.present)
+        draws = uniforms(votes.task_ids.keys[present], 1, self.seed)[:, 0]
+        rows = np.argsort(draws, kind="stable")[:SAMPLE_SIZE]
+        sample = features.table[rows] if features.table.width else features.table
+        preprocessing = Preprocessing.fit(sample, features.categorical, self.seed)
+        design = preprocessing.design(features)
+        space = self._space(preprocessing, design[present[rows], 1:])
+        per_task = space.inputs_of(design)
+        teaches = np.diff(votes.offsets) > 0
+        per_task[TEACHES] = 1.0 * (
+            teaches if problem.gold is None else teaches | (problem.gold >= 0)
+        )
+        positions = np.empty((0, 0))
+        if space.layout is not None:
+            positions = per_task[TERMS][present[rows], space.layout.position]
+        return Prepared(problem, space, per_task, self.seed, positions), sample, present[rows]
+
+    def _grid(self, prepared: Prepared) -> Grid:
+        n_regions, shrinkage = self._own_candidates(prepared)
+        n_tasks = len(prepared.teachers)
+        if self.tune != "votes":
+            regularisation = [beta * n_tasks for beta in _PAPERS_BETAS]
+        elif n_tasks < LEAST_TASKS or not prepared.space.preprocessing.encoders:
+            regularisation = [float(max(sum(prepared.space.preprocessing.widths), 1))]
+        else:
+            # From weights held almost at zero, down to almost no penalty.
+            strongest = np.ceil(2 * np.log10(min(n_tasks, 10_000)))
+            regularisation = [float(f"{10 ** (e / 2):.1g}") for e in np.arange(strongest, -3, -1)]
+        if self.tune != "votes" and self.classifier is not None:
+            raise SettingError("Tuning on gold needs the built-in classifier. Use tune='votes'.")
+        return Grid(
+            n_regions,
+            sorted(self._listed("shrinkage"), reverse=True) or shrinkage,
+            sorted(self._listed("regularisation"), reverse=True) or regularisation,
+        )
+
+    def _with_softmax(
+        self, prepared: Prepared, choice: Choice, weights: Floats | None
+    ) -> Composite:
+        return self._steps(prepared, choice, prepared.softmax(choice.regularisation, weights))
+
+    def _with_own_classifier(
+        self, prepared: Prepared, choice: Choice, fitted: Fitted
+    ) -> tuple[Fitted, Space]:
+        """Take turns: fit the classifier to the posterior, then the workers under its priors."""
+        problem, design = prepared.problem, prepared.per_task[DESIGN]
+        fold = np.zeros(problem.votes.n_tasks, np.int64)
+        fold[prepared.teachers] = np.arange(len(prepared.teachers)) % N_FOLDS
+        steps = self._steps(prepared, choice, FixedPrior(prepared.frequencies))
+        for _ in range(_CLASSIFIER_ROUNDS):
+            posterior = np.concatenate([block.posterior for block in fitted.blocks()])
+            copies, prior = cross_fit(
+                self.classifier, design, posterior, fold, prepared.teachers, self.seed
+            )
+            per_task = {**prepared.per_task, TASK_PRIOR: prior}
+            fitted = Plan(steps, self._schedule(problem.votes), per_task).run(problem, self.name)
+        return fitted, replace(prepared.space, classifiers=copies)
+
+    def _account(self, prepared: Prepared, grid: Grid, choice: Choice) -> dict[str, Any]:
+        chosen = {k: v for k, v in choice._asdict().items() if hasattr(self, k)}
+        if self.classifier is not None:
+            del chosen["regularisation"]
+        values = ", ".join(f"{name}={value:g}" for name, value in chosen.items())
+        explanation = f"Used {prepared.space.preprocessing.describe()}, with {values}"
+        if self.tune != "votes":
+            explanation += f", chosen by {self.tune} accuracy on the gold"
+        elif len(prepared.teachers) < LEAST_TASKS:
+            explanation += " (too few tasks to compare settings)"
+        elif any(len(candidates) > 1 for candidates in grid):
+            explanation += ", chosen by how well held-out votes were predicted"
+        votes = prepared.problem.votes
+        n_unvoted = int(np.sum(np.diff(votes.offsets) == 0))
+        if n_unvoted:
+            explanation += (
+                f". Labelled {count(n_unvoted, 'task')} with no votes from features alone"
+            )
+        features = prepared.problem.features
+        n_bare = votes.n_tasks if features is None else int(np.sum(~features.present))
+        details = {**chosen, "n_without_features": n_bare, "n_without_votes": n_unvoted}
+        return {"explanation": f"{explanation}.", "details": details}
+
+    def _listed(self, name: str) -> tuple[Any, ...]:
+        """A searched setting's values; none for "auto"."""
+        value = getattr(self, name)
+        if isinstance(value, list | tuple | range | np.ndarray) and len(value):
+            self._keep(**{name: tuple(value)})
+            return tuple(value)
+        return () if isinstance(value, str) and value == "auto" else (value,)

@@ -1,0 +1,95 @@
+"""Yan's worker part: a worker's accuracy is a logistic function of the task's features."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.engine.shards import Shard
+from labeljury.kernels.scores import yan_pass
+from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.coin import Agreement
+
+COMPONENTS = "components"
+"""The per-task input: 1, and then the principal components of the features."""
+
+_INTERCEPT_MEAN = math.log(2)
+_LONGEST_STEP = 2.0
+
+
+class Sums(NamedTuple):
+    gradient: Floats
+    curvature: Floats
+    agreement: Agreement
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic(WorkerPart[Floats, Sums]):
+    """The parameters are [worker, input]. Each pass takes one Newton step for every worker.
+
+    The intercept's prior is N(log 2, 1), and each slope's N(0, 1 / shrinkage).
+    """
+
+    n_inputs: int
+    shrinkage: float
+
+    @property
+    def can_overshoot(self) -> bool:
+        return True
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return n_workers * self.n_inputs**2
+
+    def tally(self, shard: Shard, posterior: Floats) -> Sums:
+        return Sums(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
+
+    def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
+        inputs = shard.per_task[COMPONENTS]
+        posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros(shard.n_workers)
+        gradient, curvature = (
+            np.zeros(parameters.shape),
+            np.zeros((*parameters.shape, self.n_inputs)),
+        )
+        outputs = posterior, gradient, curvature, n_right, np.empty(shard.most_votes)
+        log_likelihood = yan_pass(*shard.arrays, prior, inputs, parameters, *outputs)
+        statistics = Sums(gradient, curvature, Agreement(n_right, shard.by_worker()))
+        return Observed(posterior, log_likelihood, statistics)
+
+    def update(self, old: Floats | None, statistics: Sums, step: float) -> Floats:
+        if old is None:
+            n_right, n_votes = statistics.agreement
+            weights = np.zeros((len(n_votes), self.n_inputs))
+            weights[:, 0] = np.log((n_right + 2) / (n_votes - n_right + 1))
+            return weights
+        mean, precision = self._prior()
+        curvature = statistics.curvature + np.tril(statistics.curvature, -1).transpose(0, 2, 1)
+        gradient = statistics.gradient - (old - mean) * precision
+        newton = np.linalg.solve(curvature + np.diag(precision), gradient[..., None])[..., 0]
+        newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+        return old + step * newton
+
+    def penalty(self, parameters: Floats) -> float:
+        mean, precision = self._prior()
+        return -0.5 * float(np.sum((parameters - mean) ** 2 * precision))
+
+    def next_vote(
+        self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
+        return spread_errors(observed.posterior[tasks], expit(logits))
+
+    def worker_columns(self, parameters: Floats, statistics: Sums) -> Mapping[str, Array]:
+        n_right, n_votes = statistics.agreement
+        return {"accuracy": n_right / n_votes}
+
+    def with_newcomer(self, parameters: Floats, statistics: Sums) -> Floats:
+        crowd = np.average(parameters, axis=0, weights=statistics.agreement.n_votes)
+        return np.vstack([parameters, crowd])
+
+    def _prior(self) -> tuple[Floats, Floats]:
+        is_intercept = np.arange(self.n_inputs) == 0
+        return _INTERCEPT_MEAN * is_intercept, np.where(is_intercept, 1, max(self.shrinkage, 1e-6))

@@ -1,0 +1,78 @@
+"""The truth part whose state is a region together with a class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats
+from labeljury.data.task_table import choose
+from labeljury.engine.shards import Shard
+from labeljury.kernels.rows import marginal_rows, outer_rows
+from labeljury.models.parts.base import TruthPart
+from labeljury.models.parts.mixture import Mixture
+
+
+class Both(NamedTuple):
+    regions: Any
+    classes: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Regional(TruthPart[Both, Both]):
+    """Given the features, the region and the class are independent."""
+
+    regions: Mixture
+    classes: TruthPart[Any, Any]
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.regions.centres)
+
+    @property
+    def can_overshoot(self) -> bool:
+        return self.classes.can_overshoot
+
+    def prior(self, shard: Shard, parameters: Both) -> tuple[Floats, float]:
+        regions, log_density = self.regions.prior(shard, parameters.regions)
+        classes, _ = self.classes.prior(shard, parameters.classes)
+        return joint(regions, classes), log_density
+
+    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        # A task with no votes still tells where the regions lie.
+        classes = np.where(classes.any(axis=1, keepdims=True), classes, 1 / shard.n_classes)
+        return joint(self.regions.first_guess(shard, classes, restart), classes)
+
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Both:
+        after, before = margins(posterior, shard.n_classes), margins(prior, shard.n_classes)
+        return Both(
+            self.regions.tally(shard, after.regions, before.regions),
+            self.classes.tally(shard, after.classes, before.classes),
+        )
+
+    def update(self, old: Both | None, statistics: Both, step: float) -> Both:
+        old = old or Both(None, None)
+        return Both(
+            self.regions.update(old.regions, statistics.regions, step),
+            self.classes.update(old.classes, statistics.classes, step),
+        )
+
+    def penalty(self, parameters: Both) -> float:
+        return self.regions.penalty(parameters.regions) + self.classes.penalty(parameters.classes)
+
+    def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
+        return {"region": choose(margins(posterior, shard.n_classes).regions)[0]}
+
+
+def joint(groups: Floats, classes: Floats) -> Floats:
+    states = np.empty((len(groups), groups.shape[1], classes.shape[1]))
+    outer_rows(groups, classes, states)
+    return states.reshape(len(groups), -1)
+
+
+def margins(states: Floats, n_classes: int) -> Both:
+    by_group = states.reshape(len(states), -1, n_classes)
+    both = Both(np.zeros(by_group.shape[:2]), np.zeros((len(states), n_classes)))
+    marginal_rows(by_group, *both)
+    return both

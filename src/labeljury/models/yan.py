@@ -1,0 +1,52 @@
+"""The model of Yan et al. (2010)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from labeljury.data.arrays import Floats
+from labeljury.data.errors import count
+from labeljury.engine.memory import require_memory
+from labeljury.models.composite import Composite
+from labeljury.models.features.model import FeatureModel
+from labeljury.models.features.prepared import Choice, Prepared
+from labeljury.models.features.preprocessing import Preprocessing, Projection
+from labeljury.models.features.space import Space
+from labeljury.models.parts.base import TruthPart
+from labeljury.models.parts.logistic import COMPONENTS, Logistic
+from labeljury.models.settings import check_whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Yan(FeatureModel):
+    """A classifier for the class, and for each worker an accuracy that is logistic in the features.
+
+    The accuracy sees the first `n_components` principal components, and `shrinkage` is the
+    precision of a normal prior that holds its slopes toward zero.
+    """
+
+    name: ClassVar[str] = "yan"
+
+    n_components: int = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("n_components", self.n_components, 1)
+
+    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
+        return Space(preprocessing, Projection.fit(sample, self.n_components))
+
+    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+        return [1], [1000.0, 100.0, 10.0, 1.0]
+
+    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
+        n_workers, n_inputs = (
+            prepared.problem.votes.n_workers,
+            prepared.per_task[COMPONENTS].shape[1],
+        )
+        require_memory(
+            8 * n_workers * n_inputs**2,
+            f"Yan's model of {count(n_workers, 'worker')}",
+            "Lower n_components, or use one-coin.",
+        )
+        return Composite(classes, Logistic(n_inputs, choice.shrinkage))
