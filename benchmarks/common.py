@@ -35,13 +35,24 @@ def labelled_sets():
     return [path.parent.name for path in sorted(paths)]
 
 
-def credit(result, gold):
-    """For each task with gold: the credit earned, where a tie earns its share, and confidence."""
-    rows = result.probabilities.join(gold, on="task")
-    posterior = rows.drop("task", "label").to_numpy()
-    is_true = rows["label"].to_numpy()[:, None] == np.array(result.classes, dtype=object)
+def truth_of(votes, gold):
+    """Each task's class: -1 if no worker gave that label, and -2 if it has no gold."""
+    tasks, truth = votes.task_ids.find(gold["task"]), np.full(votes.n_tasks, -2)
+    truth[tasks[tasks >= 0]] = votes.class_ids.find(gold["label"])[tasks >= 0]
+    return truth
+
+
+def earned(posterior, truth):
+    """1 for a right label; a tie earns its share."""
     top = posterior >= posterior.max(axis=1, keepdims=True) - 1e-9
-    return (top & is_true).sum(axis=1) / top.sum(axis=1), posterior.max(axis=1)
+    return top[np.arange(len(truth)), truth] * (truth >= 0) / top.sum(axis=1)
+
+
+def credit(result, gold):
+    """For each task with gold: what it earned, and the confidence."""
+    truth = truth_of(result.votes, gold)
+    posterior = result.probabilities.drop("task").to_numpy()[truth > -2]
+    return earned(posterior, truth[truth > -2]), posterior.max(axis=1)
 
 
 def accuracy(result, gold):
@@ -50,6 +61,16 @@ def accuracy(result, gold):
         rows = result.join(gold, on="task", suffix="_true")
         return 100 * (rows["label"] == rows["label_true"]).mean()
     return 100 * credit(result, gold)[0].mean()
+
+
+def calibration_error(result, gold):
+    """In percent, over ten equal bins of the top probability."""
+    return binned_error(*credit(result, gold))
+
+
+def binned_error(earned, confidence):
+    bins = np.minimum((confidence * 10).astype(int), 9)
+    return 100 * np.abs(np.bincount(bins, earned - confidence)).sum() / len(earned)
 
 
 def timed(function, repeats=1):

@@ -18,6 +18,7 @@ VARIANTS = {name: model() for name, model in MODELS.items()} | {
     "dawid-skene-ml": lj.DawidSkene(method="ml"),
     "dawid-skene-variational": lj.DawidSkene(method="variational"),
     "gvlc-regions": lj.GVLC(n_regions=3, covariance="full", shrinkage=5, regularisation=1),
+    "dawid-skene-silence": lj.DawidSkene(silence=True),
     "glad-random": lj.GLAD(start="random", seed=3),
     "glad-honest": lj.GLAD(adversaries=False, class_prior="learned", zero_at_chance=False),
 }

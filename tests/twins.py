@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import digamma, expit, log_expit, log_softmax, logsumexp, softmax
+from scipy.special import digamma, entr, expit, gammaln, log_expit, log_softmax, logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 
@@ -146,3 +146,67 @@ def gvlc_m_step(votes, x, joint, pseudo_votes, regularisation, diagonal):
 
     best = minimize(loss, np.zeros((1 + x.shape[1]) * joint.shape[2]), tol=1e-9).x
     return mixture, best.reshape(1 + x.shape[1], -1), counts / counts.sum(axis=3, keepdims=True)
+
+
+def expected_log(counts):
+    return digamma(counts) - digamma(counts.sum(axis=-1, keepdims=True))
+
+
+def ebcc(votes, shape, n_iter, start):
+    """`start` is [task, class, subtype]. Returns the posterior, and the bound less its constant."""
+    n_tasks, n_workers, n_classes = shape
+    shares, r = vote_shares(votes, n_tasks, n_classes), start
+
+    def dirichlets(r):
+        confusion = np.zeros((n_workers, *r.shape[1:], n_classes))
+        confusion += np.where(np.eye(n_classes), 4, 1)[:, None, :]
+        for task, worker, label in votes:
+            confusion[worker, :, :, label] += r[task]
+        return shares.sum(axis=0) + r.sum(axis=(0, 2)), 0.1 / r.shape[2] + r.sum(axis=0), confusion
+
+    for _ in range(n_iter):
+        nu, eta, confusion = dirichlets(r)
+        log_r = np.tile(expected_log(nu)[:, None] + expected_log(eta), (n_tasks, 1, 1))
+        for task, worker, label in votes:
+            log_r[task] += expected_log(confusion[worker])[:, :, label]
+        r = normalise(log_r.reshape(n_tasks, -1))[0].reshape(r.shape)
+
+    def log_betas(r):
+        return sum(np.sum(gammaln(d).sum(axis=-1) - gammaln(d.sum(axis=-1))) for d in dirichlets(r))
+
+    return r.sum(axis=2), log_betas(r) - log_betas(0 * r) + entr(r).sum()
+
+
+def bwa(votes, shape, n_iter, a=15):
+    n_tasks, n_workers, n_classes = shape
+    scores = vote_shares(votes, n_tasks, n_classes)
+    b = a * 4 * (1 - 1 / n_classes) * np.mean([scores[t] * (1 - scores[t]) for t, _, _ in votes])
+    for k in range(n_classes):
+        z = scores[:, k].copy()
+        for _ in range(n_iter):
+            errors = [[z[t] - (y == k) for t, w, y in votes if w == j] for j in range(n_workers)]
+            v = [(a + len(e)) / (b + np.sum(np.square(e))) for e in errors]
+            top, bottom = np.full(n_tasks, z.mean()), np.ones(n_tasks)
+            for task, worker, label in votes:
+                top[task] += v[worker] * (label == k)
+                bottom[task] += v[worker]
+            z = top / bottom
+        scores[:, k] = z
+    return scores / scores.sum(axis=1, keepdims=True)
+
+
+def mace(votes, shape, n_iter):
+    n_tasks, n_workers, n_classes = shape
+    posterior = vote_shares(votes, n_tasks, n_classes)
+    knows, guesses = np.ones(n_workers), np.full((n_workers, n_classes), 1 / n_classes)
+    for _ in range(n_iter):
+        knowing, habits = np.full((n_workers, 2), 0.5), np.full((n_workers, n_classes), 10.0)
+        for task, worker, label in votes:
+            knew = posterior[task, label] * knows[worker] / (knows[worker] + guesses[worker, label])
+            knowing[worker] += knew, 1 - knew
+            habits[worker, label] += 1 - knew
+        knows, unsure = np.exp(expected_log(knowing)).T
+        guesses = unsure[:, None] * np.exp(expected_log(habits))
+        confusion = knows[:, None, None] * np.eye(n_classes) + guesses[:, None, :]
+        posterior, _ = confusion_e_step(votes, np.ones((n_tasks, n_classes)), confusion)
+    return posterior

@@ -1,6 +1,14 @@
 """python -m benchmarks.accuracy [PART...]: default settings, on real and simulated crowds."""
 
-from benchmarks.accuracy import with_features
+from benchmarks.accuracy import default, with_features
 from benchmarks.common import run_parts
 
-run_parts({"features": with_features.report})
+run_parts(
+    {
+        "real": default.real,
+        "leaving-out": default.leaving_out,
+        "simulated": default.simulated,
+        "gold": default.with_gold,
+        "features": with_features.report,
+    }
+)

@@ -13,7 +13,7 @@ from labeljury.data.features import Features
 
 SETS = {"music": "features", "polarity": "text", "leaves": "features", "product_text": "text"}
 WITH_TEST_ITEMS = ("music", "polarity")
-MODELS = ("raykar", "yan", "gvlc")
+MODELS = ("raykar", "yan", "gvlc", "auto")
 
 
 def matrix(result, features):

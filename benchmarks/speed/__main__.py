@@ -7,6 +7,7 @@ run_parts(
     {
         "dawid-skene": crowd_kit.dawid_skene,
         "glad": crowd_kit.glad,
+        "auto": crowd_kit.auto,
         "gvlc": gvlc.report,
         "large": large.report,
     }

@@ -19,14 +19,14 @@ def as_users_have_it(simulation):
     return votes.to_pandas(), simulation.gold.with_columns(named).to_pandas().set_index("task")
 
 
-def compare(case, simulation, ours, theirs):
+def compare(case, simulation, ours, theirs, repeats=5):
     votes, gold = as_users_have_it(simulation)
 
     def percent_right(labels):
         return 100 * (labels.reindex(gold.index) == gold["label"]).mean()
 
     ours.fit(votes)  # compiles the kernels
-    our_seconds, our_labels = timed(lambda: ours.fit(votes).labels, repeats=5)
+    our_seconds, our_labels = timed(lambda: ours.fit(votes).labels, repeats)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         their_seconds, their_labels = timed(lambda: theirs.fit_predict(votes))
@@ -34,7 +34,7 @@ def compare(case, simulation, ours, theirs):
         case,
         their_seconds,
         f"{our_seconds:.3f}",
-        f"{their_seconds / our_seconds:.0f}",
+        f"{their_seconds / our_seconds:.1f}",
         percent_right(their_labels),
         percent_right(our_labels.set_index("task")["label"]),
     ]
@@ -63,3 +63,13 @@ def glad():
     simulation = lj.simulate.glad(10_000, 100, votes_per_task=5)
     rows = [compare("2 classes", simulation, lj.GLAD(), aggregation.GLAD())]
     print_table("GLAD: 50,000 simulated votes, to convergence", HEADER, rows, digits=2)
+
+
+def auto():
+    """Beside one Dawid-Skene fit with crowd-kit's default settings."""
+    cases = {f"1M votes, {n} classes": million_votes(n) for n in (2, 5)}
+    cases["10,000 votes, 5 classes"] = lj.simulate.dawid_skene(
+        2000, 50, votes_per_task=5, n_classes=5
+    )
+    rows = [compare(n, c, lj.Auto(), aggregation.DawidSkene(), repeats=1) for n, c in cases.items()]
+    print_table("Auto beside crowd-kit's Dawid-Skene, on simulated votes", HEADER, rows, digits=2)

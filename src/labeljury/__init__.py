@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from labeljury.data.votes import Votes
     from labeljury.engine.executors import Threads
     from labeljury.io.read import read
-    from labeljury.models.auto import Auto
+    from labeljury.models.auto.model import Auto
+    from labeljury.models.bwa import BWA
     from labeljury.models.dawid_skene import DawidSkene
+    from labeljury.models.ebcc import EBCC
     from labeljury.models.glad import GLAD
     from labeljury.models.gvlc import GVLC, Raykar
+    from labeljury.models.mace import MACE
     from labeljury.models.majority import MajorityVote
     from labeljury.models.one_coin import OneCoin
     from labeljury.models.yan import Yan
@@ -34,8 +37,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BWA",
+    "EBCC",
     "GLAD",
     "GVLC",
+    "MACE",
     "Auto",
     "DawidSkene",
     "InputError",

@@ -23,7 +23,7 @@ from labeljury.data.errors import SettingError, count
     metavar="NAME",
     default="auto",
     show_default=True,
-    help="auto, majority, one-coin, dawid-skene, glad, raykar, yan or gvlc.",
+    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan or gvlc.",
 )
 @settings_option
 @click.option("--gold", metavar="FILE", help="Known labels, with the columns task and label.")

@@ -30,6 +30,7 @@ _VOTE_OPTIONS = (
         type=click.Choice(["all", "first", "last"]),
         help="Which of one worker's rows on one task to keep.  [default: all]",
     ),
+    click.option("--abstain", metavar="LABEL", help='The label that means "no answer".'),
     click.option("--worker-from-file", is_flag=True, help="Each file is one worker."),
     click.option("--kind", metavar="NAME", default="single", help="The kind of votes: single."),
 )

@@ -12,7 +12,7 @@ from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import Flavour, Frame, UserTable, series_of
 from labeljury.data.ids import Ids, as_text, check_scalar, factorise, retype, text_of
-from labeljury.data.votes import Account, Votes
+from labeljury.data.votes import Account, Votes, sparse_counts
 
 MAX_CLASSES = 2**16 - 1
 ROLES = ("task", "worker", "label")
@@ -29,6 +29,7 @@ class Options:
     map: Mapping[Any, Any] | None = None
     repeats: str | None = None
     kind: str = "single"
+    abstain: Any = None
 
     def __post_init__(self) -> None:
         if self.kind != "single":
@@ -72,28 +73,53 @@ def encode(
         rows = rows.with_columns(label=_renamed(rows["label"], options.map))
     rows, skipped = _complete_rows(rows)
     skipped = {**account.skipped, **skipped}
-    if rows.is_empty():
-        reasons = ", ".join(f"{n:,} with {reason}" for reason, n in skipped.items())
-        raise InputError(
-            f"There are no votes: the input has {count(account.n_rows, 'row')}"
-            f"{f' ({reasons})' if reasons else ''}. Each vote needs a task, a worker and a label."
-        )
+    _require_votes(rows.height, account.n_rows, skipped)
     (task, task_ids), (worker, worker_ids), (label, seen) = factorise(rows.select(ROLES))
     kept, n_repeats = _repeats(task, worker, options.repeats or "all")
     if kept is not None:
-        task, worker = task[kept], worker[kept]
-        ((label, seen),) = factorise(rows.select("label")[kept])
+        task, rows = task[kept], rows[kept]
+        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
         skipped["a repeat"] = n_repeats
+    abstentions = None
+    if (abstains := _abstains(label, seen, options.abstain)) is not None:
+        skipped["abstaining"] = int(abstains.sum())
+        _require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
+        answers = rows.filter(~abstains).select("worker", "label")
+        (worker, worker_ids), (label, seen) = factorise(answers)
+        who = worker_ids.find(rows["worker"].filter(abstains))
+        shape = (len(task_ids), len(worker_ids))
+        abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
+        task = task[~abstains]
     class_ids = _classes(seen, options.classes, class_order)
     label = class_ids.find(seen.values).astype(np.uint16)[label]
 
     order = np.sort(_pair(task, np.arange(len(task), dtype=np.uint32))).astype(np.uint32)
     offsets = np.zeros(len(task_ids) + 1, np.int64)
-    np.cumsum(np.bincount(task), out=offsets[1:])
+    np.cumsum(np.bincount(task, minlength=len(task_ids)), out=offsets[1:])
     account = replace(account, skipped=skipped, n_repeats=n_repeats)
+    arrays = offsets, worker[order], label[order]
     return Votes(
-        task_ids, worker_ids, class_ids, offsets, worker[order], label[order], account, flavour
+        task_ids, worker_ids, class_ids, *arrays, account, flavour, abstentions=abstentions
     )
+
+
+def _require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None:
+    if not n_votes:
+        reasons = ", ".join(f"{n:,} with {reason}" for reason, n in skipped.items())
+        raise InputError(
+            f"There are no votes: the input has {count(n_rows, 'row')}"
+            f"{f' ({reasons})' if reasons else ''}. Each vote needs a task, a worker and a label."
+        )
+
+
+def _abstains(label: Ints, seen: Ids, abstain: Any) -> Array | None:
+    """Which rows hold the label that means "no answer"; None if none does."""
+    if abstain is None:
+        return None
+    (code,) = seen.find(text_of([abstain]))
+    if code < 0:
+        warn(f"No row has the label {abstain!r} that abstain names.")
+    return None if code < 0 else np.asarray(label == code)
 
 
 def _pair(high: Ints, low: Ints) -> Array:

@@ -70,7 +70,10 @@ class Features:
         offsets = np.pad(votes.offsets, (0, len(task_ids) - votes.n_tasks), mode="edge")
         rows = self.task_ids.find(task_ids.values) if len(task_ids) > votes.n_tasks else rows
         aligned = TaskFeatures(self.table[rows[rows >= 0]], rows >= 0, self.categorical)
-        return replace(votes, task_ids=task_ids, offsets=offsets), aligned
+        abstentions = None if votes.abstentions is None else votes.abstentions.copy()
+        if abstentions is not None:
+            abstentions.resize(len(task_ids), votes.n_workers)
+        return replace(votes, task_ids=task_ids, offsets=offsets, abstentions=abstentions), aligned
 
     def as_unvoted(self, like: Votes) -> Votes:
         """These tasks, with no votes."""
@@ -79,6 +82,7 @@ class Features:
             task_ids=self.task_ids,
             offsets=np.zeros(len(self.task_ids) + 1, np.int64),
             flavour=self.flavour,
+            abstentions=None,
         )
 
 

@@ -48,6 +48,8 @@ class Votes:
     account: Account
     flavour: Flavour
     kind: str = "single"
+    abstentions: Any = None
+    """A sparse [tasks, workers] count of the rows whose label meant "no answer", if any did."""
 
     @property
     def n_votes(self) -> int:
@@ -108,6 +110,7 @@ class Votes:
             offsets=offsets,
             worker=self.worker[rows],
             label=self.label[rows],
+            abstentions=None if self.abstentions is None else self.abstentions[tasks],
         )
 
     def recoded_like(self, fitted: "Votes") -> "Votes":
@@ -132,7 +135,23 @@ class Votes:
             worker=workers.astype(np.uint32)[self.worker],
             label=classes.astype(np.uint16)[self.label],
             flavour=replace(self.flavour, dtypes=dtypes),
+            abstentions=self.abstentions_by(workers, fitted.n_workers + 1),
         )
+
+    def abstentions_by(self, codes: Ints, n_codes: int) -> Any:
+        """The abstentions, with each worker's added under a new code."""
+        if self.abstentions is None:
+            return None
+        cells = self.abstentions.tocoo()
+        return sparse_counts(cells.row, codes[cells.col], (self.n_tasks, n_codes), cells.data)
+
+
+def sparse_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any = None) -> Any:
+    from scipy import sparse
+
+    return sparse.csr_array(
+        (np.ones(len(rows)) if values is None else values, (rows, columns)), shape
+    )
 
 
 def task_of_votes(offsets: Ints) -> Ints:

@@ -1,11 +1,11 @@
 """The one EM loop. It owns restarts, rolling back, stopping, history and progress."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from labeljury.data.fit import Convergence
-from labeljury.engine.executors import Locals, Sharded
+from labeljury.engine.executors import Locals, Sharded, Threads
 from labeljury.engine.progress import Progress
 from labeljury.engine.shards import Shard
 
@@ -63,9 +63,12 @@ def optimise(
 ) -> tuple[Point, Convergence]:
     """The best end point over the restarts. Its parameters are those its posterior came from."""
     with Progress(title) as progress:
-        runs = (
-            _climb(steps, data, schedule, restart, progress)
-            for restart in range(schedule.n_restarts)
+        # Threads go to the restarts where those outnumber the shards. The bits are the same.
+        side_by_side = schedule.n_restarts > len(data.shards)
+        each = replace(data, executor=Threads(1)) if side_by_side else data
+        runs = (data.executor if side_by_side else Threads(1)).map(
+            lambda restart: _climb(steps, each, schedule, restart, progress),
+            range(schedule.n_restarts),
         )
         best = next(runs)
         for run in runs:

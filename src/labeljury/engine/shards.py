@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes, task_of_votes
+from labeljury.data.votes import Votes, sparse_counts, task_of_votes
 
 _MAX_CELLS = 2**22
 """The most that a shard's tasks x states may be."""
@@ -56,6 +57,17 @@ class Shard:
         """The sum of a value for each vote (by default 1), by worker."""
         return np.bincount(self.worker, values, self.n_workers).astype(np.float64, copy=False)
 
+    def by_answer(self, values: Floats | None = None) -> Floats:
+        """The same by worker and label."""
+        cells = self.worker.astype(np.int64) * self.n_classes + self.label
+        sums = np.bincount(cells, values, self.n_workers * self.n_classes)
+        return sums.astype(np.float64, copy=False).reshape(self.n_workers, self.n_classes)
+
+    @cached_property
+    def voters(self) -> Any:
+        """Sparse [tasks, workers]: 1 where the worker voted, however many times."""
+        return sparse_counts(self.task(), self.worker, (self.n_tasks, self.n_workers)).sign()
+
 
 def split(
     votes: Votes, per_task: Mapping[str, Array], n_states: int, n_statistics: int
@@ -72,14 +84,14 @@ def split(
     even = np.searchsorted(work, np.arange(n_shards + 1) * total // n_shards)
     most_tasks = max(_MAX_CELLS // n_states, 1)
     firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
-    return [_cut(votes, per_task, *bounds) for bounds in pairwise([*firsts, votes.n_tasks])]
+    return [whole(votes, per_task, *bounds) for bounds in pairwise([*firsts, votes.n_tasks])]
 
 
-def whole(votes: Votes, per_task: Mapping[str, Array]) -> Shard:
-    return _cut(votes, per_task, 0, votes.n_tasks)
-
-
-def _cut(votes: Votes, per_task: Mapping[str, Array], first: int, last: int) -> Shard:
+def whole(
+    votes: Votes, per_task: Mapping[str, Array], first: int = 0, last: int | None = None
+) -> Shard:
+    """One shard of all the tasks, or of those from `first` up to `last`."""
+    last = votes.n_tasks if last is None else last
     rows = slice(votes.offsets[first], votes.offsets[last])
     return Shard(
         first,

@@ -28,6 +28,7 @@ def read(
     classes: Sequence[Any] | None = None,
     map: Mapping[Any, Any] | None = None,
     repeats: str | None = None,
+    abstain: Any = None,
     worker_from_file: bool = False,
     kind: str = "single",
 ) -> Votes:
@@ -41,10 +42,11 @@ def read(
         classes: every class, in the order that breaks ties. By default those seen, sorted.
         map: labels to rename, as `{old: new}`. Several may become one.
         repeats: "all", "first" or "last" of one worker's rows on one task. By default all.
+        abstain: the label that means "no answer". It is never a class, but may be evidence.
         worker_from_file: each file is one worker, named after the file.
         kind: the kind of votes.
     """
-    options = Options(task, worker, label, classes, map, repeats, kind)
+    options = Options(task, worker, label, classes, map, repeats, kind, abstain)
     paths = [source] if is_path(source) else source
     if not isinstance(paths, list | tuple) or not all(is_path(path) for path in paths):
         if format or encoding or worker_from_file:

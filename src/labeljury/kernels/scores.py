@@ -5,7 +5,7 @@ They take time in proportion to votes + tasks x classes, and no memory for pairs
 
 import math
 
-from labeljury.data.arrays import Floats, Ints
+from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.kernels.compile import helper, kernel
 
 MAX_LOG_EASE = 30.0
@@ -161,3 +161,41 @@ def yan_pass(
                 for j in range(i + 1):
                     curvature[who, i, j] += slope * inputs[task, j]
     return log_likelihood
+
+
+@kernel
+def average_pass(
+    offsets: Ints,
+    worker: Ints,
+    label: Ints,
+    held: Array,
+    precision: Floats,
+    mean: Floats,
+    scores: Floats,
+    squares: Floats,
+    n_right: Floats,
+    weights: Floats,
+) -> None:
+    """One BWA pass. Each task's scores, unless `held`, become the weighted average of `mean` and
+    its votes. `squares[worker, class]` gains the squared errors, and `n_right` counts the votes for
+    a top score. `weights` is scratch for one row.
+    """
+    n_classes = scores.shape[1]
+    for task in range(len(offsets) - 1):
+        first, last = offsets[task], offsets[task + 1]
+        if not held[task]:
+            for k in range(n_classes):
+                scores[task, k], weights[k] = mean[k], 1.0
+            for vote in range(first, last):
+                scores[task, label[vote]] += precision[worker[vote], label[vote]]
+                for k in range(n_classes):
+                    weights[k] += precision[worker[vote], k]
+            for k in range(n_classes):
+                scores[task, k] /= weights[k]
+        top = 0.0
+        for k in range(n_classes):
+            top = max(top, scores[task, k])
+        for vote in range(first, last):
+            n_right[worker[vote]] += scores[task, label[vote]] >= top - 1e-9
+            for k in range(n_classes):
+                squares[worker[vote], k] += (scores[task, k] - (k == label[vote])) ** 2

@@ -16,8 +16,9 @@ from labeljury.data.frames import Frame
 from labeljury.data.gold import gold_codes
 from labeljury.data.result import Result
 from labeljury.data.votes import Votes
-from labeljury.engine.executors import Executor, Threads
+from labeljury.engine.executors import Executor, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
+from labeljury.engine.shards import split
 from labeljury.models.composite import GOLD, Composite
 from labeljury.models.fitted import Fitted, shard_for
 from labeljury.models.settings import check_number, check_whole, describe
@@ -31,6 +32,12 @@ class Problem:
     gold: Ints | None
     executor: Executor
     features: TaskFeatures | None = None
+
+    def sharded(self, per_task: Mapping[str, Array] | None = None) -> Sharded:
+        """For passes that need no model, with the gold among the per-task inputs."""
+        inputs = {**(per_task or {}), **({} if self.gold is None else {GOLD: self.gold})}
+        n_workers, n_classes = self.votes.n_workers, self.votes.n_classes
+        return Sharded(split(self.votes, inputs, n_classes, n_workers * n_classes), self.executor)
 
     def subset(self, tasks: Ints) -> "Problem":
         """Those tasks' votes and gold."""

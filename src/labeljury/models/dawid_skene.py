@@ -13,9 +13,11 @@ from labeljury.data.votes import Votes
 from labeljury.models.base import IterativeModel, Plan, Problem
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
+from labeljury.models.parts.base import WorkerPart
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.parts.reticence import Reticence
 from labeljury.models.settings import as_dict, by_class, check_choice, check_number, keyed
 
 
@@ -27,6 +29,9 @@ class DawidSkene(IterativeModel):
     `prior_right` pseudo-votes for the true class and `prior_wrong` for each other class: by default
     2 and 1 / (classes - 1) for "map", and 4 and 1 for "variational". `worker_priors` maps a worker
     to further pseudo-votes, as `{true: {given: count}}` or as rows [true][given] in class order.
+
+    With `silence`, every worker is taken to have seen every task, so that a missing vote is
+    evidence, as it is for rules. Explicit abstentions are always evidence.
     """
 
     name: ClassVar[str] = "dawid-skene"
@@ -35,10 +40,12 @@ class DawidSkene(IterativeModel):
     prior_right: float | None = None
     prior_wrong: float | None = None
     worker_priors: Mapping[Any, Any] | None = None
+    silence: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("method", self.method, METHODS)
+        check_choice("silence", self.silence, (True, False))
         self._keep(worker_priors=as_dict("worker_priors", self.worker_priors))
         for name in ("prior_right", "prior_wrong", "worker_priors"):
             value = getattr(self, name)
@@ -50,7 +57,10 @@ class DawidSkene(IterativeModel):
     def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes
         require_room_for_matrices(votes)
-        workers = Confusion(self._prior(votes), self.method, votes.n_votes)
+        answers = Confusion(self._prior(votes), self.method, votes.n_votes)
+        workers: WorkerPart[Any, Any] = answers
+        if self.silence or votes.abstentions is not None:
+            workers = Reticence.around(answers, votes, np.full(votes.n_workers, self.silence))
         steps = Composite(Frequencies(self.method), workers)
         return Plan(steps, self._schedule(votes)).run(problem, self.name)
 

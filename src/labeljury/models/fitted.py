@@ -17,6 +17,7 @@ from labeljury.models.composite import Composite, Parameters, Statistics
 from labeljury.models.parts.base import Observed
 from labeljury.models.parts.confusion import tally
 from labeljury.models.parts.regional import margins
+from labeljury.models.parts.reticence import ABSTAINED
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,7 @@ class Fitted:
         return self.steps.workers.worker_columns(self.parameters.workers, self.statistics.workers)
 
     def confusion(self) -> Floats:
-        require_memory(
-            12 * self.votes.n_workers * self.votes.n_classes**2,
-            "The table of confusion matrices",
-            "The table of workers gives each one's accuracy.",
-        )
+        require_room_for_table(self.votes)
         own = self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
         if own is not None:
             return own
@@ -85,7 +82,8 @@ class Fitted:
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fitted":
         workers = self.steps.workers.with_newcomer(self.parameters.workers, self.statistics.workers)
         parameters = self.parameters._replace(workers=workers)
-        data = shard_for(self.steps, votes, self._inputs(votes, features), self.data.executor)
+        inputs = self._inputs(votes, features)
+        data = shard_for(self.steps, votes, inputs, self.data.executor)
         locals_ = list(data.each(self.steps.settled_local, None, parameters))
         return replace(self, votes=votes, data=data, parameters=parameters, locals=locals_)
 
@@ -97,9 +95,19 @@ class Fitted:
 def shard_for(
     steps: Composite, votes: Votes, per_task: Mapping[str, Array], executor: Executor
 ) -> Sharded:
+    if votes.abstentions is not None:
+        per_task = {**per_task, ABSTAINED: votes.abstentions}
     n_states = steps.truth.n_groups * votes.n_classes
     n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
     return Sharded(split(votes, per_task, n_states, n_statistics), executor)
+
+
+def require_room_for_table(votes: Votes) -> None:
+    require_memory(
+        12 * votes.n_workers * votes.n_classes**2,
+        "The table of confusion matrices",
+        "The table of workers gives each one's accuracy.",
+    )
 
 
 def confusion_of(counts: Floats) -> Floats:

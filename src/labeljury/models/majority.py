@@ -44,6 +44,11 @@ class MajorityVote(Model):
             if len(workers) < votes.n_workers:
                 unnamed = count(votes.n_workers - len(workers), "worker")
                 warn(f"weights leaves out {unnamed}, who got the weight 1.")
-        steps = Composite(uniform(votes.n_classes), Shares(weights))
-        fitted = Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, self.name)
-        return replace(fitted, convergence=replace(fitted.convergence, converged=True))
+        return count_votes(problem, Shares(weights))
+
+
+def count_votes(problem: Problem, shares: Shares) -> Fitted:
+    """One pass, since there is nothing to learn."""
+    steps = Composite(uniform(problem.votes.n_classes), shares)
+    fitted = Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, None)
+    return replace(fitted, convergence=replace(fitted.convergence, converged=True))

@@ -5,18 +5,21 @@ from dataclasses import fields
 from typing import Any
 
 from labeljury.data.errors import SettingError, listing
-from labeljury.models.auto import Auto
+from labeljury.models.auto.model import Auto
 from labeljury.models.base import Model
+from labeljury.models.bwa import BWA
 from labeljury.models.dawid_skene import DawidSkene
+from labeljury.models.ebcc import EBCC
 from labeljury.models.glad import GLAD
 from labeljury.models.gvlc import GVLC, Raykar
+from labeljury.models.mace import MACE
 from labeljury.models.majority import MajorityVote
 from labeljury.models.one_coin import OneCoin
 from labeljury.models.yan import Yan
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
-    for model in (Auto, MajorityVote, OneCoin, DawidSkene, GLAD, Raykar, Yan, GVLC)
+    for model in (Auto, MajorityVote, OneCoin, DawidSkene, GLAD, EBCC, BWA, MACE, Raykar, Yan, GVLC)
 }
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.executors import Sharded
 from labeljury.engine.random import uniforms
-from labeljury.engine.shards import Shard, split, whole
+from labeljury.engine.shards import Shard, whole
 from labeljury.models.base import Problem
-from labeljury.models.composite import GOLD, Composite, guess_classes
+from labeljury.models.composite import Composite, guess_classes
 from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import tally
@@ -101,10 +101,7 @@ class Prepared:
 
     @cached_property
     def _sharded(self) -> Sharded:
-        votes, gold = self.problem.votes, self.problem.gold
-        per_task = {**self.per_task, **({} if gold is None else {GOLD: gold})}
-        n_statistics = votes.n_workers * votes.n_classes**2
-        return Sharded(split(votes, per_task, votes.n_classes, n_statistics), self.problem.executor)
+        return self.problem.sharded(self.per_task)
 
     @cached_property
     def _first_tally(self) -> tuple[Floats, Floats]:

@@ -23,8 +23,7 @@ class Frequencies(TruthPart[Estimate, Floats]):
         return parameters.weight[None, :], 0.0
 
     def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
-        totals: Floats = np.einsum("ts->s", posterior)
-        return totals
+        return state_totals(posterior)
 
     def update(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
         return estimate(statistics, np.full_like(statistics, self.method != "ml"), self.method)
@@ -50,6 +49,11 @@ class FixedPrior(TruthPart[None, None]):
 
     def update(self, old: None, statistics: None, step: float) -> None:
         return None
+
+
+def state_totals(posterior: Floats) -> Floats:
+    totals: Floats = np.einsum("ts->s", posterior)  # far quicker than sum when states are few
+    return totals
 
 
 def uniform(n_classes: int) -> FixedPrior:

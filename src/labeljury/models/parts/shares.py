@@ -18,6 +18,8 @@ class Shares(WorkerPart[Floats, Agreement]):
     """The parameters are the workers' weights."""
 
     weights: Floats
+    pseudo_votes: float = 0.0
+    """Spread evenly over the classes of every task."""
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * n_workers
@@ -27,7 +29,8 @@ class Shares(WorkerPart[Floats, Agreement]):
         return Agreement.of(shard, winners / winners.sum(axis=1, keepdims=True))
 
     def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
-        posterior = shares(shard.vote_counts(parameters) * (prior > 0), prior)
+        counts = shard.vote_counts(parameters) + self.pseudo_votes / shard.n_classes
+        posterior = shares(counts * (prior > 0), prior)
         return Observed(posterior, 0.0, self.tally(shard, posterior))
 
     def update(self, old: Floats | None, statistics: Agreement, step: float) -> Floats:

@@ -1,0 +1,96 @@
+"""Finding workers who are near copies of one another.
+
+Agreeing a lot is not enough, since experts do that. If workers err independently, the kappa of two
+is the product of their reliabilities, so a group's kappa with pairs of outsiders tells how well
+its members should agree. Copies agree far better than that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.engine.random import uniforms
+
+_LEAST_OVERLAP = 20
+_LEAST_WITNESSES = 4
+_MOST_WORKERS = 1500
+_MOST_PAIRS = 2e7
+_LINKS = (0.95, 0.85, 0.75, 0.65, 0.5)
+"""The kappas at which workers are linked into candidate groups, tightest first."""
+
+
+class _Pairs(NamedTuple):
+    overlap: Floats
+    kappa: Floats
+
+
+def find_groups(votes: Votes, seed: int) -> Ints:
+    """Each worker's group, numbered in order of first appearance. Most groups have one member."""
+    busiest = np.sort(votes.votes_per_worker)[::-1]
+    too_few = busiest[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
+    workers = np.flatnonzero(votes.votes_per_worker > max(too_few, _LEAST_OVERLAP - 1))
+    leader = np.arange(votes.n_workers)
+    if len(workers) >= 4:
+        pairs = _pairs(_sample(votes, seed), workers)
+        for link in _LINKS:
+            linked = (pairs.kappa >= link) & (pairs.overlap >= _LEAST_OVERLAP)
+            _, cluster = connected_components(linked, directed=False)
+            strangers = pairs.overlap * (cluster[:, None] != cluster)
+            for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
+                if _share_errors(pairs, members, leader[workers[members]], strangers):
+                    leader[workers[members]] = workers[members][0]
+    return np.unique(leader, return_inverse=True)[1]
+
+
+def _sample(votes: Votes, seed: int) -> Votes:
+    cost = np.diff(votes.offsets).astype(np.float64) ** 2
+    cost = np.minimum(cost, _MOST_WORKERS**2 / 10)
+    if cost.sum() <= _MOST_PAIRS:
+        return votes
+    draws = uniforms(votes.task_ids.keys, 1, seed)[:, 0]
+    return votes.subset(np.flatnonzero(draws < _MOST_PAIRS / cost.sum()))
+
+
+def _pairs(votes: Votes, workers: Ints) -> _Pairs:
+    task, n_classes = task_of_votes(votes.offsets), votes.n_classes
+    answer = np.unique(task * n_classes + votes.label, return_inverse=True)[1]
+    saw = sparse_counts(task, votes.worker, (votes.n_tasks, votes.n_workers))[:, workers]
+    said = sparse_counts(answer, votes.worker, (votes.n_votes + 1, votes.n_workers))[:, workers]
+    habits = sparse_counts(votes.label, votes.worker, (n_classes, votes.n_workers))[:, workers]
+    overlap, n_votes = (saw.T @ saw).toarray(), np.maximum(habits.sum(axis=0), 1)
+    chance = (habits.T @ habits).toarray() / np.outer(n_votes, n_votes)
+    agreement = (said.T @ said).toarray() / np.maximum(overlap, 1)
+    kappa = np.clip((agreement - chance) / np.maximum(1 - chance, 0.02), -1, 1)
+    np.fill_diagonal(overlap, 0)
+    return _Pairs(overlap, kappa)
+
+
+def _share_errors(pairs: _Pairs, members: Array, leaders: Ints, strangers: Floats) -> bool:
+    """Whether over half of the members' noise is common to them, beyond doubt."""
+    inside = np.ix_(members, members)
+    # Pairs that are already known as copies must not vouch for the rest.
+    weights = pairs.overlap[inside] * (leaders[:, None] != leaders)
+    met = pairs.overlap[members].mean(axis=0) * ~members
+    total = met @ strangers @ met
+    if not weights.any() or not total:
+        return False
+    among_outsiders = met @ (strangers * pairs.kappa) @ met / total
+    if among_outsiders <= 0:
+        return False
+    within = np.average(pairs.kappa[inside], weights=weights)
+    agreed = (pairs.overlap[members] * pairs.kappa[members]).mean(axis=0) * ~members
+    expected = max(agreed @ strangers @ agreed / total / among_outsiders, 0)
+    # Outsiders who share a bias would make experts look like copies. True copies also agree with
+    # one another far better than with any outsider.
+    known = met * members.sum() >= _LEAST_OVERLAP
+    kappa, doubt = agreed[known] / met[known], 1 / np.sqrt(met[known])
+    expected = max(expected, (kappa - doubt).max(initial=0))
+    n_seen = min(weights.sum() / members.sum(), met.sum() / 2)
+    error = 1 / np.sqrt(n_seen * among_outsiders)
+    # So few outsiders may all be poor in the same way, and can vouch only for very close copies.
+    if np.count_nonzero(known) < _LEAST_WITNESSES and within < _LINKS[1]:
+        return False
+    return bool(within - expected > max((1 - expected) / 2, 2 * error))

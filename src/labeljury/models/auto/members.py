@@ -1,0 +1,122 @@
+"""Which models take part in the blend."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labeljury.data.fit import Fit
+from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes
+from labeljury.engine.shards import whole
+from labeljury.models.auto.pooling import side_by_side
+from labeljury.models.base import Problem
+from labeljury.models.dawid_skene import DawidSkene
+from labeljury.models.ebcc import EBCC
+from labeljury.models.fitted import Fitted
+from labeljury.models.gvlc import GVLC
+from labeljury.models.mace import MACE
+from labeljury.models.majority import count_votes
+from labeljury.models.one_coin import OneCoin
+from labeljury.models.parts.shares import Shares
+from labeljury.models.yan import Yan
+
+_MOST_REJECTED_ALONE, _MOST_REJECTED = 0.05, 1 / 3
+_CLEAR_MAJORITY = 0.8
+_LEAST_SHARED_TASKS = 10
+_PSEUDO_VOTES = 0.5
+_TOL = 1e-5
+# EBCC's budgets: for its matrices' entries, and for votes x states in a pass.
+_MOST_PARAMETERS, _MOST_WORK = 1_000_000, 20_000_000
+_MOST_GUESSES = 20_000_000
+
+
+def is_thin(votes: Votes) -> bool:
+    """Whether too few tasks have a second opinion for anything to be learned about the workers."""
+    return votes.n_classes < 2 or int(np.sum(np.diff(votes.offsets) > 1)) < _LEAST_SHARED_TASKS
+
+
+def are_rules(votes: Votes) -> bool:
+    """Whether most votes are by workers who give one class on many tasks, and skip the others."""
+    lowest = np.full(votes.n_workers, votes.n_classes, np.uint16)
+    highest = np.zeros(votes.n_workers, np.uint16)
+    np.minimum.at(lowest, votes.worker, votes.label)
+    np.maximum.at(highest, votes.worker, votes.label)
+    n_votes = votes.votes_per_worker
+    is_rule = (lowest == highest) & (n_votes >= 10) & (n_votes < votes.n_tasks)
+    return bool(n_votes[is_rule].sum() > votes.n_votes / 2 and np.ptp(lowest[is_rule]) > 0)
+
+
+def fit_majority(problem: Problem) -> Fitted:
+    """With a little smoothing, so that one vote is not certainty."""
+    return count_votes(problem, Shares(np.ones(problem.votes.n_workers), _PSEUDO_VOTES))
+
+
+def fit_rules(problem: Problem) -> Fitted:
+    """A rule's vote weighs as much as it is a surprise, given how often that rule is silent.
+
+    A worker who gives several classes counts as one rule for each.
+    """
+    votes = problem.votes
+    n_classes_used = (whole(votes, {}).by_answer() > 0).sum(axis=1)
+    coverage = votes.votes_per_worker / (votes.n_tasks + 1)
+    surprise = -np.log(np.minimum(coverage / n_classes_used, 0.99))
+    surprise /= np.average(surprise, weights=votes.votes_per_worker)
+    return count_votes(problem, Shares(surprise, _PSEUDO_VOTES))
+
+
+def fit_models(problem: Problem, seed: int) -> dict[str, Fitted]:
+    """Three models with different blind spots, as far as the size of the data allows."""
+    votes, n_classes = problem.votes, problem.votes.n_classes
+    models: list[OneCoin | MACE | EBCC | DawidSkene] = [OneCoin(tol=_TOL / 10)]
+    if votes.n_workers * n_classes <= _MOST_GUESSES:
+        models.append(MACE(n_restarts=1, tol=_TOL / 10))
+    room = _MOST_PARAMETERS // (votes.n_workers * n_classes**2)
+    if room and votes.abstentions is not None:
+        models.append(DawidSkene(tol=_TOL))
+    # The typical vote's worker must have enough votes to begin to fill a matrix.
+    if room and np.average(votes.votes_per_worker[votes.worker]) >= n_classes**2 / 4:
+        time = _MOST_WORK // (votes.n_votes * n_classes)
+        ebcc = EBCC(seed=seed, tol=_TOL, prior_wrong=min(1, 4 / (n_classes - 1)))
+        n_subtypes = int(np.clip(min(room, time), 1, 10))
+        n_restarts = int(np.clip(time // 40, 1, 4)) if room >= 40 else 1
+        models.append(replace(ebcc, n_subtypes=n_subtypes, n_restarts=n_restarts))
+    return {model.name: model._fit(problem) for model in models}
+
+
+def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
+    """The fits that keep to the clear majorities on tasks without gold.
+
+    A model that often rejects them has mistaken what the classes are. But spammers and adversaries
+    do make wrong majorities, so a fit may reject more of them where another fit agrees with it.
+    """
+    n_clear, n_rejected, n_alone = 0, np.zeros(len(fits)), np.zeros(len(fits))
+    for shard, posteriors in side_by_side(problem.votes, list(fits.values())):
+        counts, n_votes = shard.vote_counts(), np.diff(shard.offsets)
+        majority = counts.argmax(axis=1)
+        clear = counts[np.arange(shard.n_tasks), majority] >= _CLEAR_MAJORITY * n_votes - 1e-9
+        clear &= n_votes > 1
+        if problem.gold is not None:
+            clear &= problem.gold[shard.first : shard.first + shard.n_tasks] < 0
+        labels = np.array([choose(posterior)[0][clear] for posterior in posteriors])
+        rejects = labels != majority[clear]
+        n_clear += int(clear.sum())
+        n_rejected += rejects.sum(axis=1)
+        n_alone += (rejects & ((labels[:, None] == labels).sum(axis=1) == 1)).sum(axis=1)
+    n_clear = max(n_clear, 40)  # so that one task in a small set does not decide
+    is_sound = (n_alone <= _MOST_REJECTED_ALONE * n_clear) & (
+        n_rejected <= _MOST_REJECTED * n_clear
+    )
+    return [name for name, sound in zip(fits, is_sound, strict=True) if sound]
+
+
+def feature_model(
+    votes: Votes, are_rules: bool, seed: int, chosen_before: Mapping[str, Any]
+) -> GVLC | Yan:
+    """GVLC, unless its matrices are too many to hold or there is nothing to learn them from."""
+    too_many = votes.n_workers * votes.n_classes**2 > _MOST_PARAMETERS
+    model: GVLC | Yan = GVLC(seed=seed, tol=_TOL / 10)
+    if too_many or are_rules or is_thin(votes):
+        model = Yan(seed=seed, tol=_TOL, shrinkage=1e6, n_components=1)
+    return replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})

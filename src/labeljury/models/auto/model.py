@@ -1,0 +1,178 @@
+"""`Auto`: what to fit, what to keep, and the account of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import bdtr
+
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.errors import count
+from labeljury.data.fit import Fit
+from labeljury.data.task_table import choose, is_top
+from labeljury.engine.random import uniforms
+from labeljury.models.auto import members
+from labeljury.models.auto.blend import Blend
+from labeljury.models.auto.groups import find_groups
+from labeljury.models.auto.informed import inform
+from labeljury.models.auto.panel import one_voice_each
+from labeljury.models.auto.pooling import (
+    HIDDEN_CORRELATION,
+    Calibration,
+    calibrated_on_gold,
+    error_correlation,
+    pool,
+    side_by_side,
+)
+from labeljury.models.base import Model, Problem
+from labeljury.models.gvlc import GVLC
+from labeljury.models.settings import check_choice
+
+MAJORITY, RULES = "majority", "rules"
+LEAST_GOLD = 10
+_GOLD_FOLDS = 3
+_SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Model):
+    """The default: a blend of models, chosen and calibrated from the data.
+
+    With `group_copies`, workers who share most of their errors count as one.
+    """
+
+    name: ClassVar[str] = "auto"
+    uses_features: ClassVar[bool] = True
+
+    group_copies: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("group_copies", self.group_copies, (True, False))
+
+    def _fit(self, problem: Problem) -> Blend:
+        votes = problem.votes
+        group = find_groups(votes, self.seed) if self.group_copies else np.arange(votes.n_workers)
+        panel = replace(problem, votes=one_voice_each(votes, group))
+        fits, chosen, reason = self._choose(panel)
+        calibration = self._calibration(panel, fits, chosen)
+        n_gold = 0 if problem.gold is None else int(np.sum(problem.gold >= 0))
+        if n_gold >= LEAST_GOLD:
+            by_gold, calibration = self._check_on_gold(panel, fits, chosen, calibration)
+            if by_gold != chosen:
+                chosen, reason = by_gold, f"Used {by_gold[0]}, which did clearly best on the gold"
+            reason += f"; calibrated on {count(n_gold, 'gold task')}, out of fold"
+        kept = [(name, fits[name]) for name in chosen]
+        return _accounted(Blend(votes, group, panel.votes, kept, calibration, problem.gold), reason)
+
+    def _candidates(self, problem: Problem, chosen_before: Mapping[str, Any]) -> dict[str, Fit]:
+        """`chosen_before` holds the feature model's settings, where they need no new search."""
+        fits: dict[str, Fit] = {MAJORITY: members.fit_majority(problem)}
+        if members.are_rules(problem.votes):
+            fits[RULES] = members.fit_rules(problem)
+        elif not members.is_thin(problem.votes):
+            fits |= members.fit_models(problem, self.seed)
+        if problem.features is None:
+            return fits
+        model = members.feature_model(problem.votes, RULES in fits, self.seed, chosen_before)
+        with_features = model._fit(problem)
+        return inform(fits, with_features, problem.features) | {model.name: with_features}
+
+    def _choose(self, problem: Problem) -> tuple[dict[str, Fit], list[str], str]:
+        fits = self._candidates(problem, {})
+        if RULES in fits:
+            reason = (
+                "The workers are mostly rules that give one class, so each vote was weighted by "
+                "how rarely its rule fires"
+            )
+            return fits, [RULES], reason
+        if members.is_thin(problem.votes):
+            return fits, [MAJORITY], "The votes are too few to rate the workers, so used majority"
+        models = {name: fit for name, fit in fits.items() if name != MAJORITY}
+        chosen = members.trusted(problem, models)
+        reason = f"{'Blended' if len(chosen) > 1 else 'Used'} {_series(chosen or [MAJORITY])}"
+        if dropped := [name for name in models if name not in chosen]:
+            reason += f", leaving out {_series(dropped)} for overturning clear majorities"
+        if GVLC.name in chosen and fits[GVLC.name].details["n_regions"] > 1:
+            # It alone can see that reliability varies, so it gets half of the say.
+            chosen += [GVLC.name] * (len(chosen) - 2)
+        return fits, chosen or [MAJORITY], reason
+
+    def _calibration(
+        self, problem: Problem, fits: Mapping[str, Fit], names: list[str]
+    ) -> Calibration:
+        if names in ([MAJORITY], [RULES]):  # shares of votes do not add up evidence
+            return Calibration()
+        seen = error_correlation(problem.votes, [fits[name] for name in names])
+        return Calibration(min(HIDDEN_CORRELATION * seen, 1.0))
+
+    def _check_on_gold(
+        self, problem: Problem, fits: Mapping[str, Fit], chosen: list[str], calibration: Calibration
+    ) -> tuple[list[str], Calibration]:
+        """Score each gold task by fits that did not have it. One model alone replaces the blend
+        only if the exact binomial test says that it is better."""
+        assert problem.gold is not None
+        tasks = np.flatnonzero(problem.gold >= 0)
+        draws = uniforms(problem.votes.task_ids.keys[tasks], 1, self.seed)[:, 0]
+        fold, gold = np.argsort(np.argsort(draws)) % _GOLD_FOLDS, problem.gold[tasks]
+        settings = {key: value for fit in fits.values() for key, value in fit.details.items()}
+        held_out = {name: np.empty((len(tasks), problem.votes.n_classes)) for name in fits}
+        for hidden in (fold == f for f in range(_GOLD_FOLDS)):
+            rest = problem.gold.copy()
+            rest[tasks[hidden]] = -1
+            for name, fit in self._candidates(replace(problem, gold=rest), settings).items():
+                held_out[name][hidden] = _rows(fit, tasks[hidden])
+
+        n_votes = np.diff(problem.votes.offsets)[tasks]
+        blend = choose(pool([held_out[name] for name in chosen], n_votes, calibration))[0] == gold
+        right = {name: choose(posterior)[0] == gold for name, posterior in held_out.items()}
+        best = max(right, key=lambda name: right[name].sum())
+        wins, losses = np.sum(right[best] & ~blend), np.sum(blend & ~right[best])
+        if bdtr(losses, wins + losses, 0.5) <= _SIGNIFICANCE / len(right):
+            chosen, calibration = [best], self._calibration(problem, fits, [best])
+        posteriors = [held_out[name] for name in chosen]
+        return chosen, calibrated_on_gold(posteriors, n_votes, gold, calibration)
+
+
+def _rows(fit: Fit, tasks: Ints) -> Floats:
+    """The posteriors of some tasks, given in ascending order."""
+    return np.concatenate(
+        [rows[tasks[(tasks >= at) & (tasks < at + len(rows))] - at] for at, rows, _ in fit.blocks()]
+    )
+
+
+def _series(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _accounted(blend: Blend, reason: str) -> Blend:
+    votes, n_changed = blend.votes, 0
+    for shard, (posterior,) in side_by_side(votes, [blend]):
+        is_majority = is_top(shard.vote_counts())
+        n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
+    n_voices = np.diff(blend.panel.offsets)
+    n_voted = np.count_nonzero(n_voices)
+    n_effective = float(np.sum(n_voices / blend.calibration.design_effect(n_voices)) / n_voted)
+    names = votes.worker_ids.text.to_numpy()
+    groups = [
+        names[blend.group == g].tolist() for g in np.flatnonzero(np.bincount(blend.group) > 1)
+    ]
+    if blend.uses_features:
+        reason += ", with the features"
+    if groups:
+        n_copies = sum(map(len, groups))
+        reason += f"; counted {n_copies:,} near copies as {count(len(groups), 'worker')}"
+    explanation = (
+        f"{reason}. {count(n_changed, 'label')} of {votes.n_tasks:,} "
+        f"{'differs' if n_changed == 1 else 'differ'} from majority vote, and a task's "
+        f"{votes.n_votes / n_voted:.1f} votes are worth {n_effective:.1f} independent ones."
+    )
+    details = {
+        "members": list(dict(blend.members)),
+        "n_changed_from_majority": n_changed,
+        "groups": groups,
+        "effective_votes_per_task": n_effective,
+        "error_correlation": blend.calibration.correlation,
+    }
+    return replace(blend, explanation=explanation, details=details)

@@ -1,0 +1,35 @@
+"""One opinion from each group of workers on each task."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Ints
+from labeljury.data.ids import Ids
+from labeljury.data.votes import Votes, task_of_votes
+
+
+def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes:
+    """The groups as workers, each giving its commonest label, or each of those that tie.
+
+    A lone worker's repeats are merged in the same way. The votes of the worker `apart` are not.
+    """
+    n_groups = int(group.max()) + 1
+    if n_groups == votes.n_workers and not votes.account.n_repeats:
+        return votes
+    rows = pl.DataFrame(
+        {"task": task_of_votes(votes.offsets), "group": group[votes.worker], "label": votes.label}
+    )
+    is_apart = votes.worker == apart
+    said = rows.filter(~is_apart).group_by(rows.columns).len()
+    said = said.filter(pl.col("len") == pl.col("len").max().over("task", "group")).drop("len")
+    said = pl.concat([said, rows.filter(is_apart)]).sort(rows.columns)
+    return replace(
+        votes,
+        worker_ids=Ids(pl.int_range(n_groups, eager=True)),
+        offsets=np.searchsorted(said["task"].to_numpy(), np.arange(votes.n_tasks + 1)),
+        worker=said["group"].to_numpy().astype(np.uint32),
+        label=said["label"].to_numpy(writable=True),
+        abstentions=votes.abstentions_by(group, n_groups),
+    )

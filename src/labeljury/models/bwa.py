@@ -1,0 +1,32 @@
+"""BWA (Li, Rubinstein and Cohn, WWW 2019)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.averaging import Averaging
+from labeljury.models.parts.frequencies import uniform
+from labeljury.models.settings import check_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class BWA(IterativeModel):
+    """A weighted average of the votes for each class, with each worker's weight learned.
+
+    Every worker starts with `prior_strength` pseudo-votes at the crowd's error rate. The
+    probabilities are normalised scores, and are not calibrated.
+    """
+
+    name: ClassVar[str] = "bwa"
+
+    prior_strength: float = 15.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("prior_strength", self.prior_strength, above=True)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        steps = Composite(uniform(problem.votes.n_classes), Averaging(self.prior_strength))
+        return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)

@@ -1,0 +1,59 @@
+"""EBCC (Li, Rubinstein and Cohn, ICML 2019)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from labeljury.data.arrays import Floats
+from labeljury.engine.shards import Shard
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite, guess_classes
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.frequencies import state_totals
+from labeljury.models.parts.subtypes import KEYS, Subtypes
+from labeljury.models.settings import check_number, check_whole
+
+_LEAST_CLASS_PRIOR = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class EBCC(IterativeModel):
+    """Variational Dawid-Skene with hidden subtypes of each class, which have their own rows.
+
+    Subtypes capture errors that workers make together. The best of `n_restarts` random starts is
+    kept. `prior_right` and `prior_wrong` are as in `DawidSkene`.
+    """
+
+    name: ClassVar[str] = "ebcc"
+
+    n_subtypes: int = 10
+    n_restarts: int = 10
+    prior_right: float = 4.0
+    prior_wrong: float = 1.0
+    subtype_prior: float = 0.1
+    tol: float = 1e-6
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("n_subtypes", "n_restarts"):
+            check_whole(name, getattr(self, name), 1)
+        for name in ("prior_right", "prior_wrong", "subtype_prior"):
+            check_number(name, getattr(self, name), above=True)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes = problem.votes
+        require_room_for_matrices(votes, self.n_subtypes)
+
+        def shares(shard: Shard, local: None, parameters: None) -> Floats:
+            return state_totals(guess_classes(shard))
+
+        class_prior = np.maximum(problem.sharded().total(shares, None, None), _LEAST_CLASS_PRIOR)
+        prior = pseudo_votes(votes.n_classes, self.prior_right, self.prior_wrong)
+        steps = Composite(
+            Subtypes(self.n_subtypes, class_prior, self.subtype_prior, self.seed),
+            Confusion(np.tile(prior, self.n_subtypes), "variational", votes.n_votes),
+        )
+        schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
+        return Plan(steps, schedule, {KEYS: votes.task_ids.keys}).run(problem, self.name)

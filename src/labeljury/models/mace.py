@@ -1,0 +1,61 @@
+"""MACE (Hovy, Berg-Kirkpatrick, Vaswani and Hovy, 2013)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from labeljury.data.arrays import Floats
+from labeljury.engine.random import uniforms
+from labeljury.engine.shards import Shard
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.frequencies import FixedPrior
+from labeljury.models.parts.guessing import Guessing
+from labeljury.models.parts.shares import shares
+from labeljury.models.parts.subtypes import KEYS
+from labeljury.models.settings import check_number, check_whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class MACE(IterativeModel):
+    """A worker knows the answer with some chance, their `competence`, or else guesses from a
+    distribution of their own. Classes are equally likely, and the fit is variational.
+
+    Competence has a Beta(knowing_prior, knowing_prior) prior, and the guesses a symmetric
+    Dirichlet(guess_prior).
+    """
+
+    name: ClassVar[str] = "mace"
+
+    n_restarts: int = 4
+    knowing_prior: float = 0.5
+    guess_prior: float = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("n_restarts", self.n_restarts, 1)
+        check_number("knowing_prior", self.knowing_prior, above=True)
+        check_number("guess_prior", self.guess_prior, above=True)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes = problem.votes
+        truth = _Shaken(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
+        steps = Composite(truth, Guessing(self.knowing_prior, self.guess_prior))
+        schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
+        per_task = {KEYS: votes.task_ids.keys} if self.n_restarts > 1 else {}
+        return Plan(steps, schedule, per_task).run(problem, self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class _Shaken(FixedPrior):
+    """Every restart but the first reweights each task's votes at random."""
+
+    seed: int
+
+    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        if not restart or KEYS not in shard.per_task:
+            return classes
+        draws = uniforms(shard.per_task[KEYS], shard.n_classes, self.seed, restart)
+        return shares(classes * np.log(draws) ** 2, 0.0)

@@ -1,0 +1,99 @@
+"""BWA's worker part: for each class, a weighted average of the workers' yes-or-no votes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.engine.shards import Shard
+from labeljury.kernels.scores import average_pass
+from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.shares import shares
+
+
+class Precisions(NamedTuple):
+    precision: Floats
+    """Shape [worker, class]."""
+    mean: Floats
+    """Each class's mean score."""
+    rate: float
+    """The paper's b, which the start fixes."""
+
+
+class Errors(NamedTuple):
+    squares: Floats
+    """Shape [worker, class]."""
+    n_votes: Floats
+    n_right: Floats
+    scores: Floats
+    """Summed over the tasks."""
+    n_tasks: float
+
+
+@dataclass(frozen=True, eq=False)
+class Averaging(WorkerPart[Precisions, Errors]):
+    """Coordinate ascent on the joint density of the scores, their means and the precisions."""
+
+    prior_strength: float
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return n_workers * n_classes
+
+    def tally(self, shard: Shard, posterior: Floats) -> Errors:
+        """Scores that are held where they are: a pass with no weight on anything else."""
+        held = np.ones(shard.n_tasks, bool)
+        zeros = np.zeros((shard.n_workers, shard.n_classes))
+        return self._pass(shard, posterior.copy(), held, zeros, zeros[0])
+
+    def observe(self, shard: Shard, local: Any, parameters: Precisions, prior: Floats) -> Observed:
+        scores = np.broadcast_to(prior, (shard.n_tasks, shard.n_classes)).copy()
+        is_gold = np.broadcast_to(prior.max(axis=1) == 1, shard.n_tasks).copy()
+        errors = self._pass(shard, scores, is_gold, parameters.precision, parameters.mean)
+        log_density = (
+            errors.n_votes @ np.log(parameters.precision).sum(axis=1)
+            - np.sum(parameters.precision * errors.squares)
+            - np.sum((scores - parameters.mean) ** 2)
+        )
+        return Observed(shares(scores, 1 / shard.n_classes), float(log_density) / 2, errors)
+
+    def update(self, old: Precisions | None, statistics: Errors, step: float) -> Precisions:
+        n_classes = len(statistics.scores)
+        # Against the shares of the votes, the mean squared error is the mean of z(1 - z).
+        error = statistics.squares.sum() / max(statistics.n_votes.sum() * n_classes, 1)
+        least = 1 / (1 + statistics.n_votes.sum())
+        first_rate = self.prior_strength * max(4 * (1 - 1 / n_classes) * error, least)
+        rate = first_rate if old is None else old.rate
+        precision = (self.prior_strength + statistics.n_votes[:, None]) / (
+            rate + statistics.squares
+        )
+        return Precisions(precision, statistics.scores / statistics.n_tasks, rate)
+
+    def penalty(self, parameters: Precisions) -> float:
+        precision = parameters.precision
+        return (
+            float(np.sum(self.prior_strength * np.log(precision) - parameters.rate * precision)) / 2
+        )
+
+    def next_vote(
+        self, shard: Shard, parameters: Precisions, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        """A mean squared error of e in each of K classes is K e / 2 wrong votes."""
+        wrong = np.sum(1 / parameters.precision[workers], axis=1) / 2
+        return spread_errors(observed.posterior[tasks], np.clip(1 - wrong, 1 / shard.n_classes, 1))
+
+    def worker_columns(self, parameters: Precisions, statistics: Errors) -> Mapping[str, Array]:
+        return {"accuracy": statistics.n_right / statistics.n_votes}
+
+    def with_newcomer(self, parameters: Precisions, statistics: Errors) -> Precisions:
+        crowd = 1 / np.average(1 / parameters.precision, axis=0, weights=statistics.n_votes)
+        return parameters._replace(precision=np.vstack([parameters.precision, crowd]))
+
+    def _pass(
+        self, shard: Shard, scores: Floats, held: Array, precision: Floats, mean: Floats
+    ) -> Errors:
+        squares, n_right = np.zeros(precision.shape), np.zeros(shard.n_workers)
+        scratch = np.empty(shard.n_classes)
+        average_pass(*shard.arrays, held, precision, mean, scores, squares, n_right, scratch)
+        return Errors(squares, shard.by_worker(), n_right, np.einsum("tk->k", scores), len(scores))

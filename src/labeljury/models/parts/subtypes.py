@@ -1,0 +1,58 @@
+"""EBCC's truth part: each class is a mixture of hidden subtypes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from labeljury.data.arrays import Floats
+from labeljury.engine.random import uniforms
+from labeljury.engine.shards import Shard
+from labeljury.models.parts.base import TruthPart
+from labeljury.models.parts.dirichlet import estimate
+from labeljury.models.parts.frequencies import state_totals
+from labeljury.models.parts.regional import joint
+
+KEYS = "keys"
+"""The per-task input that random starts are keyed on."""
+
+
+class Mix(NamedTuple):
+    weights: Floats
+    """One for each state."""
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False)
+class Subtypes(TruthPart[Mix, Floats]):
+    n_subtypes: int
+    class_prior: Floats
+    subtype_prior: float
+    """The total of the Dirichlet prior over one class's subtypes."""
+    seed: int
+
+    @property
+    def n_groups(self) -> int:
+        return self.n_subtypes
+
+    def prior(self, shard: Shard, parameters: Mix) -> tuple[Floats, float]:
+        total = parameters.weights.sum()
+        return parameters.weights[None, :] / total, shard.n_tasks * float(np.log(total))
+
+    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        """Split the classes by a flat Dirichlet draw. One draw for all keeps a tie a tie."""
+        draws = -np.log(uniforms(shard.per_task[KEYS], self.n_subtypes, self.seed, restart))
+        return joint(draws / draws.sum(axis=1, keepdims=True), classes)
+
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
+        return state_totals(posterior)
+
+    def update(self, old: Mix | None, statistics: Floats, step: float) -> Mix:
+        counts = statistics.reshape(self.n_subtypes, -1)
+        classes = estimate(counts.sum(axis=0), self.class_prior, "variational")
+        each = np.full((self.n_subtypes, 1), self.subtype_prior / self.n_subtypes)
+        subtypes = estimate(counts, each, "variational", axis=0)
+        return Mix((subtypes.weight * classes.weight).ravel(), classes.penalty + subtypes.penalty)
+
+    def penalty(self, parameters: Mix) -> float:
+        return parameters.penalty
