@@ -87,8 +87,7 @@ def test_many_classes_give_the_likeliest_few(run):
     ("line", "message"),
     [
         ("fuse absent.csv", "There is no file absent.csv"),
-        ("fuse .", "is a folder"),
-        ("fuse v.csv", "no column 'task'"),
+        ("fuse v.csv", "no column 'worker'"),
         ("fuse v.csv -o ./v.csv", "is also an input"),
         ("fuse v.csv -o l.csv --workers-out l.csv", "is also another output"),
         ("fuse v.csv --workers-out -", "Only one output"),

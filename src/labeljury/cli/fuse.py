@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from labeljury.cli.inputs import (
+    items_option,
     parse_settings,
     read_votes,
     setting_files,
     settings_option,
     vote_options,
 )
-from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
+from labeljury.cli.output import add_items, check_paths, emit, output_option, raw_option, tell
 from labeljury.data.errors import SettingError, count
 
 
@@ -35,6 +36,7 @@ from labeljury.data.errors import SettingError, count
 @click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here.")
 @click.option("--seed", type=int, metavar="N", help="The seed of any random choices.")
 @click.option("--threads", type=int, metavar="N", help="[default: one for each core]")
+@items_option
 @raw_option
 @vote_options
 def fuse(
@@ -48,12 +50,13 @@ def fuse(
     summary: str | None,
     seed: int | None,
     threads: int | None,
+    with_items: bool,
     raw: bool,
     **reading: Any,
 ) -> None:
     """Work out each task's label, and how sure that is.
 
-    INPUT is a table with a row for each vote, or - for standard input.
+    INPUT is a table or a tool's export, or - for standard input.
     """
     from labeljury import api
     from labeljury.io.read import read_features, read_gold
@@ -93,4 +96,4 @@ def fuse(
             with replacing(summary) as file:
                 file.write(f"{text}\n".encode())
             tell(f"Wrote {summary}.")
-    emit(result.batches(), output, raw)
+    emit(add_items(result.batches(), result.votes) if with_items else result.batches(), output, raw)

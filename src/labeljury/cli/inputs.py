@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from labeljury.cli.output import tell
-from labeljury.data.errors import SettingError, count
+from labeljury.data.errors import SettingError, count, listing
 
 if TYPE_CHECKING:
     from labeljury.data.votes import Votes
@@ -18,9 +18,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 _VOTE_OPTIONS = (
     click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
-    click.option("--task", metavar="COLUMN", help="The column of task ids.  [default: task]"),
-    click.option("--worker", metavar="COLUMN", help="The column of workers.  [default: worker]"),
-    click.option("--label", metavar="COLUMN", help="The column of labels.  [default: label]"),
+    click.option("--task", metavar="COLUMN", help="The column or field that names the task."),
+    click.option("--worker", metavar="COLUMN", help="The column that names the worker."),
+    click.option(
+        "--label", metavar="COLUMN", help="The column of labels, or an export's question."
+    ),
     click.option("--format", metavar="NAME", help="The input's format.  [default: by content]"),
     click.option("--encoding", metavar="NAME", help="The input's encoding, such as cp1251."),
     click.option("--classes", metavar="A,B,...", help="Every class, in order."),
@@ -28,13 +30,29 @@ _VOTE_OPTIONS = (
     click.option(
         "--repeats",
         type=click.Choice(["all", "first", "last"]),
-        help="Which of one worker's rows on one task to keep.  [default: all]",
+        help="Which of one worker's rows on one task to keep.  [default: all; in an export, last]",
     ),
     click.option("--abstain", metavar="LABEL", help='The label that means "no answer".'),
-    click.option("--worker-from-file", is_flag=True, help="Each file is one worker."),
+    click.option("--worker-from-file", is_flag=True, help="Each file or sheet is one worker."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--raters", metavar="A,B,...", help="The workers' columns in a wide table."),
+    click.option(
+        "--missing", metavar="A,B,...", help="What marks no vote in a wide table or matrix."
+    ),
+    click.option("--gold-column", metavar="COLUMN", help="A column or field of known labels."),
+    click.option(
+        "--export-gold",
+        type=click.Choice(["use", "ignore", "votes"]),
+        default="use",
+        help="What to do with gold found in the input.  [default: use]",
+    ),
+    click.option("--predictions", is_flag=True, help="Count an export's predictions as workers."),
     click.option("--kind", metavar="NAME", default="single", help="The kind of votes: single."),
 )
 
+items_option = click.option(
+    "--with-items", is_flag=True, help="Add the items' own columns, such as their text."
+)
 settings_option = click.option(
     "--set",
     "settings",
@@ -50,21 +68,23 @@ def vote_options(command: Command) -> Command:
     return command
 
 
-def read_votes(
-    inputs: Sequence[str], classes: str | None, map: Sequence[str], **options: Any
-) -> "Votes":
+def read_votes(inputs: Sequence[str], map: Sequence[str], **options: Any) -> "Votes":
     """Read the votes, and give the account of them."""
     from labeljury.io.read import read
 
-    listed = None if classes is None else next(csv.reader([classes], skipinitialspace=True), [])
-    votes = read(
-        list(inputs),
-        classes=None if listed is None else [name.strip() for name in listed],
-        map=dict(_pair("--map", "OLD=NEW", text) for text in map),
-        **options,
-    )
+    for name in ("classes", "raters", "missing"):
+        if options[name] is not None:
+            listed = next(csv.reader([options[name].replace("\n", " ")], skipinitialspace=True), [])
+            options[name] = [value.strip() for value in listed]
+    votes = read(list(inputs), map=dict(_pair("--map", "OLD=NEW", m) for m in map), **options)
     account = votes.account
     tell(f"Read {votes.describe()} ({account.format}).")
+    if account.question is not None:
+        others = account.other_questions
+        more = f" For {listing(others)}, use --label." if others else ""
+        tell(f"Took the question '{account.question}'.{more}")
+    if account.n_gold:
+        tell(f"Found gold for {count(account.n_gold, 'task')}; --export-gold ignore leaves it out.")
     if account.skipped:
         reasons = ", ".join(f"{n:,} for {reason}" for reason, n in account.skipped.items())
         tell(f"Kept {account.n_kept:,} of {count(account.n_rows, 'row')}; left out {reasons}.")

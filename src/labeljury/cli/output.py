@@ -2,13 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from labeljury.data.votes import Votes
 
 _PREVIEW_ROWS = 12
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -38,6 +40,16 @@ def check_paths(
     check_outputs([*named, *filter(None, others)], list(filter(None, inputs)))
     for path in named:
         format_of(path)
+
+
+def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl.DataFrame]":
+    """Add each task's own columns. One whose name is taken gets the prefix `item_`."""
+    items = votes.items
+    if items.width == 1:
+        tell("The input has no columns that describe the items.")
+    for batch in batches:
+        names = {n: f"item_{n}" for n in items.columns[1:] if n in batch.columns}
+        yield batch.join(items.rename(names), "task", "left", maintain_order="left")
 
 
 def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool) -> None:

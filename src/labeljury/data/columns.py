@@ -1,30 +1,62 @@
 """Finding the task, worker and label columns of a table."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from labeljury.data.errors import InputError, listing
+
+_OTHER_LAYOUTS = (
+    " If each worker has a column, list those with --raters; if each has a file, give "
+    "--worker-from-file."
+)
+_USUAL_NAMES = {
+    "task": (
+        "taskid item itemid example exampleid instance instanceid doc docid document documentid "
+        "sample sampleid questionid textid imageid subjectid unitid",
+        "id question image subject unit",
+    ),
+    "worker": (
+        "workerid annotator annotatorid rater raterid judge judgeid coder coderid labeler "
+        "labelerid labeller labellerid",
+        "user userid username reviewer reviewerid model",
+    ),
+    "label": (
+        "answer rating judgment judgement annotation vote verdict choice",
+        "response class category code score",
+    ),
+}
+"""For each role, the names that mean it, and then those that often do."""
+
+
+def matching_columns(names: Sequence[str], role: str, asked: str | None) -> list[str]:
+    """The columns with the name asked for, or else with the role's best name that any has."""
+    name = role if asked is None else str(asked)
+    matches = [n for n in names if n.strip() == name.strip()]
+    matches = matches or [n for n in names if _fold(n) == _fold(name)]
+    for usual in _USUAL_NAMES.get(role, ()) if asked is None else ():
+        matches = matches or [n for n in names if re.sub(r"[ _-]", "", _fold(n)) in usual.split()]
+    return matches
 
 
 def find_columns(
     names: Sequence[str], wanted: Mapping[str, str | None], source: str, *, options: bool = True
 ) -> dict[str, str]:
-    """Map each role to a column: the one asked for, or else the one named after the role.
-
-    `options` says whether the user has an option that names these columns.
-    """
+    """Map each role to a column. `options` says whether the user has an option that names them."""
     found: dict[str, str] = {}
     for role, asked in wanted.items():
         name = role if asked is None else str(asked)
-        matches = [n for n in names if n.strip() == name.strip()]
-        matches = matches or [n for n in names if _fold(n) == _fold(name)]
+        unclaimed = [n for n in names if asked is not None or n not in wanted.values()]
+        matches = matching_columns(unclaimed, role, asked) or matching_columns(names, role, asked)
         if len(matches) > 1:
+            by_option = options and len(set(map(str.strip, matches))) > 1
             raise InputError(
                 f"{source} has more than one column that could be '{name}': {listing(matches)}. "
-                "Rename all but one."
+                + (f"Name one with --{role}." if by_option else "Rename all but one.")
             )
         if not matches:
             cure = (
                 f"Name the {role} column with --{role} ({role}= in Python)."
+                + (_OTHER_LAYOUTS if role == "worker" and asked is None else "")
                 if options
                 else f"Rename the {role} column to '{name}'."
             )

@@ -1,5 +1,6 @@
 """From rows of task, worker and label to `Votes`."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +12,19 @@ from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import Flavour, Frame, UserTable, series_of
-from labeljury.data.ids import Ids, as_text, check_scalar, factorise, retype, text_of
+from labeljury.data.ids import (
+    Ids,
+    as_text,
+    check_scalar,
+    factorise,
+    retype,
+    text_of,
+    without_fraction,
+)
 from labeljury.data.votes import Account, Votes, sparse_counts
 
 MAX_CLASSES = 2**16 - 1
+_NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 ROLES = ("task", "worker", "label")
 
 
@@ -65,8 +75,9 @@ def encode(
     account: Account,
     flavour: Flavour,
     class_order: pl.Series | None = None,
+    from_text: bool = False,
 ) -> Votes:
-    """Encode the columns task, worker and label, and account for the rows left out."""
+    """Encode task, worker, label and any seconds, and account for the rows left out."""
     for column in rows:
         check_scalar(column)
     if options.map:
@@ -79,27 +90,46 @@ def encode(
     if kept is not None:
         task, rows = task[kept], rows[kept]
         (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
-        skipped["a repeat"] = n_repeats
+        skipped["a repeat"] = skipped.get("a repeat", 0) + n_repeats
     abstentions = None
     if (abstains := _abstains(label, seen, options.abstain)) is not None:
         skipped["abstaining"] = int(abstains.sum())
         _require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
-        answers = rows.filter(~abstains).select("worker", "label")
-        (worker, worker_ids), (label, seen) = factorise(answers)
-        who = worker_ids.find(rows["worker"].filter(abstains))
+        silent, rows = rows["worker"].filter(abstains), rows.filter(~abstains)
+        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
+        who = worker_ids.find(silent)
         shape = (len(task_ids), len(worker_ids))
         abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
         task = task[~abstains]
-    class_ids = _classes(seen, options.classes, class_order)
+    given = options.classes
+    if from_text and seen.text.str.contains(_NUMBER).all():
+        ((merged, seen),) = factorise(without_fraction(seen.text).to_frame())
+        label = merged[label]
+        given = None if given is None else without_fraction(text_of(given)).to_list()
+    class_ids = _classes(seen, given, class_order)
+    _warn_of_case_variants(class_ids)
     label = class_ids.find(seen.values).astype(np.uint16)[label]
 
     order = np.sort(_pair(task, np.arange(len(task), dtype=np.uint32))).astype(np.uint32)
     offsets = np.zeros(len(task_ids) + 1, np.int64)
     np.cumsum(np.bincount(task, minlength=len(task_ids)), out=offsets[1:])
-    account = replace(account, skipped=skipped, n_repeats=n_repeats)
+    account = replace(
+        account,
+        skipped=skipped,
+        n_repeats=account.n_repeats + n_repeats,
+        classes=tuple(class_ids.text),
+    )
+    seconds = rows["seconds"].to_numpy()[order] if "seconds" in rows.columns else None
     arrays = offsets, worker[order], label[order]
     return Votes(
-        task_ids, worker_ids, class_ids, *arrays, account, flavour, abstentions=abstentions
+        task_ids,
+        worker_ids,
+        class_ids,
+        *arrays,
+        account,
+        flavour,
+        abstentions=abstentions,
+        seconds=seconds,
     )
 
 
@@ -116,10 +146,10 @@ def _abstains(label: Ints, seen: Ids, abstain: Any) -> Array | None:
     """Which rows hold the label that means "no answer"; None if none does."""
     if abstain is None:
         return None
-    (code,) = seen.find(text_of([abstain]))
-    if code < 0:
+    is_it = (without_fraction(seen.text) == without_fraction(text_of([abstain]))[0]).to_numpy()
+    if not is_it.any():
         warn(f"No row has the label {abstain!r} that abstain names.")
-    return None if code < 0 else np.asarray(label == code)
+    return np.asarray(is_it[label]) if is_it.any() else None
 
 
 def _pair(high: Ints, low: Ints) -> Array:
@@ -189,6 +219,17 @@ def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | No
             "Check that the label column holds classes, not ids or free text."
         )
     return classes
+
+
+def _warn_of_case_variants(classes: Ids) -> None:
+    first: dict[str, str] = {}
+    pairs = [(name, first.setdefault(name.casefold(), name)) for name in classes.text]
+    maps = [f"--map {shlex.quote(f'{name}={other}')}" for name, other in pairs if name != other]
+    if maps:
+        warn(
+            "Some labels differ only in letter case, and count as different classes. To merge "
+            f"them, give {' '.join(maps[:10])}{' ...' if len(maps) > 10 else ''}"
+        )
 
 
 def _given_classes(given: list[Any], seen: Ids) -> Ids:

@@ -9,7 +9,7 @@ from labeljury.data.arrays import Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.frames import UserTable
-from labeljury.data.ids import as_text, text_of
+from labeljury.data.ids import Ids, as_text, text_of, without_fraction
 from labeljury.data.votes import Votes
 
 UNKNOWN = -1
@@ -35,10 +35,16 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
     return rows.filter(as_text(found).fill_null("") != "").unique(maintain_order=True)
 
 
+def find_classes(classes: Ids, labels: pl.Series) -> Ints:
+    """As `Ids.find`, but 4.0 also finds the class 4."""
+    exact = classes.find(labels)
+    return np.where(exact < 0, classes.find(without_fraction(as_text(labels))), exact)
+
+
 def gold_codes(gold: Any, votes: Votes) -> Ints:
     """Each task's gold class, or `UNKNOWN`."""
     rows = task_values(gold, "label", "gold")
-    task, label = votes.task_ids.find(rows["task"]), votes.class_ids.find(rows["label"])
+    task, label = votes.task_ids.find(rows["task"]), find_classes(votes.class_ids, rows["label"])
     matched = task >= 0
     if rows.is_empty():
         warn("The gold holds no labels, so none was used.")

@@ -77,6 +77,11 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
+def without_fraction(text: pl.Series) -> pl.Series:
+    """4.0 and 4,0 as 4, which is how a spreadsheet may save it in a column with blanks."""
+    return text.str.replace(r"^([+-]?\d+)[.,]0+$", "$1")
+
+
 def text_of(values: Iterable[Any]) -> pl.Series:
     """`as_text` for Python values, which may be of mixed types."""
     return pl.Series([_text(value) for value in values], dtype=pl.String)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.arrays import Ints
+from labeljury.data.arrays import Array, Ints
 from labeljury.data.errors import InputError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
@@ -25,6 +25,11 @@ class Account:
     n_repeats: int = 0
     """Rows beyond the first by one worker on one task, whether or not they were kept."""
     notes: tuple[str, ...] = ()
+    question: str | None = None
+    other_questions: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    n_gold: int = 0
+    """The tasks whose gold came with the votes."""
 
     @property
     def n_kept(self) -> int:
@@ -50,6 +55,11 @@ class Votes:
     kind: str = "single"
     abstentions: Any = None
     """A sparse [tasks, workers] count of the rows whose label meant "no answer", if any did."""
+    seconds: Array | None = None
+    """How long each vote took, or NaN."""
+    found_gold: pl.DataFrame | None = None
+    item_rows: pl.DataFrame | None = None
+    """The input's other columns, with `task`, and perhaps several rows for each."""
 
     @property
     def n_votes(self) -> int:
@@ -77,8 +87,29 @@ class Votes:
     def __repr__(self) -> str:
         return f"<Votes: {self.describe()}>"
 
-    def to_frame(self) -> Frame:
-        """The votes as task, worker and label, grouped by task."""
+    @property
+    def gold(self) -> Frame | None:
+        """task and label, if gold came with the votes. Every fit uses it."""
+        return None if self.found_gold is None else self.flavour.export(self.found_gold)
+
+    @property
+    def items(self) -> Frame:
+        """task, and the input's other columns that have one value for each task."""
+        table = self.task_ids.values.to_frame("task")
+        if self.item_rows is not None:
+            code = pl.Series(self.task_ids.find(self.item_rows["task"]))
+            rows = self.item_rows.with_columns(task=code).filter(code >= 0)
+            simple = [c.name for c in rows if c.name != "task" and not c.dtype.is_nested()]
+            n_values = rows.group_by("task").agg(pl.col(simple).drop_nulls().n_unique())
+            own = [name for name in simple if (n_values[name] <= 1).all()]
+            firsts = rows.group_by("task").agg(pl.col(own).drop_nulls().first())
+            codes = pl.DataFrame({"task": np.arange(self.n_tasks)})
+            joined = codes.join(firsts, "task", "left", maintain_order="left")
+            table = table.hstack([joined[name] for name in own if joined[name].count()])
+        return self.flavour.export(table)
+
+    def to_frame(self, *, seconds: bool = False) -> Frame:
+        """The votes as task, worker and label, grouped by task; and how long each took."""
         table = pl.DataFrame(
             {
                 "task": self.task_ids.values.gather(task_of_votes(self.offsets)),
@@ -86,6 +117,9 @@ class Votes:
                 "label": self.class_ids.values.gather(self.label),
             }
         )
+        if seconds:
+            times = np.full(self.n_votes, np.nan) if self.seconds is None else self.seconds
+            table = table.with_columns(pl.Series("seconds", times, nan_to_null=True))
         return self.flavour.export(table)
 
     def describe(self) -> str:
@@ -111,6 +145,7 @@ class Votes:
             worker=self.worker[rows],
             label=self.label[rows],
             abstentions=None if self.abstentions is None else self.abstentions[tasks],
+            seconds=None if self.seconds is None else self.seconds[rows],
         )
 
     def recoded_like(self, fitted: "Votes") -> "Votes":

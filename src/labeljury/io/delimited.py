@@ -4,24 +4,23 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from labeljury.data.errors import InputError, count
+from labeljury.data.errors import InputError, LimitError
 from labeljury.io.formulas import unguarded
+from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
 from labeljury.io.source import Source
 
-HeaderTest = Callable[[Sequence[str]], int]
-"""How many of the columns that the caller needs are in a row."""
+MOST_CELL_CHARACTERS = 2**26
+MOST_COLUMNS = 50_000
 
 _DELIMITERS = ",\t;|"
 _HEAD_BYTES = 2**20
-_HEAD_ROWS = 30
 _QUOTE = ord('"')
-_DECLARED_DELIMITER = re.compile(rb'"?sep=(.)"?[\r\n]+')
+_DECLARED_DELIMITER = re.compile(rb'"?sep=([,;|\t:])"?[\r\n]+')
 
 
 class _Header(NamedTuple):
@@ -33,66 +32,73 @@ class _Header(NamedTuple):
     """Rows above it that are not empty."""
 
 
-def read_delimited(source: Source, is_header: HeaderTest, delimiter: str | None) -> pl.DataFrame:
-    """Trimmed text, with null for an empty cell. Empty rows and repeated headers are dropped."""
-    data = source.utf8()
+def read_delimited(
+    data: bytes, source: Source, is_header: HeaderTest, tabs: bool
+) -> tuple[pl.DataFrame, str]:
+    """A tidy table of text from UTF-8, and its delimiter."""
+    delimiters = "\t" if tabs else _DELIMITERS
     if declared := _DECLARED_DELIMITER.match(data):
-        delimiter, data = declared[1].decode("latin-1"), data[declared.end() :]
+        delimiters, data = declared[1].decode(), data[declared.end() :]
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
-    header = _find_header(data, is_header, delimiter or _DELIMITERS)
-    if header.n_titles:
-        source.notes.append(
-            f"Passed over {count(header.n_titles, 'row')} above the header of {source.name}."
-        )
+    _check_line_lengths(data, source.name)
+    header = _find_header(data, is_header, delimiters)
+    if len(header.names) > MOST_COLUMNS:
+        raise LimitError(f"{source.name} has over {MOST_COLUMNS:,} columns. Write a row a vote.")
+    source.notes += titles_note(header.n_titles, source.name)
     table = _read_quickly(data, header)
+    # Looking through the bytes once is far quicker than trimming cells that need none.
+    is_bare = table is not None and data.isascii()
+    is_bare = is_bare and not any(c in data for c in set(b' \t"') - {ord(header.delimiter)})
     if table is None:
         table = _read_carefully(data, header, source.name)
-    table = table.select(pl.all().str.strip_chars().replace("", None))
-    repeats_header = pl.all_horizontal(
-        pl.col(column).eq_missing(name or None)
-        for column, name in zip(table.columns, header.names, strict=True)
-    )
-    table = table.filter(pl.any_horizontal(pl.all().is_not_null()) & ~repeats_header)
     if b"'" in data:
-        table = table.select(unguarded(pl.all()))
-    table.columns = distinct_names(header.names)
-    return table
+        table = table.select(unguarded(pl.all().str.strip_chars()))
+        return tidy(table.select(pl.all().replace("", None)), header.names, False), header.delimiter
+    return tidy(table, header.names, trim=not is_bare), header.delimiter
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Repeats gain trailing spaces, so that they still match a search and show as ambiguous."""
-    distinct: dict[str, None] = {}
-    for position, name in enumerate(names, 1):
-        name = name or f"column {position}"
-        while name in distinct:
-            name += " "
-        distinct[name] = None
-    return list(distinct)
+def _check_line_lengths(data: bytes, name: str) -> None:
+    for start in range(0, len(data) - MOST_CELL_CHARACTERS, MOST_CELL_CHARACTERS // 2):
+        if data.find(b"\n", start, start + MOST_CELL_CHARACTERS) < 0:
+            raise _too_long(name)
+
+
+def _too_long(name: str) -> LimitError:
+    return LimitError(
+        f"A cell or line of {name} is longer than the limit of {MOST_CELL_CHARACTERS // 2**20} MB. "
+        "Look for a quote that is never closed, or export without the embedded files."
+    )
 
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _find_header(data: bytes, is_header: HeaderTest, delimiters: str) -> _Header:
-    """The early row with most of the needed columns; failing that, the first of the widest."""
+    """The delimiter under which most names are known, and then most rows are as wide as it."""
     head = data[:_HEAD_BYTES].decode(errors="ignore")
-
-    def candidates() -> Iterator[_Header]:
-        for delimiter in delimiters:
-            rows = _rows(head, delimiter)
-            filled = (row for row in rows if any(cell.strip() for cell in row))
-            for n_above, row in enumerate(itertools.islice(filled, _HEAD_ROWS)):
-                yield _Header(delimiter, [cell.strip() for cell in row], rows.line_num, n_above)
-
-    def merit(header: _Header) -> tuple[int, int, int]:
-        n_named = sum(map(bool, header.names))
-        return is_header(header.names), min(n_named, 2), -header.n_titles
-
-    return max(candidates(), key=merit, default=_Header(",", [""], 0, 0))
+    best: tuple[tuple[int, bool, float, int], _Header] | None = None
+    for delimiter in delimiters:
+        reader = _rows(head, delimiter)
+        filled = (
+            ([c.strip() for c in row], reader.line_num) for row in reader if "".join(row).strip()
+        )
+        rows, ends = zip(*(list(itertools.islice(filled, N_HEAD_ROWS)) or [([""], 0)]), strict=True)
+        at = find_header(rows, is_header)
+        evenness = float(np.mean([len(row) == len(rows[at]) for row in rows[at:]]))
+        merit = (
+            is_header(rows[at]),
+            len(rows[at]) > 1,
+            round(evenness * (len(rows) - at) / len(rows), 1),
+            len(rows[at]),
+        )
+        if best is None or merit > best[0]:
+            best = merit, _Header(delimiter, rows[at], ends[at], at)
+    assert best is not None
+    return best[1]
 
 
 def _read_quickly(data: bytes, header: _Header) -> pl.DataFrame | None:
@@ -126,7 +132,9 @@ def _read_carefully(data: bytes, header: _Header, name: str) -> pl.DataFrame:
     width = len(header.names)
     text = data.decode()
     # Spaces after a closing quote are harmless, but a strict reader would stop at them.
-    text = re.sub(f'" +(?=[{re.escape(header.delimiter)}\r\n]|$)', '"', text)
+    edge = re.escape(header.delimiter) + r"\r\n"
+    quoted_cell = f'(?<![^{edge}]) *+("(?:[^"]++|"")*+") *+(?![^{edge}])'
+    text = re.sub(quoted_cell, r"\1", text) if '" ' in text else text
     title = "".join(itertools.islice(io.StringIO(text, newline=""), header.n_lines))
     rows = _rows(text[len(title) :], header.delimiter, strict=True)
     columns: list[list[str]] = [[] for _ in range(width)]
@@ -141,7 +149,9 @@ def _read_carefully(data: bytes, header: _Header, name: str) -> pl.DataFrame:
             for column, cell in zip(columns, itertools.chain(row, [""] * width), strict=False):
                 column.append(cell)
             line = header.n_lines + rows.line_num + 1
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _too_long(name) from None
         raise InputError(
             f"Line {line} of {name} opens a quote that is not closed at the end of its cell. "
             'Close it, and write a quote inside a quoted cell twice ("").'

@@ -1,20 +1,26 @@
-"""Reading votes and gold from files."""
+"""Reading votes, gold and features."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeGuard
 
+import numpy as np
 import polars as pl
 
-from labeljury.data.columns import find_columns
-from labeljury.data.encode import Options, encode, from_frame
+from labeljury.data.columns import find_columns, matching_columns
+from labeljury.data.encode import encode, from_frame
 from labeljury.data.errors import InputError, SettingError, listing, warn
+from labeljury.data.extras import with_extras
 from labeljury.data.frames import Flavour, Frame, UserTable
-from labeljury.data.ids import as_text
-from labeljury.data.votes import Account, Votes
-from labeljury.io.delimited import HeaderTest
+from labeljury.data.ids import retype
+from labeljury.data.votes import Votes
+from labeljury.io.document import Document, parse
+from labeljury.io.formats import matrix, wide
+from labeljury.io.gather import gather
+from labeljury.io.request import Request, Rows
 from labeljury.io.source import PathLike, load
-from labeljury.io.tables import read_table
 
 
 def read(
@@ -30,63 +36,61 @@ def read(
     repeats: str | None = None,
     abstain: Any = None,
     worker_from_file: bool = False,
+    sheet: str | None = None,
+    raters: Sequence[str] | None = None,
+    missing: Any = None,
+    gold_column: str | None = None,
+    export_gold: str = "use",
+    predictions: bool = False,
     kind: str = "single",
 ) -> Votes:
-    """Read votes from a file, several files, or a frame. `Votes.account` says what was read.
+    """Read votes from files, a frame or a matrix. `Votes.account` says what was read.
 
     Args:
-        source: CSV, TSV, JSONL or Parquet, gzipped or not, with a row for each vote.
-        task, worker, label: the columns, if they have other names.
-        format: by default, recognised from the content.
+        source: one or more tables or tools' exports, a frame, or a [tasks, workers] NumPy matrix.
+        task, worker: the column or data field to take them from.
+        label: the column of labels, or the question of an export.
+        format: by default, recognised from the content. A frame is long unless this is "wide".
         encoding: by default UTF-8, UTF-16 or Windows-1252, whichever fits.
         classes: every class, in the order that breaks ties. By default those seen, sorted.
         map: labels to rename, as `{old: new}`. Several may become one.
-        repeats: "all", "first" or "last" of one worker's rows on one task. By default all.
+        repeats: "all", "first" or "last" of one worker's rows on one task. By default all in a
+            table, and the last in an export.
         abstain: the label that means "no answer". It is never a class, but may be evidence.
-        worker_from_file: each file is one worker, named after the file.
+        worker_from_file: each file or sheet is one worker, and is named after them.
+        sheet: the sheet of a workbook.
+        raters: the workers' columns in a wide table.
+        missing: the value, or list of values, that marks no vote in a wide table or a matrix.
+        gold_column: a column or data field of known labels.
+        export_gold: "use" the gold found in the input, "ignore" it, or ignore it and keep
+            reference annotations as "votes".
+        predictions: count models' predictions and suggestions as workers.
         kind: the kind of votes.
     """
-    options = Options(task, worker, label, classes, map, repeats, kind, abstain)
+    request = Request(**{name: value for name, value in locals().items() if name != "source"})
     paths = [source] if is_path(source) else source
-    if not isinstance(paths, list | tuple) or not all(is_path(path) for path in paths):
-        if format or encoding or worker_from_file:
-            raise SettingError("format, encoding and worker_from_file are for files, not frames.")
-        return from_frame(source, options)
-    if not paths:
-        raise InputError("No file was given. Name at least one.")
-    _refuse_duplicates(os.path.realpath(path) for path in paths)
-
-    wanted = options.columns
-    if worker_from_file and wanted.pop("worker") is not None:
-        raise SettingError("Give either --worker or --worker-from-file, not both.")
-    tables, formats, notes, stems = [], [], [], []
-    for path in paths:
-        file = load(path, encoding)
-        table, its_format = read_table(file, _has_columns(wanted), format)
-        columns = UserTable(table, "votes")
-        names = find_columns(table.columns, wanted, file.name)
-        rows = pl.DataFrame({role: columns.column(name) for role, name in names.items()})
-        if worker_from_file:
-            rows = rows.with_columns(worker=pl.lit(file.stem))
-        tables.append(rows)
-        formats.append(its_format)
-        notes += file.notes
-        stems.append(file.stem)
-    if worker_from_file:
-        _refuse_duplicates(stems)
-    rows = _stacked(tables)
-    account = Account(", ".join(dict.fromkeys(formats)), rows.height, notes=tuple(notes))
-    if len(tables) > 1 or worker_from_file:
-        return encode(rows, options, account, Flavour())
-    flavour = Flavour(dtypes={role: columns.dtype(name) for role, name in names.items()})
-    return encode(rows, options, account, flavour, columns.categories(names["label"]))
+    library = "polars"
+    if isinstance(source, np.ndarray):
+        rows = matrix.read(source, missing)
+    elif isinstance(paths, list | tuple) and all(is_path(path) for path in paths):
+        _check_paths(paths)
+        rows = gather(paths, request)
+    elif format == "wide" or raters is not None:
+        rows, library = _wide_frame(source, request)
+    elif format not in (None, "long") or encoding or worker_from_file or sheet or gold_column:
+        raise SettingError("A frame is long or wide, and takes none of the options for files.")
+    else:
+        return from_frame(source, request)
+    gold = rows.gold if export_gold == "use" else None
+    flavour = Flavour(library, rows.dtypes)
+    votes = encode(rows.votes, request, rows.account, flavour, rows.class_order, rows.is_text)
+    return with_extras(votes, gold, rows.items, request)
 
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
     """A table of task and label. `asked` are the votes' own names for them, which also serve."""
-    return _read_beside_votes(path, encoding, {"task": None, "label": None, **asked}).select(
-        "task", "label"
-    )
+    table = _read_beside_votes(path, encoding, {"task": None, "label": None, **asked})
+    return table.select("task", "label")
 
 
 def read_features(
@@ -96,40 +100,47 @@ def read_features(
     return _read_beside_votes(path, encoding, {"task": task})
 
 
-def _read_beside_votes(
-    path: PathLike, encoding: str | None, asked: Mapping[str, str | None]
-) -> pl.DataFrame:
-    file = load(path, encoding)
-    own = {f"own {role}": name for role, name in asked.items() if name is not None}
-    table, _ = read_table(file, _has_columns({**dict.fromkeys(asked), **own}))
-    wanted = {role: name if name in table.columns else None for role, name in asked.items()}
-    names = find_columns(table.columns, wanted, file.name, options=False)
-    for note in file.notes:
-        warn(note)
-    clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
-    return table.rename(clashes | {name: role for role, name in names.items()}, strict=False)
-
-
 def is_path(value: Any) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 
-def _has_columns(wanted: Mapping[str, str | None]) -> HeaderTest:
-    names = {(name or role).casefold() for role, name in wanted.items()}
-    return lambda row: len(names & {cell.casefold() for cell in row})
+def _check_paths(paths: Sequence[PathLike]) -> None:
+    if not paths:
+        raise InputError("No file was given. Name at least one.")
+    if twice := [path for path, n in Counter(map(os.path.realpath, paths)).items() if n > 1]:
+        raise InputError(f"More than one input is {listing(twice)}. Give each file once.")
 
 
-def _refuse_duplicates(names: Iterable[str]) -> None:
-    column = pl.Series(list(names))
-    if column.is_duplicated().any():
-        repeated = column.filter(column.is_duplicated()).unique(maintain_order=True).to_list()
-        raise InputError(
-            f"More than one input is {listing(repeated)}. Give each file once, and under "
-            "--worker-from-file give each its own name."
+def _wide_frame(frame: Frame, request: Request) -> tuple[Rows, str]:
+    user = UserTable(frame, "votes")
+    table = pl.DataFrame([user.column(name) for name in user.names])
+    rows = wide.read(Document("The frame", "", "frame", table), request)
+    for name in ("task", "label"):
+        whole = retype(rows.votes[name], pl.Int64())
+        if whole is not None and any(column.dtype.is_numeric() for column in table):
+            rows.votes = rows.votes.with_columns(whole)
+    return replace(rows, is_text=False), user.library
+
+
+def _read_beside_votes(
+    path: PathLike, encoding: str | None, asked: Mapping[str, str | None]
+) -> pl.DataFrame:
+    def known_names(row: Sequence[str]) -> int:
+        return sum(
+            name in row or bool(matching_columns(row, role, None)) for role, name in asked.items()
         )
 
-
-def _stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """A column whose type differs between files becomes text."""
-    mixed = [name for name in tables[0].columns if len({t[name].dtype for t in tables}) > 1]
-    return pl.concat(table.with_columns(as_text(table[name]) for name in mixed) for table in tables)
+    source = load(path, encoding)
+    document, *others = parse(source, known_names)
+    if others:
+        warn(f"Read only the first sheet of {source.name}.")
+    table = document.table()
+    wanted = {role: name if name in table.columns else None for role, name in asked.items()}
+    if "label" in wanted:
+        golds = [name for name in table.columns if name.lower() in ("gold", "truth", "gold_label")]
+        wanted["label"] = golds[0] if golds and "label" not in table.columns else wanted["label"]
+    names = find_columns(table.columns, wanted, document.name, options=False)
+    for note in source.notes:
+        warn(note)
+    clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
+    return table.rename(clashes | {name: role for role, name in names.items()}, strict=False)

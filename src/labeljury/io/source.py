@@ -1,17 +1,24 @@
-"""The bytes of an input, unzipped and decoded."""
+"""The bytes of an input: unzipped in memory, within limits, and decoded."""
 
 import codecs
 import gzip
+import io
+import lzma
 import os
 import sys
+import zipfile
 import zlib
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from labeljury.data.errors import InputError, SettingError
+from labeljury.data.errors import InputError, LimitError, SettingError
 
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
+
+MOST_EXPANSION = 200
+"""Compressed data may grow by this factor, or to `ALWAYS_ALLOWED` bytes if that is more."""
+ALWAYS_ALLOWED = 2**28
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,6 +26,16 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    RuntimeError,
+    ValueError,
+)
+_READABLE = (".json", ".jsonl", ".csv", ".tsv", ".manifest", ".parquet", ".txt")
 
 
 @dataclass
@@ -28,16 +45,22 @@ class Source:
     encoding: str | None = None
     notes: list[str] = field(default_factory=list)
     """What the readers assumed or passed over, for the account of the input."""
+    members: "dict[str, Source] | None" = None
+    """For a folder or an archive, its files by their paths inside it."""
 
     @property
     def stem(self) -> str:
         return Path(self.name.removesuffix(".gz")).stem
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.members is None and self.data.startswith(b"PK\x03\x04")
+
     def utf8(self) -> bytes:
         """The text in UTF-8, without a byte order mark."""
         encoding = self.encoding or self._guess_encoding()
         try:
-            text = self.data if encoding == "ascii-only" else self.data.decode(encoding).encode()
+            text = self.data if encoding is None else self.data.decode(encoding).encode()
         except LookupError:
             raise SettingError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
         except UnicodeError:
@@ -46,12 +69,13 @@ class Source:
             ) from None
         if b"\0" in text:
             raise InputError(
-                f"{self.name} is not a text table or a Parquet file. Save it as CSV or, if it is "
+                f"{self.name} is not a text table, xlsx or Parquet. Save it as CSV or, if it is "
                 "text, name its encoding with --encoding."
             )
         return text.removeprefix(codecs.BOM_UTF8)
 
-    def _guess_encoding(self) -> str:
+    def _guess_encoding(self) -> str | None:
+        """None if it is UTF-8 already."""
         for mark, encoding in _BYTE_ORDER_MARKS:
             if self.data.startswith(mark):
                 return encoding
@@ -59,17 +83,15 @@ class Source:
         for nulls, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
             if nulls.count(0) > 0.8 * len(nulls) > 0:
                 return encoding
-        if self.data.isascii():
-            return "ascii-only"
         try:
-            self.data.decode()
+            self.data.isascii() or self.data.decode()
         except UnicodeDecodeError:
             self.notes.append(
                 f"{self.name} is not UTF-8, and was read as Windows-1252. If its letters look "
                 "wrong, name the encoding with --encoding."
             )
             return "cp1252"
-        return "utf-8"
+        return None
 
 
 def load(path: PathLike, encoding: str | None = None) -> Source:
@@ -77,17 +99,74 @@ def load(path: PathLike, encoding: str | None = None) -> Source:
     try:
         if name == STANDARD_STREAM:
             name, data = "standard input", sys.stdin.buffer.read()
+        elif (location := Path(name).expanduser()).is_dir():
+            paths = {p.relative_to(location).as_posix(): p for p in sorted(location.rglob("*"))}
+            files = {n: p.read_bytes() for n, p in paths.items() if _wanted(n) and p.is_file()}
+            # The folder's own path counts, since it may lie inside an export's tree.
+            inside = location.resolve().as_posix()
+            return _bundle(name, {f"{inside}/{n}": data for n, data in files.items()}, encoding)
         else:
-            data = Path(name).expanduser().read_bytes()
+            data = location.read_bytes()
     except FileNotFoundError:
         raise InputError(f"There is no file {name}. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{name} is a folder. Name the files in it.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+    room = max(MOST_EXPANSION * len(data), ALWAYS_ALLOWED)
     if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error):
-            raise InputError(f"{name} is a damaged or cut-off gzip file. Copy it again.") from None
+        data = _gunzip(name, data, room)
+    if data.startswith(b"PK\x03\x04") and (members := _unzip(name, data, room)) is not None:
+        return _bundle(name, members, encoding)
     return Source(name, data, encoding)
+
+
+def _wanted(name: str) -> bool:
+    path = PurePosixPath(name)
+    is_litter = path.name.startswith(".") or "__MACOSX" in path.parts
+    return not is_litter and path.suffix.lower() in _READABLE
+
+
+def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> Source:
+    notes: list[str] = []
+    members = {path: Source(path, data, encoding, notes) for path, data in files.items()}
+    return Source(name, b"", encoding, notes, members)
+
+
+def _too_large(name: str, room: int) -> LimitError:
+    return LimitError(
+        f"{name} expands to over {room // 2**20:,} MB, more than {MOST_EXPANSION} times its size. "
+        "If it is really your data, unpack it first."
+    )
+
+
+def _gunzip(name: str, data: bytes, room: int) -> bytes:
+    parts, size = [], 0
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while size <= room and (part := file.read(2**24)):
+                parts.append(part)
+                size += len(part)
+    except _DAMAGE:
+        raise InputError(f"{name} is a damaged or cut-off gzip file. Copy it again.") from None
+    if size > room:
+        raise _too_large(name, room)
+    return b"".join(parts)
+
+
+def _unzip(name: str, data: bytes, room: int) -> dict[str, bytes] | None:
+    """The files, or None for a workbook. Their names are never used as paths on disk."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > room:
+                raise _too_large(name, room)
+            if "xl/workbook.xml" in archive.namelist():
+                return None
+            files = {}
+            for member in archive.infolist():
+                if _wanted(path := member.filename.replace("\\", "/")):
+                    with archive.open(member) as file:
+                        files[path] = file.read(member.file_size + 1)
+            return files
+    except _DAMAGE:
+        raise InputError(
+            f"{name} is a damaged or encrypted zip file. Copy it again, or unpack it first."
+        ) from None

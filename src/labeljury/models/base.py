@@ -96,7 +96,11 @@ class Model(ABC):
             votes, aligned = Features.of(features).join(votes)
         elif features is not None:
             warn(f"The model {self.name} does not use features, so they were ignored.")
-        known = None if gold is None else gold_codes(gold, votes)
+        known = None
+        for labels in (votes.found_gold, gold):  # the user's own gold has the last word
+            if labels is not None:
+                codes = gold_codes(labels, votes)
+                known = codes if known is None else np.where(codes < 0, known, codes)
         _warn_if_thin(votes)
         fit = self._fit(Problem(votes, known, executor or Threads(), aligned))
         if not fit.convergence.converged:

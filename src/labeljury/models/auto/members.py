@@ -28,7 +28,7 @@ _LEAST_SHARED_TASKS = 10
 _PSEUDO_VOTES = 0.5
 _TOL = 1e-5
 # EBCC's budgets: for its matrices' entries, and for votes x states in a pass.
-_MOST_PARAMETERS, _MOST_WORK = 1_000_000, 20_000_000
+_MOST_PARAMETERS, _MOST_WORK = 1_000_000, 10_000_000
 _MOST_GUESSES = 20_000_000
 
 
@@ -80,7 +80,7 @@ def fit_models(problem: Problem, seed: int) -> dict[str, Fitted]:
         time = _MOST_WORK // (votes.n_votes * n_classes)
         ebcc = EBCC(seed=seed, tol=_TOL, prior_wrong=min(1, 4 / (n_classes - 1)))
         n_subtypes = int(np.clip(min(room, time), 1, 10))
-        n_restarts = int(np.clip(time // 40, 1, 4)) if room >= 40 else 1
+        n_restarts = int(np.clip(time // 20, 1, 4)) if room >= 40 else 1
         models.append(replace(ebcc, n_subtypes=n_subtypes, n_restarts=n_restarts))
     return {model.name: model._fit(problem) for model in models}
 

@@ -1,0 +1,51 @@
+"""What comes along with the votes of a file: gold, and the items' own columns."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from labeljury.data.encode import Options
+from labeljury.data.errors import count, listing, warn
+from labeljury.data.gold import find_classes, task_values
+from labeljury.data.ids import text_of
+from labeljury.data.votes import Votes
+
+
+def with_extras(
+    votes: Votes, gold: pl.DataFrame | None, items: pl.DataFrame | None, options: Options
+) -> Votes:
+    votes = replace(votes, item_rows=items)
+    if gold is None or (gold := task_values(gold, "label", "gold")).is_empty():
+        return votes
+    labels = gold["label"]
+    if options.map:
+        labels = labels.cast(pl.String).replace(text_of(options.map), text_of(options.map.values()))
+    coded = pl.DataFrame(
+        {
+            "task": votes.task_ids.find(gold["task"]),
+            "label": find_classes(votes.class_ids, labels),
+            "written": labels,
+        }
+    ).filter(pl.col("task") >= 0)
+    if (unknown := coded.filter(pl.col("label") < 0)).height:
+        warn(
+            f"Left out the gold of {count(unknown.height, 'task')}, since no worker gave the label "
+            f"{listing(unknown['written'].unique(maintain_order=True).to_list())}. If it is a "
+            "class, list every class with --classes."
+        )
+    coded = coded.filter(pl.col("label") >= 0).unique(["task", "label"], maintain_order=True)
+    conflicts = coded["task"].is_duplicated()
+    if conflicts.any():
+        tasks = votes.task_ids.values.gather(coded["task"].filter(conflicts).unique())
+        warn(
+            f"Left out gold that conflicts with itself, on the task {listing(tasks.to_list(), 5)}."
+        )
+    coded = coded.filter(~conflicts)
+    found = pl.DataFrame(
+        {
+            "task": votes.task_ids.values.gather(coded["task"]),
+            "label": votes.class_ids.values.gather(coded["label"]),
+        }
+    )
+    account = replace(votes.account, n_gold=found.height)
+    return replace(votes, found_gold=found if found.height else None, account=account)

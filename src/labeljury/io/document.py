@@ -1,0 +1,86 @@
+"""An input, parsed as far as its container: a table or a list of JSON objects."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from labeljury.data.errors import InputError
+from labeljury.io.delimited import read_delimited
+from labeljury.io.headers import HeaderTest
+from labeljury.io.records import Record, looks_like_json, read_records, table_of
+from labeljury.io.source import Source
+from labeljury.io.workbook import read_sheets
+
+CONTAINERS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
+
+
+@dataclass
+class Document:
+    name: str
+    stem: str
+    container: str
+    content: pl.DataFrame | list[Record]
+    position: int = 0
+    """The row that a reader has come to, for its errors."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        if isinstance(self.content, pl.DataFrame):
+            return self.content.columns
+        return list(dict.fromkeys(key for record in self.content for key in record))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the container has lost the values' types."""
+        return self.container in ("csv", "tsv", "xlsx")
+
+    def has(self, *keys: str) -> bool:
+        return set(keys) <= set(self.keys)
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """The keys that start with `prefix`, by what follows it."""
+        return {key.removeprefix(prefix): key for key in self.keys if key.startswith(prefix)}
+
+    def rows(self) -> Iterator[Record]:
+        content = self.content
+        rows = content.iter_rows(named=True) if isinstance(content, pl.DataFrame) else content
+        for self.position, row in enumerate(rows, 1):
+            yield row
+
+    def table(self) -> pl.DataFrame:
+        return self.content if isinstance(self.content, pl.DataFrame) else table_of(self.content)
+
+
+def parse(source: Source, is_header: HeaderTest, container: str | None = None) -> list[Document]:
+    """One document, or one for each sheet. By default the content tells the container."""
+    if source.members is not None:
+        raise InputError(f"{source.name} is a folder or an archive. Name the file in it.")
+    if container == "xlsx" or (container is None and source.is_workbook):
+        sheets = read_sheets(source, is_header)
+        if len(sheets) == 1:
+            return [Document(source.name, source.stem, "xlsx", next(iter(sheets.values())))]
+        return [Document(f"{source.name} [{n}]", n, "xlsx", table) for n, table in sheets.items()]
+    content: pl.DataFrame | list[Record]
+    if container == "parquet" or (container is None and source.data.startswith(b"PAR1")):
+        container, content = "parquet", _read_parquet(source)
+    elif not re.search(rb"\S", data := source.utf8()):
+        raise InputError(f"{source.name} is empty. It needs a header and at least one row.")
+    elif container == "jsonl" or (container is None and looks_like_json(data)):
+        container, content = "jsonl", read_records(data, source.name)
+    else:
+        content, delimiter = read_delimited(data, source, is_header, container == "tsv")
+        container = "tsv" if delimiter == "\t" else "csv"
+    return [Document(source.name, source.stem, container, content)]
+
+
+def _read_parquet(source: Source) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(io.BytesIO(source.data))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise InputError(
+            f"{source.name} is not a whole Parquet file. Copy or export it again."
+        ) from None

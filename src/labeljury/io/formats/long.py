@@ -1,0 +1,49 @@
+"""Plain tables with a row for each vote."""
+
+import polars as pl
+
+from labeljury.data.columns import find_columns, matching_columns
+from labeljury.data.frames import UserTable
+from labeljury.data.votes import Account
+from labeljury.io.document import Document
+from labeljury.io.request import Request, Rows
+
+
+def wanted_columns(request: Request) -> dict[str, str | None]:
+    return {
+        r: n for r, n in request.columns.items() if r != "worker" or not request.worker_from_file
+    }
+
+
+def recognises(document: Document, request: Request) -> bool:
+    return all(matching_columns(document.keys, *want) for want in wanted_columns(request).items())
+
+
+def read(document: Document, request: Request) -> Rows:
+    table = document.table()
+    columns = UserTable(table, "votes")
+    wanted = wanted_columns(request) | (
+        {"gold": request.gold_column} if request.gold_column else {}
+    )
+    names = find_columns(table.columns, wanted, document.name)
+    votes = pl.DataFrame({role: columns.column(name) for role, name in names.items()})
+    if request.worker_from_file:
+        votes = votes.with_columns(worker=pl.lit(document.stem))
+    others = [
+        c for c in table if c.name not in (*names.values(), "task") and not c.dtype.is_object()
+    ]
+    renamed = [
+        f"'{name}' as the {role}"
+        for role, name in names.items()
+        if not wanted[role] and name.lower() != role
+    ]
+    notes = (f"Took {', '.join(renamed)}.",) if renamed else ()
+    return Rows(
+        votes.select("task", "worker", "label"),
+        Account(document.container, votes.height, notes=notes),
+        document.is_text,
+        gold=votes.select("task", label="gold") if request.gold_column else None,
+        items=pl.DataFrame([votes["task"], *others]) if others else None,
+        dtypes={role: columns.dtype(name) for role, name in names.items()},
+        class_order=columns.categories(names["label"]),
+    )

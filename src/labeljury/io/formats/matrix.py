@@ -1,0 +1,55 @@
+"""NumPy vote matrices, [tasks, workers], as Snorkel and cleanlab use."""
+
+import io
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Array
+from labeljury.data.errors import InputError
+from labeljury.data.frames import series_of
+from labeljury.data.ids import as_text, retype, text_of
+from labeljury.data.votes import Account
+from labeljury.io.request import Rows
+from labeljury.io.source import Source
+
+MAGIC = b"\x93NUMPY"
+
+
+def load(source: Source) -> Array:
+    try:
+        return np.asarray(np.load(io.BytesIO(source.data), allow_pickle=False))
+    except Exception:  # numpy's header parser raises many kinds
+        raise InputError(f"{source.name} is not a whole .npy file of numbers or text.") from None
+
+
+def read(matrix: Array, missing: Any) -> Rows:
+    """Tasks and workers are numbered from 0. NaN and None are always missing; by default -1 too."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biufUO":
+        raise InputError(
+            f"A vote matrix has a row for each task and a column for each worker, of numbers or "
+            f"text. This one has the shape {matrix.shape} and the type {matrix.dtype}."
+        )
+    cells = np.asarray(matrix).ravel()
+    labels = series_of(cells.tolist(), "label") if cells.dtype == object else pl.Series(cells)
+    if labels.dtype.is_float():
+        labels = labels.fill_nan(None)
+        whole = retype(labels, pl.Int64())
+        labels = labels if whole is None else whole
+    if missing is None and labels.dtype.is_numeric():
+        if set(labels.drop_nulls().unique().head(3)) == {-1, 1}:
+            raise InputError(
+                "The matrix holds only -1 and 1, so -1 could be a class or a missing vote. Say "
+                "which with --missing -1 or --missing '' (missing=-1 or missing=[] in Python)."
+            )
+        missing = -1
+    markers = text_of(missing if isinstance(missing, list | tuple) else [missing]).drop_nulls()
+    distinct = labels.drop_nulls().unique()
+    is_vote = labels.is_in(distinct.filter(~as_text(distinct).is_in(markers.to_list())).implode())
+    kept = np.flatnonzero(is_vote.fill_null(False).to_numpy() & ~np.ma.getmaskarray(matrix).ravel())
+    task, worker = np.divmod(kept, max(matrix.shape[1], 1))
+    n_unvoted = len(matrix) - len(np.unique(task))
+    notes = (f"Left out {n_unvoted:,} of the rows, which have no vote.",) if n_unvoted else ()
+    votes = pl.DataFrame({"task": task, "worker": worker, "label": labels.gather(kept)})
+    return Rows(votes, Account("matrix", len(kept), notes=notes), is_text=False)

@@ -1,0 +1,49 @@
+"""Prodigy's `db-out` JSONL."""
+
+from typing import Any
+
+from labeljury.data.errors import InputError
+from labeljury.io.document import Document
+from labeljury.io.harvest import Harvest, Unusable, text
+
+NONE_APPLY = "(none)"
+_NOT_THE_ITEM = frozenset({"answer", "accept", "options", "config", "label", "spans", "tokens"})
+
+
+def recognises(document: Document) -> bool:
+    return document.has("_input_hash", "answer")
+
+
+def read(document: Document, harvest: Harvest) -> None:
+    for line in document.rows():
+        if line.get("_view_id") == "review" or "versions" in line:
+            raise InputError(
+                f"{document.name} holds the review recipe's decisions, which are not raw votes. "
+                "Export the datasets that were reviewed."
+            )
+        answers, skip = _answers(line)
+        harvest.typed.update(answers)
+        item = {k: v for k, v in line.items() if k[:1] != "_" and k not in _NOT_THE_ITEM}
+        meta = item.pop("meta", None)
+        harvest.add(
+            line.get("_input_hash"),
+            line.get("_annotator_id") or line.get("_session_id") or document.stem,
+            answers,
+            item={**(meta if isinstance(meta, dict) else {}), **item},
+            raw=line,
+            skip=skip,
+            time=line.get("_timestamp"),
+        )
+
+
+def _answers(line: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """`reject` is a "no" to a yes-or-no question, but discards a choice."""
+    verdict = line.get("answer")
+    skip = None if verdict in ("accept", "reject") else "being ignored"
+    if "options" in line:
+        is_multiple = (line.get("config") or {}).get("choice_style") == "multiple"
+        chosen = line.get("accept") or ([NONE_APPLY] if is_multiple else [])
+        return {"choice": chosen}, skip or ("being rejected" if verdict == "reject" else None)
+    if "label" not in line and ("spans" in line or "tokens" in line):
+        return {"spans": Unusable.REGION}, skip
+    return {text(line.get("label")) or "answer": verdict}, skip

@@ -1,0 +1,78 @@
+"""SageMaker Ground Truth: a job's tree of worker responses, or a consolidation request."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from labeljury.io.document import Document
+from labeljury.io.formats.crowd_html import form_answers
+from labeljury.io.harvest import Harvest
+from labeljury.io.records import parse_json, read_records
+from labeljury.io.source import Source
+
+_RESPONSE = re.compile(r"(.*?)(?:annotations/)?worker-response/(?:([^/]+)/)?([^/]+)/[^/]+\.json")
+
+
+def recognises(document: Document) -> bool:
+    if document.has("datasetObjectId", "annotations"):
+        return True
+    answers = next(document.rows(), {}).get("answers")
+    return isinstance(answers, list) and any("answerContent" in str(a) for a in answers[:1])
+
+
+def recognises_bundle(bundle: Source) -> bool:
+    return any(_RESPONSE.fullmatch(path) for path in bundle.members or ())
+
+
+def read_bundle(bundle: Source, harvest: Harvest) -> None:
+    members = bundle.members or {}
+    found = [(*match.groups(), match[0]) for match in map(_RESPONSE.fullmatch, members) if match]
+    jobs, iterations = {job for job, *_ in found}, {(job, step) for job, step, *_ in found}
+    if len(iterations) > 1:
+        harvest.note("Object numbers may restart, so task ids start with the job or the iteration.")
+    manifests = {
+        job: _manifest(members.get(f"{job}manifests/output/output.manifest")) for job in jobs
+    }
+    for job, iteration, number, path in sorted(
+        found, key=lambda f: (f[0], f[1] or "", len(f[2]), f[2:])
+    ):
+        parts = [Path(job).name] * (len(jobs) > 1) + [iteration or ""] * (
+            len(iterations) > len(jobs)
+        )
+        content = parse_json(members[path].utf8().decode(), path)
+        _add_responses("/".join([*parts, number]), content, manifests[job].get(number, {}), harvest)
+
+
+def read(document: Document, harvest: Harvest) -> None:
+    for record in document.rows():
+        if "answers" in record:
+            _add_responses(Path(document.name).resolve().parent.name, record, {}, harvest)
+            continue
+        for annotation in record["annotations"]:
+            content = annotation["annotationData"]["content"]
+            answers = form_answers(json.loads(content) if isinstance(content, str) else content)
+            item = record.get("dataObject") or {}
+            harvest.add(
+                record["datasetObjectId"], annotation["workerId"], answers, item=item, raw=record
+            )
+
+
+def _add_responses(task: str, content: Any, item: dict[str, Any], harvest: Harvest) -> None:
+    for answer in content["answers"]:
+        harvest.add(
+            task,
+            answer.get("workerId"),
+            form_answers(answer.get("answerContent") or {}),
+            item=item,
+            raw=answer,
+            time=answer.get("submissionTime"),
+            seconds=answer.get("timeSpentInSeconds"),
+        )
+
+
+def _manifest(source: Source | None) -> dict[str, dict[str, Any]]:
+    """Each object's source, by its number. The rest of a line is the consensus, not a vote."""
+    lines = [] if source is None else read_records(source.utf8(), source.name)
+    keys = ("source", "source-ref")
+    return {str(n): {k: line[k] for k in keys if k in line} for n, line in enumerate(lines)}

@@ -1,0 +1,95 @@
+"""Zooniverse classifications. What it calls a task is a question here, and a subject is a task."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from labeljury.data.errors import InputError, listing
+from labeljury.io.document import Document
+from labeljury.io.harvest import Harvest, Unusable, is_true, json_cell, text
+from labeljury.io.times import seconds_between
+
+_EXPORT_FAILURE = "unknown answer label"
+
+
+def recognises(document: Document) -> bool:
+    return document.has("classification_id", "user_name", "annotations")
+
+
+def read(document: Document, harvest: Harvest) -> None:
+    """Questions are named WORKFLOW/T0. A user may ask for T0, or for WORKFLOW@VERSION/T0."""
+    workflows = Counter(text(row.get("workflow_id")) for row in document.rows())
+    place, _, key = (harvest.request.label or "").rpartition("/")
+    workflow, _, version = place.partition("@")
+    if workflow and workflow not in workflows:
+        raise InputError(f"There is no workflow {workflow}. Choose from {listing([*workflows])}.")
+    chosen = workflow or max(workflows, key=workflows.__getitem__, default=None)
+    if others := [name for name in workflows if name != chosen]:
+        harvest.note(f"Took workflow {chosen}. For {listing(others)}, use --label WORKFLOW/T0.")
+    wordings: defaultdict[str, set[Any]] = defaultdict(set)
+    subjects: dict[Any, dict[str, Any]] = {}
+    for row in document.rows():
+        skip = None if text(row.get("workflow_id")) == chosen else "another workflow"
+        if version and text(row.get("workflow_version")) != version:
+            skip = skip or "another version"
+        answers = {}
+        for entry in _entries(json.loads(row["annotations"] or "[]")) if skip is None else ():
+            name = (
+                str(harvest.request.label) if entry["task"] == key else f"{chosen}/{entry['task']}"
+            )
+            answers[name] = _answer(entry.get("value"))
+            wordings[name].add(text(entry.get("task_label")))
+        if (subject := row["subject_ids"]) not in subjects:
+            subjects[subject] = _subject(row.get("subject_data"))
+        metadata = json_cell(row.get("metadata"))
+        times = metadata if isinstance(metadata, dict) else {}
+        harvest.add(
+            subject,
+            row["user_name"],
+            answers,
+            item=subjects[subject],
+            raw=row,
+            skip=skip,
+            is_reference=is_true(row.get("gold_standard")),
+            time=row.get("created_at"),
+            seconds=seconds_between(times.get("started_at"), times.get("finished_at")),
+        )
+    for name, texts in wordings.items():
+        if len(texts - {None}) > 1:
+            harvest.note(
+                f"'{name}' is worded in several ways, and may be different questions: "
+                f"{listing(sorted(texts - {None}), 3)}. --label WORKFLOW@VERSION/T0 takes one."
+            )
+
+
+def _entries(annotations: list[Any]) -> Iterator[dict[str, Any]]:
+    """A combo question holds further questions."""
+    for entry in annotations:
+        value = entry.get("value")
+        if (
+            isinstance(value, list)
+            and value
+            and all(isinstance(v, dict) and "task" in v for v in value)
+        ):
+            yield from _entries(value)
+        else:
+            yield entry
+
+
+def _answer(value: Any) -> Any:
+    parts = value if isinstance(value, list) else [value]
+    if not any(isinstance(part, dict) for part in parts):
+        return [part for part in parts if part != _EXPORT_FAILURE]
+    if all("choice" in part for part in parts):
+        return [part["choice"] for part in parts]
+    if all("select_label" in part or "option" in part for part in parts):
+        # Dropdowns are levels of one answer, so their order stays.
+        return " > ".join(filter(None, (text(p.get("label", p.get("value"))) for p in parts)))
+    return Unusable.REGION
+
+
+def _subject(cell: Any) -> dict[str, Any]:
+    data = json_cell(cell)
+    fields = next(iter(data.values()), None) if isinstance(data, dict) else None
+    return {k: v for k, v in fields.items() if k != "retired"} if isinstance(fields, dict) else {}

@@ -1,0 +1,55 @@
+"""Finding a table's header among its first rows, and tidying the cells under it."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from labeljury.data.errors import count
+
+HeaderTest = Callable[[Sequence[str]], int]
+"""How many of the names that the caller looks for are in a row."""
+
+N_HEAD_ROWS = 30
+
+
+def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int:
+    """The first row with the most known names; failing that, the first that is about full."""
+    known = [is_header(row) for row in rows]
+    if max(known):
+        return known.index(max(known))
+    filled = [sum(map(bool, row)) for row in rows]
+    return next(i for i, n in enumerate(filled) if n > max(filled) / 2 or not max(filled))
+
+
+def titles_note(n_titles: int, name: str) -> list[str]:
+    return [f"Passed over {count(n_titles, 'row')} above the header of {name}."] if n_titles else []
+
+
+def tidy(table: pl.DataFrame, names: Sequence[str], trim: bool = True) -> pl.DataFrame:
+    """Trimmed text under `names`, with null for an empty cell and no empty or header rows."""
+    if trim:
+        text = pl.all().str.strip_chars()
+        table = table.select(pl.when(text != "").then(text).name.keep())
+    pairs = list(zip(table.columns, names, strict=True))
+    is_header = pl.all_horizontal(pl.col(c).eq_missing(name or None) for c, name in pairs)
+    is_filler = table.select(is_header | pl.all_horizontal(pl.all().is_null())).to_series()
+    table = table.filter(~is_filler) if is_filler.any() else table.clone()
+    table.columns = _distinct(names)
+    return table
+
+
+def is_unnamed(name: str) -> bool:
+    return name.startswith(("unnamed column ", "Unnamed: "))
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Repeats gain trailing spaces, so that they still match a search and show as ambiguous."""
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or f"unnamed column {position}"
+        # polars reads these as patterns, not names.
+        name = f"{name} " if name == "*" or (name[0], name[-1]) == ("^", "$") else name
+        while name in distinct:
+            name += " "
+        distinct[name] = None
+    return list(distinct)

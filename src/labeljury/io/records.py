@@ -1,0 +1,85 @@
+"""JSON: one object a line, one object, or one list of objects."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from labeljury.data.errors import InputError, LimitError
+from labeljury.data.frames import series_of
+from labeljury.data.ids import text_of
+
+Record = dict[str, Any]
+
+_JSON_START = re.compile(rb"(\s*(```|//|#)[^\n]*\n){0,9}\s*(\{|\[\s*[{\]])")
+_HALF_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def looks_like_json(data: bytes) -> bool:
+    return _JSON_START.match(data[:4096]) is not None
+
+
+def read_records(data: bytes, name: str) -> list[Record]:
+    text = data.decode()
+    text = text if "\n" in text else text.replace("\r", "\n")
+    start = text[:4096].lstrip()
+    is_spread_out = start.startswith("{") and start.partition("\n")[0].rstrip().endswith(
+        ("{", "[", ",")
+    )
+    if start.startswith("[") or (is_spread_out and text.rstrip().endswith("\n}")):
+        whole = parse_json(text, name)
+        records = whole if isinstance(whole, list) else [whole]
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        records = [parse_json(line, name, number) for number, line in lines if line.strip()]
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(
+            f"{name} holds something other than objects. Write each row like "
+            '{"task": "t1", "worker": "ann", "label": "cat"}.'
+        )
+    return records
+
+
+def parse_json(text: str, name: str, first_line: int = 1) -> Any:
+    try:
+        value = json.loads(text)
+        if _HALF_PAIR.search(text):
+            # Text that was cut in the middle of an emoji cannot be held as UTF-8.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return value
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"Line {first_line + error.lineno - 1} of {name} is not valid JSON ({error.msg}). "
+            "Mend it, or export the file again."
+        ) from None
+    except (RecursionError, ValueError):
+        raise LimitError(
+            f"Line {first_line} of {name} nests hundreds of levels deep, or has a number with "
+            "thousands of digits. No export does; check the file."
+        ) from None
+
+
+def table_of(records: list[Record]) -> pl.DataFrame:
+    names = dict.fromkeys(name for record in records for name in record)
+    if len(names) * len(records) > max(50 * sum(map(len, records)), 10**6):
+        raise InputError(
+            "The JSON objects share hardly any keys, so they are not a table. Write each row like "
+            '{"task": "t1", "worker": "ann", "label": "cat"}.'
+        )
+    return pl.DataFrame([_column(name, [row.get(name) for row in records]) for name in names])
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Values of one JSON type keep it; mixed ones become text, so that none is coerced."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list} and all(type(x) in (int, float) for row in values for x in row or ()):
+        return series_of(values, name)
+    if kinds & {list, dict}:
+        return pl.Series(name, values, pl.Object)
+    if kinds in ({bool}, {float}):
+        return pl.Series(name, values)
+    if kinds == {int} and all(abs(value or 0) < 2**63 for value in values):
+        return pl.Series(name, values, pl.Int64)
+    text = pl.Series(values, dtype=pl.String) if kinds == {str} else text_of(values)
+    return text.str.strip_chars().alias(name)

@@ -1,0 +1,53 @@
+"""What the user asked of a read, and what the readers hand back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from labeljury.data.encode import Options
+from labeljury.data.errors import SettingError, listing
+from labeljury.data.votes import Account
+
+EXPORT_GOLD = ("use", "ignore", "votes")
+
+
+@dataclass(frozen=True)
+class Request(Options):
+    """`labeljury.read` describes each."""
+
+    format: str | None = None
+    encoding: str | None = None
+    worker_from_file: bool = False
+    sheet: str | None = None
+    raters: Sequence[str] | None = None
+    missing: Any = None
+    gold_column: str | None = None
+    export_gold: str = "use"
+    predictions: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.export_gold not in EXPORT_GOLD:
+            raise SettingError(f"export_gold must be one of {listing(EXPORT_GOLD)}.")
+        if self.worker_from_file and self.worker is not None:
+            raise SettingError("Give either --worker or --worker-from-file, not both.")
+        if isinstance(self.raters, str):
+            raise SettingError(f"raters must be a list, such as {self.raters.split(',')}.")
+
+
+@dataclass
+class Rows:
+    """Votes before they are encoded."""
+
+    votes: pl.DataFrame
+    """task, worker, label, and perhaps seconds."""
+    account: Account
+    is_text: bool = True
+    gold: pl.DataFrame | None = None
+    """task and label."""
+    items: pl.DataFrame | None = None
+    """task, and columns that may describe it."""
+    dtypes: dict[str, Any] = field(default_factory=dict)
+    class_order: pl.Series | None = None

@@ -1,0 +1,32 @@
+"""Timestamps as the tools write them."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+_MTURK = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+:\d+:\d+) (PST|PDT|UTC|GMT) (\d{4})")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_OFFSETS = {"PST": "-08:00", "PDT": "-07:00"}
+_MONTH_FIRST = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M", "%m/%d/%y %H:%M:%S", "%m/%d/%y %H:%M")
+
+
+def moment(value: Any) -> float | None:
+    """Unix seconds, or None if it is no time. A time with no zone is taken as UTC."""
+    text = str(value).removesuffix(" UTC")
+    if re.fullmatch(r"\d{1,15}(\.\d+)?", text):
+        return float(text)
+    if (mturk := _MTURK.fullmatch(text)) and mturk[1] in _MONTHS:
+        month, day, clock, zone, year = mturk.groups()
+        text = f"{year}-{_MONTHS.index(month) + 1:02}-{int(day):02}T{clock}{_OFFSETS.get(zone, '')}"
+    for layout in _MONTH_FIRST if "/" in text else (None,):
+        try:
+            time = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
+        except ValueError:
+            continue
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    return None
+
+
+def seconds_between(start: Any, end: Any) -> float | None:
+    began, ended = moment(start), moment(end)
+    return None if began is None or ended is None else ended - began

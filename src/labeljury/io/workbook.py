@@ -1,0 +1,59 @@
+"""xlsx workbooks, read as text."""
+
+import io
+import re
+import zipfile
+import zlib
+
+import polars as pl
+
+from labeljury.data.errors import InputError, LimitError
+from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
+from labeljury.io.source import Source
+
+MOST_CELLS = 10**8
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>')
+
+
+def read_sheets(source: Source, is_header: HeaderTest) -> dict[str, pl.DataFrame]:
+    """The sheets that are not empty, by name."""
+    import fastexcel
+
+    try:
+        _check_extent(source)
+        book = fastexcel.read_excel(source.data)
+        grids = {
+            name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        raise InputError(f"{source.name} is not a whole xlsx file. Save it again.") from None
+    sheets = {}
+    for name, grid in grids.items():
+        grid = tidy(grid, grid.columns) if grid.width else grid
+        if grid.height:
+            head = [[cell or "" for cell in row] for row in grid.head(N_HEAD_ROWS).rows()]
+            row = find_header(head, is_header)
+            source.notes += titles_note(row, f"{source.name} [{name}]")
+            sheets[name] = tidy(grid[row + 1 :], head[row], trim=False)
+    if not sheets:
+        raise InputError(f"{source.name} is empty. It needs a header and at least one row.")
+    return sheets
+
+
+def _check_extent(source: Source) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far out would take all the memory."""
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                letters, n_rows = b"", 0
+                for cell in _FILLED_CELL.finditer(archive.read(name)):
+                    letters = max(letters, cell[1].rjust(3, b"@"))
+                    n_rows = max(n_rows, int(cell[2]))
+                width = sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1]))
+                if width * n_rows > MOST_CELLS:
+                    raise LimitError(
+                        f"A sheet of {source.name} spans {n_rows:,} rows and {width:,} columns, "
+                        f"and the limit is {MOST_CELLS:,} cells. Clear any stray cells."
+                    )
