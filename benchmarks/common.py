@@ -1,6 +1,7 @@
 """What the benchmarks share: the real data, scoring, timing and tables."""
 
 import os
+import re
 import sys
 import time
 import warnings
@@ -81,6 +82,11 @@ def timed(function, repeats=1):
         value = function()
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds)), value
+
+
+def peak_bytes():
+    """This process's peak resident memory, on Linux."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def print_table(title, header, rows, digits=1):

@@ -3,6 +3,7 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
+import labeljury as lj
 from labeljury.cli import main
 
 
@@ -17,3 +18,15 @@ def run(tmp_path, monkeypatch):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads text or bytes as a file."""
+
+    def read(content, **options):
+        path = tmp_path / "votes.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return lj.read(path, **options)
+
+    return read

@@ -19,13 +19,8 @@ SEMICOLONS = "task;worker;label\n007;zoë;NA\n007;b;null\n7;zoë;a, b\n"
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "votes.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return lj.read(path, **options).to_frame().rows()
-
-    return read
+def read(read):
+    return lambda content, **options: read(content, **options).to_frame().rows()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """python -m benchmarks.speed [PART...]: run the named parts, or all of them."""
 
 from benchmarks.common import run_parts
-from benchmarks.speed import crowd_kit, gvlc, large
+from benchmarks.speed import crowd_kit, gvlc, large, reading
 
 run_parts(
     {
@@ -9,6 +9,8 @@ run_parts(
         "glad": crowd_kit.glad,
         "auto": crowd_kit.auto,
         "gvlc": gvlc.report,
+        "csv": reading.clean_csv,
+        "exports": reading.exports,
         "large": large.report,
     }
 )

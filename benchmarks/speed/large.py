@@ -1,6 +1,5 @@
 """GLAD on 1M tasks with 10M votes, in a process of its own so that its peak memory is its own."""
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import labeljury as lj
-from benchmarks.common import accuracy, print_table, timed
+from benchmarks.common import accuracy, peak_bytes, print_table, timed
 
 
 def report():
@@ -26,7 +25,7 @@ def measure(folder):
     reading, votes = timed(lambda: lj.read(folder / "votes.parquet"))
     fitting, result = timed(lambda: lj.fuse(votes, "glad"))
     labelling, _ = timed(lambda: result.labels)
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
+    peak = peak_bytes() / 2**30
     right = accuracy(result, pl.read_parquet(folder / "gold.parquet"))
     print_table(
         "GLAD: 1M simulated tasks, 10M votes, from a shuffled Parquet file",

@@ -28,12 +28,14 @@ _USUAL_NAMES = {
 """For each role, the names that mean it, and then those that often do."""
 
 
-def matching_columns(names: Sequence[str], role: str, asked: str | None) -> list[str]:
+def matching_columns(
+    names: Sequence[str], role: str, asked: str | None, *, loosely: bool = True
+) -> list[str]:
     """The columns with the name asked for, or else with the role's best name that any has."""
     name = role if asked is None else str(asked)
     matches = [n for n in names if n.strip() == name.strip()]
     matches = matches or [n for n in names if _fold(n) == _fold(name)]
-    for usual in _USUAL_NAMES.get(role, ()) if asked is None else ():
+    for usual in _USUAL_NAMES.get(role, ())[: 1 + loosely] if asked is None else ():
         matches = matches or [n for n in names if re.sub(r"[ _-]", "", _fold(n)) in usual.split()]
     return matches
 
@@ -56,7 +58,7 @@ def find_columns(
         if not matches:
             cure = (
                 f"Name the {role} column with --{role} ({role}= in Python)."
-                + (_OTHER_LAYOUTS if role == "worker" and asked is None else "")
+                + (_OTHER_LAYOUTS if "worker" in wanted and asked is None else "")
                 if options
                 else f"Rename the {role} column to '{name}'."
             )
@@ -70,6 +72,19 @@ def find_columns(
             )
         found[role] = matches[0]
     return found
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Repeats gain trailing spaces, so that they still match a search and show as ambiguous."""
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or f"unnamed column {position}"
+        # polars reads these as patterns, not names.
+        name = f"{name} " if name == "*" or (name[0], name[-1]) == ("^", "$") else name
+        while name in distinct:
+            name += " "
+        distinct[name] = None
+    return list(distinct)
 
 
 def _fold(name: str) -> str:

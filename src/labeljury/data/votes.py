@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Ints
+from labeljury.data.columns import distinct_names
 from labeljury.data.errors import InputError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
@@ -99,6 +100,7 @@ class Votes:
         if self.item_rows is not None:
             code = pl.Series(self.task_ids.find(self.item_rows["task"]))
             rows = self.item_rows.with_columns(task=code).filter(code >= 0)
+            rows.columns = distinct_names(rows.columns)
             simple = [c.name for c in rows if c.name != "task" and not c.dtype.is_nested()]
             n_values = rows.group_by("task").agg(pl.col(simple).drop_nulls().n_unique())
             own = [name for name in simple if (n_values[name] <= 1).all()]

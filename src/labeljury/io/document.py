@@ -24,6 +24,7 @@ class Document:
     stem: str
     container: str
     content: pl.DataFrame | list[Record]
+    sheet: str | None = None
     position: int = 0
     """The row that a reader has come to, for its errors."""
 
@@ -62,8 +63,10 @@ def parse(source: Source, is_header: HeaderTest, container: str | None = None) -
     if container == "xlsx" or (container is None and source.is_workbook):
         sheets = read_sheets(source, is_header)
         if len(sheets) == 1:
-            return [Document(source.name, source.stem, "xlsx", next(iter(sheets.values())))]
-        return [Document(f"{source.name} [{n}]", n, "xlsx", table) for n, table in sheets.items()]
+            return [Document(source.name, source.stem, "xlsx", t, n) for n, t in sheets.items()]
+        return [
+            Document(f"{source.name} [{n}]", n, "xlsx", table, n) for n, table in sheets.items()
+        ]
     content: pl.DataFrame | list[Record]
     if container == "parquet" or (container is None and source.data.startswith(b"PAR1")):
         container, content = "parquet", _read_parquet(source)

@@ -62,14 +62,18 @@ def _bundle_format(source: Source, request: Request) -> str | None:
         return None
     if request.format is not None:
         return request.format if request.format in BUNDLES else None
-    return next((name for name in BUNDLES if EXPORTS[name].recognises_bundle(source)), None)
+    # Where each file is a worker, a folder of plain tables must not pass for doccano's.
+    names = ["sagemaker"] if request.worker_from_file else BUNDLES
+    return next((name for name in names if EXPORTS[name].recognises_bundle(source)), None)
 
 
 def _documents(source: Source, request: Request) -> Iterator[Document]:
     """A file, the chosen sheets of a workbook, or the one table in an archive."""
     container = request.format if request.format in CONTAINERS else None
     if source.members is not None:
-        files = [m for path, m in source.members.items() if "/.argilla/" not in f"/{path}"]
+        files = [
+            m for path, m in source.members.items() if "/.argilla/" not in f"/{path}" and m.data
+        ]
         if len(files) != 1 and not (files and request.worker_from_file):
             raise InputError(
                 f"{source.name} is a folder or archive of {len(files)} tables, and no known "
@@ -80,6 +84,8 @@ def _documents(source: Source, request: Request) -> Iterator[Document]:
         return
     sheets = parse(source, partial(_known_names, request=request), container)
     names = [sheet.stem for sheet in sheets]
+    if request.sheet is not None and request.sheet not in [s.sheet for s in sheets]:
+        raise InputError(f"{source.name} has no sheet '{request.sheet}'. Check the name.")
     if len(sheets) > 1:
         usable = [s for s in sheets if _format(s, request) != "long" or long.recognises(s, request)]
         sheets = (
@@ -99,7 +105,9 @@ def _documents(source: Source, request: Request) -> Iterator[Document]:
 
 def _known_names(row: Sequence[str], request: Request) -> int:
     """One name alone proves little, since a label may be "answer" or "model"."""
-    n_known = sum(bool(matching_columns(row, *want)) for want in request.columns.items())
+    n_known = sum(
+        bool(matching_columns(row, *want, loosely=False)) for want in request.columns.items()
+    )
     n_known += sum(cell in HEADER_NAMES or cell in (request.raters or ()) for cell in row)
     return n_known if n_known > 1 else 0
 
@@ -114,7 +122,7 @@ def _format(document: Document, request: Request) -> str:
     for name, reader in EXPORTS.items():
         if reader.recognises(document):
             return name
-    is_wide = not long.recognises(document, request) and wide.recognises(document, request)
+    is_wide = wide.recognises(document, request, surely=long.recognises(document, request))
     return "wide" if is_wide else "long"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from labeljury.data.columns import distinct_names
 from labeljury.data.errors import count
 
 HeaderTest = Callable[[Sequence[str]], int]
@@ -17,8 +18,10 @@ def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int:
     known = [is_header(row) for row in rows]
     if max(known):
         return known.index(max(known))
-    filled = [sum(map(bool, row)) for row in rows]
-    return next(i for i, n in enumerate(filled) if n > max(filled) / 2 or not max(filled))
+    # "Project:" begins a line of instructions. A header may lack a name over a row index.
+    filled = [0 if row and row[0].endswith(":") else sum(map(bool, row)) for row in rows]
+    enough = min(0.75 * max(filled), max(max(filled) - 1, 2))
+    return next(i for i, n in enumerate(filled) if n >= enough)
 
 
 def titles_note(n_titles: int, name: str) -> list[str]:
@@ -34,22 +37,9 @@ def tidy(table: pl.DataFrame, names: Sequence[str], trim: bool = True) -> pl.Dat
     is_header = pl.all_horizontal(pl.col(c).eq_missing(name or None) for c, name in pairs)
     is_filler = table.select(is_header | pl.all_horizontal(pl.all().is_null())).to_series()
     table = table.filter(~is_filler) if is_filler.any() else table.clone()
-    table.columns = _distinct(names)
+    table.columns = distinct_names(names)
     return table
 
 
 def is_unnamed(name: str) -> bool:
     return name.startswith(("unnamed column ", "Unnamed: "))
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Repeats gain trailing spaces, so that they still match a search and show as ambiguous."""
-    distinct: dict[str, None] = {}
-    for position, name in enumerate(names, 1):
-        name = name or f"unnamed column {position}"
-        # polars reads these as patterns, not names.
-        name = f"{name} " if name == "*" or (name[0], name[-1]) == ("^", "$") else name
-        while name in distinct:
-            name += " "
-        distinct[name] = None
-    return list(distinct)

@@ -48,14 +48,19 @@ def settle(harvest: Harvest, format: str) -> Rows:
 
 def _refuse_one_user_in_many_files(harvest: Harvest) -> None:
     workers = list(harvest.workers_by_file.values())
-    if len(workers) < 2 or any(len(own) != 1 or own != workers[0] for own in workers):
+    if len(workers) < 2 or any(len(own) != 1 for own in workers):
         return
     request = harvest.request
-    if not request.worker_from_file or (harvest.mixed_with_items and request.task is None):
+    if all(own == workers[0] for own in workers) and not request.worker_from_file:
         raise InputError(
             f"Each of the {len(workers)} files has the same single user, {listing([*workers[0]])}, "
             "as exports made by different people do, and their task ids need not match. Give "
             "--worker-from-file, and --task with the field that identifies an item."
+        )
+    if harvest.mixed_with_items and request.task is None:
+        raise InputError(
+            f"Each of the {len(workers)} files is one person's, and their task ids need not match. "
+            "Give --task with the field that identifies an item, or --task id if the ids do."
         )
 
 
@@ -105,9 +110,13 @@ def _choose(harvest: Harvest, entries: list[Entry], constant: set[str]) -> tuple
     closed = list(filter(is_closed, names)) or names
     candidates = [name for name in closed if name not in constant]
     if not candidates:
-        # An item's own text has a value for each task, and an answer has few.
-        candidates = sorted(closed, key=lambda name: len(values[name]))
-        if len(candidates) > 1:
+        # An item's own text has a value for each task, and a batch's name one for all.
+        n_tasks = len({entry.task for entry in entries})
+        repeating = [name for name in closed if len(values[name]) < n_tasks]
+        if harvest.unusable and not repeating:
+            raise InputError(_why_no_votes(harvest))
+        candidates = [name for name in repeating if len(values[name]) > 1] or repeating or closed
+        if len(names) > 1:
             harvest.note(
                 "Nothing in the file tells the answers from the items' own columns. Check the "
                 "question, and name another with --label if need be."

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from labeljury.data.columns import distinct_names
 from labeljury.data.errors import InputError, LimitError
 from labeljury.data.frames import series_of
 from labeljury.data.ids import text_of
@@ -67,7 +68,8 @@ def table_of(records: list[Record]) -> pl.DataFrame:
             "The JSON objects share hardly any keys, so they are not a table. Write each row like "
             '{"task": "t1", "worker": "ann", "label": "cat"}.'
         )
-    return pl.DataFrame([_column(name, [row.get(name) for row in records]) for name in names])
+    pairs = zip(distinct_names(list(names)), names, strict=True)
+    return pl.DataFrame([_column(name, [row.get(key) for row in records]) for name, key in pairs])
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:

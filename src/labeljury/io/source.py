@@ -26,7 +26,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_DAMAGE = (
+DAMAGE = (
     OSError,
     EOFError,
     zlib.error,
@@ -35,7 +35,7 @@ _DAMAGE = (
     RuntimeError,
     ValueError,
 )
-_READABLE = (".json", ".jsonl", ".csv", ".tsv", ".manifest", ".parquet", ".txt")
+_READABLE = (".json", ".jsonl", ".csv", ".tsv", ".manifest", ".parquet", ".txt", ".xlsx", ".gz")
 
 
 @dataclass
@@ -121,13 +121,19 @@ def load(path: PathLike, encoding: str | None = None) -> Source:
 
 def _wanted(name: str) -> bool:
     path = PurePosixPath(name)
-    is_litter = path.name.startswith(".") or "__MACOSX" in path.parts
+    is_litter = path.name.startswith((".", "~$")) or "__MACOSX" in path.parts
     return not is_litter and path.suffix.lower() in _READABLE
 
 
 def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> Source:
     notes: list[str] = []
-    members = {path: Source(path, data, encoding, notes) for path, data in files.items()}
+    members = {}
+    for path, data in files.items():
+        room = MOST_EXPANSION * len(data) + ALWAYS_ALLOWED // len(files)
+        data = _gunzip(path, data, room) if data.startswith(b"\x1f\x8b") else data
+        if data.startswith(b"PK\x03\x04") and _unzip(path, data, room) is not None:
+            raise InputError(f"{name} holds another archive, {path}. Unpack it first.")
+        members[path] = Source(path, data, encoding, notes)
     return Source(name, b"", encoding, notes, members)
 
 
@@ -145,7 +151,7 @@ def _gunzip(name: str, data: bytes, room: int) -> bytes:
             while size <= room and (part := file.read(2**24)):
                 parts.append(part)
                 size += len(part)
-    except _DAMAGE:
+    except DAMAGE:
         raise InputError(f"{name} is a damaged or cut-off gzip file. Copy it again.") from None
     if size > room:
         raise _too_large(name, room)
@@ -166,7 +172,7 @@ def _unzip(name: str, data: bytes, room: int) -> dict[str, bytes] | None:
                     with archive.open(member) as file:
                         files[path] = file.read(member.file_size + 1)
             return files
-    except _DAMAGE:
+    except DAMAGE:
         raise InputError(
             f"{name} is a damaged or encrypted zip file. Copy it again, or unpack it first."
         ) from None

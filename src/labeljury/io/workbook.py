@@ -3,13 +3,12 @@
 import io
 import re
 import zipfile
-import zlib
 
 import polars as pl
 
 from labeljury.data.errors import InputError, LimitError
 from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
-from labeljury.io.source import Source
+from labeljury.io.source import DAMAGE, Source
 
 MOST_CELLS = 10**8
 
@@ -27,7 +26,7 @@ def read_sheets(source: Source, is_header: HeaderTest) -> dict[str, pl.DataFrame
             name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
             for name in book.sheet_names
         }
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except (fastexcel.FastExcelError, *DAMAGE):
         raise InputError(f"{source.name} is not a whole xlsx file. Save it again.") from None
     sheets = {}
     for name, grid in grids.items():

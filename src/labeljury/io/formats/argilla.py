@@ -18,7 +18,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, harvest: Harvest) -> None:
-    types = _question_types(document.name)
+    types = dict.fromkeys(_rankings(document), "ranking") | _question_types(document.name)
     harvest.typed.update(types)
     for record in document.rows():
         if isinstance(record.get("responses"), dict):
@@ -32,7 +32,8 @@ def read(document: Document, harvest: Harvest) -> None:
             unusable = Unusable.REGION if is_spans else _UNUSABLE.get(types.get(question, ""))
             by_user[text(user), status][question] = unusable or value
         flat = {k: v for k, v in record.items() if "." not in k and k[:1] != "_"}
-        nested = {**(record.get("fields") or {}), **(record.get("metadata") or {})}
+        parts = (record.get(key) for key in ("fields", "metadata"))
+        nested = {k: v for part in parts if isinstance(part, dict) for k, v in part.items()}
         item = nested or {k: v for k, v in flat.items() if k not in ("id", "status")}
         task = next(
             (record[k] for k in ("id", "_server_id", "external_id") if text(record.get(k))), None
@@ -72,6 +73,16 @@ def _responses(record: dict[str, Any], suggestions: bool) -> Iterator[tuple[str,
         for key in [key for key in record if key.endswith(".suggestion")]:
             agent = record.get(f"{key}.agent") or "suggestion"
             yield key.removesuffix(".suggestion"), agent, "suggested", record[key]
+
+
+def _rankings(document: Document) -> list[str]:
+    """The questions whose answers are all the same options, in more than one order."""
+    orders: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for record in document.rows():
+        for question, _, _, value in _responses(record, False):
+            if isinstance(value, list):
+                orders[question].add(tuple(map(str, value)))
+    return [q for q, own in orders.items() if len(own) > 1 == len(set(map(frozenset, own)))]
 
 
 def _question_types(name: str) -> dict[str, str]:

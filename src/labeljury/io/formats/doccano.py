@@ -3,8 +3,10 @@
 from pathlib import PurePosixPath
 from typing import Any
 
+from labeljury.data.columns import matching_columns
 from labeljury.data.errors import InputError
 from labeljury.io.document import Document, parse
+from labeljury.io.formats.raters import are_numbered_raters
 from labeljury.io.harvest import Harvest, Unusable, json_cell
 from labeljury.io.source import Source
 
@@ -15,6 +17,8 @@ _NOT_THE_ITEM = frozenset(
 
 def recognises(document: Document) -> bool:
     if not document.has("id") or not (document.has("text") or document.has("filename")):
+        return False
+    if _names_workers(document):
         return False
     if document.has("label", "Comments") or document.has("entities", "relations"):
         return True
@@ -28,13 +32,15 @@ def recognises_bundle(bundle: Source) -> bool:
         return False
     document = parse(Source(first.name, first.data, first.encoding), lambda row: 0)[0]
     has_labels = document.has("id", "label") or document.has("id", "cats")
-    is_plain = {"worker", "annotator", "_unit_id"} & set(document.keys)
-    return recognises(document) or (has_labels and not is_plain and document.has("text"))
+    return recognises(document) or (
+        has_labels and not _names_workers(document) and document.has("text")
+    )
 
 
 def read_bundle(bundle: Source, harvest: Harvest) -> None:
     for path, member in (bundle.members or {}).items():
         if member.data.strip() and PurePosixPath(path).stem != "unknown":
+            harvest.stem = member.stem
             read(parse(member, lambda row: 0)[0], harvest)
 
 
@@ -61,6 +67,13 @@ def read(document: Document, harvest: Harvest) -> None:
                 "admin counts as a worker, but may only hold labels imported with the data."
             )
         harvest.add(line["id"], document.stem, answers, item=item, raw=line)
+
+
+def _names_workers(document: Document) -> bool:
+    """In doccano's files the worker is only ever the file's name."""
+    numbered = [key for key in document.keys if key[-1:].isdigit()]
+    workers = matching_columns(document.keys, "worker", None, loosely=False)
+    return bool(workers) or are_numbered_raters(numbered)
 
 
 def _answer(cell: Any) -> Any:

@@ -3,9 +3,11 @@
 import polars as pl
 
 from labeljury.data.columns import find_columns, matching_columns
+from labeljury.data.errors import InputError, listing
 from labeljury.data.frames import UserTable
 from labeljury.data.votes import Account
 from labeljury.io.document import Document
+from labeljury.io.formats.raters import is_id
 from labeljury.io.request import Request, Rows
 
 
@@ -26,6 +28,12 @@ def read(document: Document, request: Request) -> Rows:
         {"gold": request.gold_column} if request.gold_column else {}
     )
     names = find_columns(table.columns, wanted, document.name)
+    ids = [name for name in table.columns if is_id(name) and name not in names.values()]
+    if wanted["task"] is None and names["task"].lower() == "id" and ids:
+        raise InputError(
+            f"In {document.name}, either '{names['task']}' or {listing(ids)} could name the task. "
+            "Say which with --task."
+        )
     votes = pl.DataFrame({role: columns.column(name) for role, name in names.items()})
     if request.worker_from_file:
         votes = votes.with_columns(worker=pl.lit(document.stem))

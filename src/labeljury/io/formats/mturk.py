@@ -41,7 +41,9 @@ def read(document: Document, harvest: Harvest) -> None:
         skip = "being rejected" if is_rejected else None
         item = {name: row.get(column) for name, column in inputs.items()}
         whole = {name: value for name, value in answers.items() if name not in in_slots}
-        if (whole and not (slots and harvest.request.task)) or not slots:
+        if (
+            whole and not (slots and (harvest.request.task or harvest.request.gold_column))
+        ) or not slots:
             harvest.add(row["HITId"], row["WorkerId"], whole, item=item, skip=skip, **shared)
         for question, numbers in slots.items():
             for number, name in sorted(numbers.items()):

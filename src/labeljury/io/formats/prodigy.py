@@ -15,6 +15,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, harvest: Harvest) -> None:
+    variants: dict[str, Any] = {}
     for line in document.rows():
         if line.get("_view_id") == "review" or "versions" in line:
             raise InputError(
@@ -22,6 +23,12 @@ def read(document: Document, harvest: Harvest) -> None:
                 "Export the datasets that were reviewed."
             )
         answers, skip = _answers(line)
+        asked = f"{line.get('_input_hash')} {list(answers)}"
+        if variants.setdefault(asked, line.get("_task_hash")) != line.get("_task_hash"):
+            harvest.note(
+                "Some inputs were shown with different spans or options. They count as one task, "
+                "unless you give --task _task_hash."
+            )
         harvest.typed.update(answers)
         item = {k: v for k, v in line.items() if k[:1] != "_" and k not in _NOT_THE_ITEM}
         meta = item.pop("meta", None)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from labeljury.data.errors import InputError
 from labeljury.io.document import Document
 from labeljury.io.formats.crowd_html import form_answers
 from labeljury.io.harvest import Harvest
@@ -31,6 +32,11 @@ def read_bundle(bundle: Source, harvest: Harvest) -> None:
     jobs, iterations = {job for job, *_ in found}, {(job, step) for job, step, *_ in found}
     if len(iterations) > 1:
         harvest.note("Object numbers may restart, so task ids start with the job or the iteration.")
+    if harvest.entries and harvest.request.task is None:
+        raise InputError(
+            "Object numbers restart in every SageMaker job, so jobs cannot be stacked by them. "
+            "Give one folder that holds them all, or join them with --task source."
+        )
     manifests = {
         job: _manifest(members.get(f"{job}manifests/output/output.manifest")) for job in jobs
     }

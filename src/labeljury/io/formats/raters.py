@@ -1,0 +1,113 @@
+"""Which columns of a wide table are the raters."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from labeljury.data.columns import matching_columns
+from labeljury.data.ids import without_fraction
+from labeljury.io.headers import is_unnamed
+
+Shares = dict[str, float]
+"""The share of a column's cells that each value has."""
+
+_GOLD = re.compile(r"gold(en)?|(ground)?truth")
+_DERIVED = re.compile(r"maj(ority)?|consensus|final|(dis)?agree\w*|adjudicat\w*|counts?|mean")
+_NUMBERED = re.compile(r"(\D*[^\W\d_])[ _.-]?\d+")
+_RATER_STEM = re.compile(r"rat(er|ing)|annot|label|coder|judge|worker|vote|reviewer|^r$", re.I)
+_FEW_LABELS, _FEW_ROWS, _MOST_SEEDS = 30, 20, 200
+
+
+def is_gold(name: str) -> bool:
+    words = _words(name)
+    return any(map(_GOLD.fullmatch, words)) and words[0] not in ("is", "has")
+
+
+def is_id(name: str) -> bool:
+    return bool(re.fullmatch(r"(id|task|item|.*[_ ]id)", name.strip().lower()))
+
+
+def are_numbered_raters(names: Sequence[str]) -> bool:
+    stems = {match and match[1] for match in map(_NUMBERED.fullmatch, names)}
+    return len(names) > 1 and len(stems) == 1 and bool(_RATER_STEM.search(stems.pop() or ""))
+
+
+def find_raters(
+    table: pl.DataFrame, missing: Sequence[str], others: Sequence[str | None]
+) -> list[str]:
+    """Numbered columns such as rater_1, or else the largest group that shares a few values.
+
+    Empty where that group is more likely counts by class, or several questions.
+    """
+    shares = {
+        column.name: _shares(column, missing)
+        for column in table
+        if column.name not in others and _may_be_rater(column.name)
+    }
+    stems: defaultdict[str, list[str]] = defaultdict(list)
+    for name in shares:
+        if match := _NUMBERED.fullmatch(name):
+            stems[match[1]].append(name)
+    if named := [names for names in stems.values() if are_numbered_raters(names)]:
+        # rater_1 rather than rater_confidence_1.
+        return min(named, key=lambda names: (-len(names), len(names[0])))
+
+    most = max(_FEW_LABELS, table.height / 4)
+    labels = matching_columns(list(shares), "label", "label")
+    few = {n: own for n, own in shares.items() if 0 < len(own) <= most and n not in labels}
+    is_small = table.height < _FEW_ROWS
+    groups = [
+        [name for name, own in few.items() if _alike(own, seed, is_small)]
+        for seed in list(few.values())[:_MOST_SEEDS]
+    ]
+    group = max(groups, key=len, default=[])
+    # Numbered columns of one stem stand out from others that merely share their scale.
+    numbered = max(
+        ([n for n in names if n in group] for names in stems.values()), key=len, default=[]
+    )
+    group = numbered if len(numbered) > len(group) / 2 else group
+    return [] if len(group) < 2 or _are_counts(table[group]) or _form_a_grid(group) else group
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
+
+
+def _may_be_rater(name: str) -> bool:
+    is_derived = any(_GOLD.fullmatch(word) or _DERIVED.fullmatch(word) for word in _words(name))
+    return not (is_derived or is_unnamed(name) or is_id(name))
+
+
+def _shares(column: pl.Series, missing: Sequence[str]) -> Shares:
+    cells = column.drop_nulls().alias("value")
+    cells = without_fraction(cells.filter(~cells.is_in(missing))).str.to_lowercase()
+    return dict(cells.value_counts(normalize=True).iter_rows())
+
+
+def _alike(one: Shares, other: Shares, is_small: bool) -> bool:
+    """Whether most cells of each hold a value that the other uses; in a small table, of either."""
+    overlaps = [
+        sum(a[value] for value in a.keys() & b.keys()) for a, b in ((one, other), (other, one))
+    ]
+    if is_small:
+        return max(overlaps) >= 0.5 or all(re.fullmatch(r"\d", value) for value in (*one, *other))
+    return min(overlaps) >= 0.5
+
+
+def _are_counts(columns: pl.DataFrame) -> bool:
+    numbers = columns.cast(pl.Int64, strict=False)
+    is_whole = not any(column.null_count() for column in numbers)
+    if not is_whole or columns.height < 8 or all(c.n_unique() == 1 for c in numbers):
+        return False
+    return numbers.sum_horizontal().n_unique() == 1
+
+
+def _form_a_grid(names: Sequence[str]) -> bool:
+    """As ana_tone, ana_topic, bo_tone and bo_topic do."""
+    parts = [re.split(r"[_ .]", name, maxsplit=1) for name in names]
+    if any(len(part) < 2 for part in parts):
+        return False
+    firsts, seconds = map(set, zip(*parts, strict=True))
+    return min(len(firsts), len(seconds)) > 1 and len(firsts) * len(seconds) == len(names)
