@@ -15,7 +15,9 @@ def rows(votes):
 
 
 def test_gold_and_derived_columns_are_not_raters(read):
-    votes = read(",doc_id,label_1,label_2,label_gold,label_annot_maj\n0,007,x,NA,y,x\n1,7,y,y,,y\n")
+    votes = read(
+        ",doc_id,label_1,label_2,label_gold,label_annot_maj\n0,007,x,NA,y,x\n1,7,y,y,,y\nDraft\n"
+    )
     assert rows(votes) == [("007", "label_1", "x"), ("7", "label_1", "y"), ("7", "label_2", "y")]
     assert votes.gold.rows() == [("007", "y")]
     assert sum(votes.account.skipped.values()) == 1

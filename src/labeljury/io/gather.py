@@ -108,7 +108,7 @@ def _known_names(row: Sequence[str], request: Request) -> int:
     n_known = sum(
         bool(matching_columns(row, *want, loosely=False)) for want in request.columns.items()
     )
-    n_known += sum(cell in HEADER_NAMES or cell in (request.raters or ()) for cell in row)
+    n_known += sum(cell.lower() in HEADER_NAMES or cell in (request.raters or ()) for cell in row)
     return n_known if n_known > 1 else 0
 
 

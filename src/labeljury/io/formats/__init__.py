@@ -35,13 +35,13 @@ BUNDLES = ("sagemaker", "doccano")
 
 HEADER_NAMES = frozenset(
     [
-        "HITId",
-        "WorkerId",
-        "ASSIGNMENT:worker_id",
+        "hitid",
+        "workerid",
+        "assignment:worker_id",
         "_unit_id",
         "_worker_id",
         "classification_id",
         "annotation_id",
     ]
 )
-"""Names that mark a row as an export's header."""
+"""Names that mark a row as an export's header, in lower case."""

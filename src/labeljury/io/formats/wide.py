@@ -82,7 +82,10 @@ def read(document: Document, request: Request) -> Rows:
         notes.append(
             f"Any of {listing(golds)} may be gold; none was used. Name one with --gold-column."
         )
-    if n_unrated := tasks.n_unique() - votes.filter(~is_marker)["task"].n_unique():
+    if (
+        n_unrated := tasks.drop_nulls().n_unique()
+        - votes.filter(~is_marker)["task"].drop_nulls().n_unique()
+    ):
         notes.append(f"Left out {count(n_unrated, 'row')} that nobody rated.")
     skipped = (
         {f"being {'/'.join(missing)} (see --missing)": int(is_marker.sum())}
@@ -117,5 +120,6 @@ def _missing(request: Request) -> list[str]:
 def _task_column(table: pl.DataFrame, request: Request) -> str | None:
     if request.task is not None:
         return find_columns(table.columns, {"task": request.task}, "The table")["task"]
-    ids = (table[name] for name in table.columns if is_id(name))
-    return next((c.name for c in ids if not c.null_count() and c.is_unique().all()), None)
+    # A footnote or a row of units has no id, and must not cost the other rows theirs.
+    ids = (table[name].drop_nulls() for name in table.columns if is_id(name))
+    return next((c.name for c in ids if 2 * len(c) > table.height and c.is_unique().all()), None)
