@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import labeljury as lj
+from labeljury.data.ids import factorise
 from tests.helpers import table
 
 PATTERN = [1, 1, 0, 0]
@@ -189,3 +190,12 @@ def test_bad_input_names_its_cause(call, message):
 
 def test_every_export_exists():
     assert all(getattr(lj, name) for name in lj.__all__)
+
+
+@pytest.mark.parametrize("n_ids", [3, 150_000])
+def test_large_columns_are_coded_as_pandas_codes_them(n_ids):
+    ids = "id " + pl.Series(np.random.default_rng(0).integers(n_ids, size=300_000)).cast(str)
+    ((codes, found),) = factorise(ids.to_frame())
+    expected_codes, expected_ids = pd.factorize(ids.to_numpy())
+    assert (codes == expected_codes).all()
+    assert found.values.to_list() == expected_ids.tolist()

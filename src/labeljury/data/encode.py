@@ -102,17 +102,18 @@ def encode(
         abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
         task = task[~abstains]
     given = options.classes
+    spelling: Ints = np.arange(len(seen))
     if from_text and seen.text.str.contains(_NUMBER).all():
-        ((merged, seen),) = factorise(without_fraction(seen.text).to_frame())
-        label = merged[label]
+        ((spelling, seen),) = factorise(without_fraction(seen.text).to_frame())
         given = None if given is None else without_fraction(text_of(given)).to_list()
     class_ids = _classes(seen, given, class_order)
     _warn_of_case_variants(class_ids)
-    label = class_ids.find(seen.values).astype(np.uint16)[label]
+    label = class_ids.find(seen.values).astype(np.uint16)[spelling][label]
 
-    order = np.sort(_pair(task, np.arange(len(task), dtype=np.uint32))).astype(np.uint32)
-    offsets = np.zeros(len(task_ids) + 1, np.int64)
-    np.cumsum(np.bincount(task, minlength=len(task_ids)), out=offsets[1:])
+    order = _pair(task, np.arange(len(task), dtype=np.uint32))
+    order.sort()
+    offsets = np.searchsorted(order, np.arange(len(task_ids) + 1, dtype=np.uint64) << np.uint64(32))
+    order = np.bitwise_and(order, np.uint64(2**32 - 1), out=order).view(np.int64)
     account = replace(
         account,
         skipped=skipped,
@@ -154,18 +155,25 @@ def _abstains(label: Ints, seen: Ids, abstain: Any) -> Array | None:
 
 def _pair(high: Ints, low: Ints) -> Array:
     """Two 32-bit codes as one number. Sorting these is far quicker than an argsort."""
-    return (high.astype(np.uint64) << np.uint64(32)) | low
+    pairs = high.astype(np.uint64)
+    pairs <<= np.uint64(32)
+    pairs |= low.astype(np.uint32, copy=False)
+    return pairs
 
 
-def _is_missing(column: pl.Series) -> pl.Series:
-    return column.fill_null("") == "" if column.dtype == pl.String else column.is_null()
+def _is_missing(column: pl.Series) -> pl.Expr:
+    values = pl.col(column.name)
+    return values.is_null() | (values.str.len_bytes() == 0 if column.dtype == pl.String else False)
 
 
 def _complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     skipped = {}
+    any_missing = rows.select(_is_missing(rows[role]).any() for role in ROLES)
     for role in ROLES:
-        missing = _is_missing(rows[role])
-        if not missing.any():
+        if not any_missing[role].item():
+            continue
+        missing = rows.select(_is_missing(rows[role])).to_series()
+        if not missing.any():  # those rows lacked something else too
             continue
         left_out, rows = rows.filter(missing), rows.filter(~missing)
         skipped[f"no {role}"] = left_out.height
@@ -186,10 +194,11 @@ def _complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
 def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
     """The rows to keep (None for all), and the number of repeats."""
     pairs = _pair(task, worker)
-    n_repeats = int(np.count_nonzero(np.diff(np.sort(pairs)) == 0))
+    pairs.sort()
+    n_repeats = int(np.count_nonzero(pairs[1:] == pairs[:-1]))
     if keep == "all" or not n_repeats:
         return None, n_repeats
-    distinct = pl.Series(pairs)
+    distinct = pl.Series(_pair(task, worker))
     chosen = distinct.is_first_distinct() if keep == "first" else distinct.is_last_distinct()
     return np.flatnonzero(chosen.to_numpy()), n_repeats
 
