@@ -159,3 +159,8 @@ def test_the_command_says_what_it_did(run):
 def test_real_sets_on_which_fixed_models_fail(name, least):
     gold = pl.read_csv(real(f"{name}/gold.csv.gz"), infer_schema=False)
     assert accuracy(lj.fuse(real(f"{name}/labels.csv.gz")).labels, gold) > least
+
+
+def test_the_iteration_cap_reaches_the_members():
+    with pytest.warns(lj.LabelJuryWarning, match="auto stopped at 2 iterations"):
+        assert not lj.Auto(max_iter=2).fit(crowds.two_votes(0)[0]).converged

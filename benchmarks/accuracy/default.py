@@ -88,7 +88,9 @@ def _blend_choices(name):
     votes, gold, auto = real_set(name)
     problem, truth = Problem(auto._fit.panel, None, lj.Threads()), truth_of(votes, gold)
     rivals = (lj.DawidSkene(), lj.GLAD(adversaries=False), lj.BWA(), lj.MajorityVote())
-    fits = members.fit_models(problem, 0) | {model.name: model._fit(problem) for model in rivals}
+    fits = members.fit_models(problem, lj.Auto()) | {
+        model.name: model._fit(problem) for model in rivals
+    }
     posteriors, outcomes = {n: _posterior(fit) for n, fit in fits.items()}, {}
     for size in (2, 3, 4):
         for blend in itertools.combinations(fits, size):

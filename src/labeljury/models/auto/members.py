@@ -11,7 +11,7 @@ from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import whole
 from labeljury.models.auto.pooling import side_by_side
-from labeljury.models.base import Problem
+from labeljury.models.base import IterativeModel, Problem
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.ebcc import EBCC
 from labeljury.models.fitted import Fitted
@@ -26,7 +26,8 @@ _MOST_REJECTED_ALONE, _MOST_REJECTED = 0.05, 1 / 3
 _CLEAR_MAJORITY = 0.8
 _LEAST_SHARED_TASKS = 10
 _PSEUDO_VOTES = 0.5
-_TOL = 1e-5
+_SLOW_MODEL_TOL = 10
+"""How much looser the tolerance is for the models whose iterations cost most."""
 # EBCC's budgets: for its matrices' entries, and for votes x states in a pass.
 _MOST_PARAMETERS, _MOST_WORK = 1_000_000, 10_000_000
 _MOST_GUESSES = 20_000_000
@@ -66,19 +67,20 @@ def fit_rules(problem: Problem) -> Fitted:
     return count_votes(problem, Shares(surprise, _PSEUDO_VOTES))
 
 
-def fit_models(problem: Problem, seed: int) -> dict[str, Fitted]:
+def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, Fitted]:
     """Three models with different blind spots, as far as the size of the data allows."""
     votes, n_classes = problem.votes, problem.votes.n_classes
-    models: list[OneCoin | MACE | EBCC | DawidSkene] = [OneCoin(tol=_TOL / 10)]
+    quick, slow = _settings(asked)
+    models: list[OneCoin | MACE | EBCC | DawidSkene] = [OneCoin(**quick)]
     if votes.n_workers * n_classes <= _MOST_GUESSES:
-        models.append(MACE(n_restarts=1, tol=_TOL / 10))
+        models.append(MACE(n_restarts=1, **quick))
     room = _MOST_PARAMETERS // (votes.n_workers * n_classes**2)
     if room and votes.abstentions is not None:
-        models.append(DawidSkene(tol=_TOL))
+        models.append(DawidSkene(**slow))
     # The typical vote's worker must have enough votes to begin to fill a matrix.
     if room and np.average(votes.votes_per_worker[votes.worker]) >= n_classes**2 / 4:
         time = _MOST_WORK // (votes.n_votes * n_classes)
-        ebcc = EBCC(seed=seed, tol=_TOL, prior_wrong=min(1, 4 / (n_classes - 1)))
+        ebcc = EBCC(prior_wrong=min(1, 4 / (n_classes - 1)), **slow)
         n_subtypes = int(np.clip(min(room, time), 1, 10))
         n_restarts = int(np.clip(time // 20, 1, 4)) if room >= 40 else 1
         models.append(replace(ebcc, n_subtypes=n_subtypes, n_restarts=n_restarts))
@@ -112,11 +114,18 @@ def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
 
 
 def feature_model(
-    votes: Votes, are_rules: bool, seed: int, chosen_before: Mapping[str, Any]
+    votes: Votes, are_rules: bool, asked: IterativeModel, chosen_before: Mapping[str, Any]
 ) -> GVLC | Yan:
     """GVLC, unless its matrices are too many to hold or there is nothing to learn them from."""
     too_many = votes.n_workers * votes.n_classes**2 > _MOST_PARAMETERS
-    model: GVLC | Yan = GVLC(seed=seed, tol=_TOL / 10)
+    quick, slow = _settings(asked)
+    model: GVLC | Yan = GVLC(**quick)
     if too_many or are_rules or is_thin(votes):
-        model = Yan(seed=seed, tol=_TOL, shrinkage=1e6, n_components=1)
+        model = Yan(shrinkage=1e6, n_components=1, **slow)
     return replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})
+
+
+def _settings(asked: IterativeModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the quick and the slow models take over from `Auto`."""
+    quick = {"seed": asked.seed, "max_iter": asked.max_iter, "tol": asked.tol}
+    return quick, quick | {"tol": _SLOW_MODEL_TOL * asked.tol}

@@ -25,7 +25,7 @@ from labeljury.models.auto.pooling import (
     pool,
     side_by_side,
 )
-from labeljury.models.base import Model, Problem
+from labeljury.models.base import IterativeModel, Problem
 from labeljury.models.gvlc import GVLC
 from labeljury.models.settings import check_choice
 
@@ -36,7 +36,7 @@ _SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto(Model):
+class Auto(IterativeModel):
     """The default: a blend of models, chosen and calibrated from the data.
 
     With `group_copies`, workers who share most of their errors count as one.
@@ -46,6 +46,7 @@ class Auto(Model):
     uses_features: ClassVar[bool] = True
 
     group_copies: bool = True
+    tol: float = 1e-6
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,10 +73,10 @@ class Auto(Model):
         if members.are_rules(problem.votes):
             fits[RULES] = members.fit_rules(problem)
         elif not members.is_thin(problem.votes):
-            fits |= members.fit_models(problem, self.seed)
+            fits |= members.fit_models(problem, self)
         if problem.features is None:
             return fits
-        model = members.feature_model(problem.votes, RULES in fits, self.seed, chosen_before)
+        model = members.feature_model(problem.votes, RULES in fits, self, chosen_before)
         with_features = model._fit(problem)
         return inform(fits, with_features, problem.features) | {model.name: with_features}
 
