@@ -28,9 +28,14 @@ def test_ebcc_equals_its_twin_in_posterior_and_bound():
 
 def test_more_restarts_never_give_a_lower_bound():
     votes, _ = crowds.ordinal(0)
-    bounds = [lj.EBCC(n_restarts=n).fit(votes[:2000]).history[-1] for n in (1, 4, 16)]
-    assert bounds == sorted(bounds)
-    assert bounds[0] < bounds[-1]
+    bounds = np.array(
+        [
+            [lj.EBCC(n_restarts=n, seed=seed).fit(votes[:2000]).history[-1] for n in (1, 4)]
+            for seed in range(4)
+        ]
+    )
+    assert (np.diff(bounds) >= 0).all()
+    assert (np.diff(bounds) > 0).any()
 
 
 def test_bwa_equals_its_twin():

@@ -16,6 +16,7 @@ from labeljury.models.parts.subtypes import KEYS, Subtypes
 from labeljury.models.settings import check_number, check_whole
 
 _LEAST_CLASS_PRIOR = 0.01
+_TASKS_A_STATE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,10 @@ class EBCC(IterativeModel):
 
     def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes
-        require_room_for_matrices(votes, self.n_subtypes)
+        # With more subtypes than tasks can fill, their sparse prior pulls all into one class.
+        n_shared = int(np.sum(np.diff(votes.offsets) > 1))
+        n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * votes.n_classes), 1))
+        require_room_for_matrices(votes, n_subtypes)
 
         def shares(shard: Shard, local: None, parameters: None) -> Floats:
             return state_totals(guess_classes(shard))
@@ -52,8 +56,8 @@ class EBCC(IterativeModel):
         class_prior = np.maximum(problem.sharded().total(shares, None, None), _LEAST_CLASS_PRIOR)
         prior = pseudo_votes(votes.n_classes, self.prior_right, self.prior_wrong)
         steps = Composite(
-            Subtypes(self.n_subtypes, class_prior, self.subtype_prior, self.seed),
-            Confusion(np.tile(prior, self.n_subtypes), "variational", votes.n_votes),
+            Subtypes(n_subtypes, class_prior, self.subtype_prior, self.seed),
+            Confusion(np.tile(prior, n_subtypes), "variational", votes.n_votes),
         )
         schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
         return Plan(steps, schedule, {KEYS: votes.task_ids.keys}).run(problem, self.name)
