@@ -71,7 +71,7 @@ def test_unsmoothed_equals_crowd_kit(n_classes, n_gold):
 
 def test_anaesthesia_frequencies():
     result = lj.fuse(real("categorical/anaesthesia/labels.csv.gz"), lj.DawidSkene(method="ml"))
-    assert_allclose(result.frequencies["frequency"], [0.400, 0.422, 0.112, 0.067], atol=6e-4)
+    assert_allclose(result.frequencies["share"], [0.400, 0.422, 0.112, 0.067], atol=6e-4)
 
 
 @pytest.mark.parametrize("method", ["ml", "map", "variational"])

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from labeljury import simulate
     from labeljury.analysis.comparison import binomial_test
     from labeljury.analysis.variation import reliability_variation
-    from labeljury.api import fuse
-    from labeljury.data.result import Result
+    from labeljury.api import agreement, evaluate, fuse
     from labeljury.data.votes import Votes
     from labeljury.engine.executors import Threads
     from labeljury.io.read import read
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from labeljury.models.majority import MajorityVote
     from labeljury.models.one_coin import OneCoin
     from labeljury.models.yan import Yan
+    from labeljury.result import Result
 
 __version__ = "0.1.0"
 
@@ -56,7 +56,9 @@ __all__ = [
     "Threads",
     "Votes",
     "Yan",
+    "agreement",
     "binomial_test",
+    "evaluate",
     "fuse",
     "read",
     "reliability_variation",
@@ -65,10 +67,12 @@ __all__ = [
 
 # Imported on first use, so that `labeljury --help` does not pay for the numerics.
 _HOMES = {
-    "Result": "data.result",
+    "Result": "result",
     "Threads": "engine.executors",
     "Votes": "data.votes",
     "binomial_test": "analysis.comparison",
+    "agreement": "api",
+    "evaluate": "api",
     "fuse": "api",
     "read": "io.read",
     "reliability_variation": "analysis.variation",

@@ -1,16 +1,20 @@
-"""`fuse`: the whole way from a file or frame to a result."""
+"""The functions that go the whole way from a file or frame to an answer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from labeljury.data.errors import SettingError
+from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
-from labeljury.data.result import Result
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
 from labeljury.io.read import is_path, read, read_features, read_gold
 from labeljury.models.base import Model
-from labeljury.models.registry import model_named
+from labeljury.models.registry import MODELS, model_named
+from labeljury.models.settings import check_share, check_whole
+
+if TYPE_CHECKING:
+    from labeljury.result import Result
 
 
 def fuse(
@@ -22,31 +26,113 @@ def fuse(
     kind: str | None = None,
     seed: int | None = None,
     threads: int | None = None,
-) -> Result:
+) -> "Result":
     """Work out each task's label, how sure that is, and how reliable each worker is.
 
     Args:
         votes: `Votes`, a frame with task, worker and label, or anything else that `read` takes.
         model: a model's name, or a model with its settings.
-        gold: known labels: a frame or file with task and label, or a mapping.
+        gold: known labels: a frame or file with task and label, or a mapping. In a list of
+            these, the later has the last word.
         features: a frame or file with task and what describes each task, for models that use it.
         kind: the kind of votes; by default that of `votes`.
         seed: replaces the model's seed.
         threads: by default one for each core. The result is the same for any number.
     """
+    model, executor = _model(model, seed), Threads(threads)
+    votes = _votes(votes, kind)
+    tables = gold if isinstance(gold, list | tuple) else [gold]
+    gold = [read_gold(table) if is_path(table) else table for table in tables]
+    features = read_features(features) if is_path(features) else features
+    return model.fit(votes, gold=gold, features=features, executor=executor)
+
+
+def agreement(
+    votes: Votes | Frame,
+    *,
+    level: float = 0.95,
+    n_resamples: int = 1000,
+    max_workers: int = 30,
+    seed: int = 0,
+) -> Frame:
+    """Agreement statistics: overall, for each class, and for each pair of workers.
+
+    Args:
+        votes: as for `fuse`.
+        level: of the intervals.
+        n_resamples: of the tasks, for the bootstrap.
+        max_workers: Cohen's kappa is given for the pairs among this many of the busiest.
+        seed: of the bootstrap.
+    """
+    from labeljury.analysis.agreement import agreement_rows
+
+    check_share("level", level)
+    for name, value in (("n_resamples", n_resamples), ("max_workers", max_workers), ("seed", seed)):
+        check_whole(name, value, 0)
+    votes = _votes(votes, None)
+    table = agreement_rows(votes, level, n_resamples, max_workers, seed)
+    return votes.flavour.export(table, other_worker="worker")
+
+
+def evaluate(
+    votes: Votes | Frame,
+    gold: Any = None,
+    *,
+    models: Sequence[str | Model] | None = None,
+    features: Frame | None = None,
+    all_workers: bool = False,
+    level: float = 0.95,
+    seed: int | None = None,
+    threads: int | None = None,
+) -> Frame:
+    """Majority, the models and the best worker, scored on gold. No fit is given any gold.
+
+    Args:
+        votes, features, seed, threads: as for `fuse`.
+        gold: by default, the gold that came with the votes.
+        models: by default, every model that the inputs allow.
+        all_workers: give a row for every worker, and not only the best.
+        level: of the intervals.
+    """
+    from labeljury.analysis.evaluation import Exam, evaluation_rows
+
+    check_share("level", level)
+    listed = [models] if isinstance(models, str | Model) else models
+    chosen = [_model(model, seed) for model in listed or _usual_models(features is not None)]
+    votes = _votes(votes, None)
+    gold = read_gold(gold) if is_path(gold) else votes.found_gold if gold is None else gold
+    if gold is None:
+        raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
+    features = read_features(features) if is_path(features) else features
+    exam, blind = Exam.of(votes, gold), replace(votes, found_gold=None)
+    majority, answers = _model("majority", seed), []
+    for model in [majority, *(model for model in chosen if model != majority)]:
+        try:
+            own_features = features if model.uses_features else None
+            result = model.fit(blind, features=own_features, executor=Threads(threads))
+            answers.append((model.describe(), exam.answers_of(result._fit)))
+        except LimitError as error:
+            warn(f"Left out {model.name}. {error}")
+    return votes.flavour.export(evaluation_rows(exam, answers, level, all_workers))
+
+
+def _usual_models(has_features: bool) -> list[str]:
+    return [
+        n for n, model in MODELS.items() if has_features or n == "auto" or not model.uses_features
+    ]
+
+
+def _model(model: str | Model, seed: int | None) -> Model:
     if not isinstance(model, Model):
         if not isinstance(model, str):
             raise SettingError(f"model must be a name or like labeljury.GLAD(), not {model!r}.")
         model = model_named(model, {})
-    if seed is not None:
-        model = replace(model, seed=seed)
-    executor = Threads(threads)
+    return model if seed is None else replace(model, seed=seed)
+
+
+def _votes(votes: Votes | Frame, kind: str | None) -> Votes:
     if not isinstance(votes, Votes):
-        votes = read(votes, kind=kind or "single")
-    elif kind not in (None, votes.kind):
+        return read(votes, kind=kind or "single")
+    if kind not in (None, votes.kind):
         raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
-    if is_path(gold):
-        gold = read_gold(gold)
-    if is_path(features):
-        features = read_features(features)
-    return model.fit(votes, gold=gold, features=features, executor=executor)
+    return votes

@@ -11,7 +11,6 @@ from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError, count, warn
 from labeljury.data.gold import task_values
 from labeljury.data.ids import Ids
-from labeljury.data.result import Result
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def binomial_test(first: Any, second: Any, *, gold: Any) -> BinomialTest:
 
 
 def _one_label_each(labels: Any, what: str) -> pl.DataFrame:
-    rows = task_values(labels.labels if isinstance(labels, Result) else labels, "label", what)
+    rows = task_values(labels.labels if hasattr(labels, "_fit") else labels, "label", what)
     if rows["task"].is_duplicated().any():
         raise InputError(f"A task has two labels in the {what}. Keep one label for each task.")
     return rows

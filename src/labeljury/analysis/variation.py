@@ -1,7 +1,7 @@
 """How much each worker's reliability varies from region to region (GVLC, Eqs. 36 and 37)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,9 @@ from labeljury.data.errors import InputError, SettingError
 from labeljury.data.frames import Frame
 from labeljury.data.gold import gold_codes, task_values
 from labeljury.data.ids import factorise
-from labeljury.data.result import Result
+
+if TYPE_CHECKING:
+    from labeljury.result import Result
 from labeljury.data.votes import task_of_votes
 from labeljury.engine.memory import require_memory
 
@@ -26,7 +28,7 @@ class ReliabilityVariation:
 
 
 def reliability_variation(
-    result: Result, *, gold: Any = None, regions: Any = None
+    result: "Result", *, gold: Any = None, regions: Any = None
 ) -> ReliabilityVariation:
     """The expected Jensen-Shannon distance, from 0 to 1, between a worker's confusion rows in one
     region and overall.
@@ -74,7 +76,7 @@ def reliability_variation(
     )
 
 
-def _given_regions(result: Result, regions: Any) -> Ints:
+def _given_regions(result: "Result", regions: Any) -> Ints:
     rows = task_values(regions, "region", "regions")
     tasks = result.votes.task_ids.find(rows["task"])
     if rows["task"].is_duplicated().any():

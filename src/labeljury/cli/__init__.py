@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from labeljury import __version__
+from labeljury.cli.agreement import agreement
 from labeljury.cli.convert import convert
+from labeljury.cli.evaluate import evaluate
 from labeljury.cli.fuse import fuse
 from labeljury.cli.output import tell
 from labeljury.cli.simulate import simulate
@@ -43,5 +45,5 @@ def main() -> None:
     """Fuse the labels of people, LLM judges and rules, without reference labels."""
 
 
-for command in (fuse, convert, simulate):
+for command in (fuse, agreement, evaluate, convert, simulate):
     main.add_command(command)

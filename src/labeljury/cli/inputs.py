@@ -1,15 +1,15 @@
-"""The options of every command that reads votes, and the parsing of `--set`."""
+"""The options that commands share, and the reading of what they name."""
 
 import csv
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from labeljury.cli.output import tell
-from labeljury.data.errors import SettingError, count, listing
+from labeljury.data.errors import SettingError
 
 if TYPE_CHECKING:
     from labeljury.data.votes import Votes
@@ -53,6 +53,29 @@ _VOTE_OPTIONS = (
 items_option = click.option(
     "--with-items", is_flag=True, help="Add the items' own columns, such as their text."
 )
+model_option = click.option(
+    "--model",
+    metavar="NAME",
+    default="auto",
+    show_default=True,
+    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan or gvlc.",
+)
+gold_option = click.option(
+    "--gold",
+    metavar="FILE",
+    multiple=True,
+    help="Known labels, as task and label, or a filled review sheet. Repeatable; the later wins.",
+)
+features_option = click.option(
+    "--features", metavar="FILE", help="A row for each task: numbers, categories or text."
+)
+seed_option = click.option("--seed", type=int, metavar="N", help="The seed of any random choices.")
+threads_option = click.option(
+    "--threads", type=int, metavar="N", help="[default: one for each core]"
+)
+level_option = click.option(
+    "--level", type=float, default=0.95, metavar="P", show_default=True, help="Of the intervals."
+)
 settings_option = click.option(
     "--set",
     "settings",
@@ -63,7 +86,11 @@ settings_option = click.option(
 
 
 def vote_options(command: Command) -> Command:
-    for option in reversed(_VOTE_OPTIONS):
+    return with_options(command, _VOTE_OPTIONS)
+
+
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
         command = option(command)
     return command
 
@@ -77,25 +104,21 @@ def read_votes(inputs: Sequence[str], map: Sequence[str], **options: Any) -> "Vo
             listed = next(csv.reader([options[name].replace("\n", " ")], skipinitialspace=True), [])
             options[name] = [value.strip() for value in listed]
     votes = read(list(inputs), map=dict(_pair("--map", "OLD=NEW", m) for m in map), **options)
-    account = votes.account
-    tell(f"Read {votes.describe()} ({account.format}).")
-    if account.question is not None:
-        others = account.other_questions
-        more = f" For {listing(others)}, use --label." if others else ""
-        tell(f"Took the question '{account.question}'.{more}")
-    if account.n_gold:
-        tell(f"Found gold for {count(account.n_gold, 'task')}; --export-gold ignore leaves it out.")
-    if account.skipped:
-        reasons = ", ".join(f"{n:,} for {reason}" for reason, n in account.skipped.items())
-        tell(f"Kept {account.n_kept:,} of {count(account.n_rows, 'row')}; left out {reasons}.")
-    if account.n_repeats and "a repeat" not in account.skipped:
-        tell(
-            f"Counted {count(account.n_repeats, 'repeat')} by a worker on the same task as further "
-            "votes; --repeats first or last keeps one."
-        )
-    for note in account.notes:
-        tell(note)
+    tell(f"Read {votes.describe()} ({votes.account.format}).")
+    for sentence in votes.account.sentences():
+        tell(sentence)
     return votes
+
+
+def read_beside(
+    gold: Sequence[str], features: str | None, options: Mapping[str, Any]
+) -> tuple[list[Any], Any]:
+    """The tables of gold and of features, which may name their columns as the votes do."""
+    from labeljury.io.read import read_features, read_gold
+
+    encoding, task = options["encoding"], options["task"]
+    known = [read_gold(path, encoding, task=task, label=options["label"]) for path in gold]
+    return known, None if features is None else read_features(features, encoding, task)
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, Any]:

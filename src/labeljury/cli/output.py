@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
     from labeljury.data.votes import Votes
 
-_PREVIEW_ROWS = 12
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 output_option = click.option(
@@ -43,16 +42,13 @@ def check_paths(
 
 
 def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl.DataFrame]":
-    """Add each task's own columns. One whose name is taken gets the prefix `item_`."""
-    items = votes.items
-    if items.width == 1:
+    if votes.item_table.width == 1:
         tell("The input has no columns that describe the items.")
     for batch in batches:
-        names = {n: f"item_{n}" for n in items.columns[1:] if n in batch.columns}
-        yield batch.join(items.rename(names), "task", "left", maintain_order="left")
+        yield votes.beside_items(batch, votes.task_ids.find(batch["task"]))
 
 
-def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool) -> None:
+def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool, n_shown: int = 12) -> None:
     """Write to a file, or else as CSV to a pipe, or else as a short table to a terminal."""
     from labeljury.io.write import write_csv, write_table
 
@@ -60,13 +56,13 @@ def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool) -> None
         write_table(batches, path, raw=raw)
         tell(f"Wrote {path}.")
     elif path is None and sys.stdout.isatty():
-        _preview(batches)
+        _preview(batches, n_shown)
     else:
         write_csv(batches, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 
-def _preview(batches: "Iterable[pl.DataFrame]") -> None:
+def _preview(batches: "Iterable[pl.DataFrame]", n_shown: int) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -75,7 +71,7 @@ def _preview(batches: "Iterable[pl.DataFrame]") -> None:
     remaining = iter(batches)
     first = next(remaining)
     n_rows = first.height + sum(batch.height for batch in remaining)
-    head, console = first.head(_PREVIEW_ROWS), Console(highlight=False)
+    head, console = first.head(n_shown), Console(highlight=False)
     table, room = Table(box=box.SIMPLE_HEAD, show_edge=False), console.width
     shown: list[list[str]] = []
     for column in head:

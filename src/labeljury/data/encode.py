@@ -131,6 +131,7 @@ def encode(
         flavour,
         abstentions=abstentions,
         seconds=seconds,
+        has_class_order=given is not None or class_order is not None,
     )
 
 

@@ -1,7 +1,12 @@
 """The errors and warnings that users see, and the helpers that word them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_COLLECTORS: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+_IS_QUIET = ContextVar("is_quiet", default=False)
 
 
 class LabelJuryError(Exception):
@@ -25,7 +30,31 @@ class LabelJuryWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, LabelJuryWarning, stacklevel=2)
+    if not _IS_QUIET.get():
+        for collector in _COLLECTORS.get():
+            collector.append(message)
+        warnings.warn(message, LabelJuryWarning, stacklevel=2)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Keeps a copy of the warnings, for the report."""
+    messages: list[str] = []
+    token = _COLLECTORS.set((*_COLLECTORS.get(), messages))
+    try:
+        yield messages
+    finally:
+        _COLLECTORS.reset(token)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For a fit of our own, whose warnings the user has had or cannot act on."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
 
 
 def count(n: int, noun: str) -> str:

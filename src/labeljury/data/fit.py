@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.features import TaskFeatures
 from labeljury.data.votes import Votes
@@ -34,6 +36,9 @@ class Regions(NamedTuple):
     """Shape [worker, region, true, given]."""
     met: Floats
     """Shape [worker, region, true]: the expected number of the worker's votes there."""
+    places: Floats
+    """Shape [sampled tasks, 2]: their first two principal components."""
+    region_of_places: Ints
 
 
 class Fit(Protocol):
@@ -70,3 +75,10 @@ class Fit(Protocol):
 
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fit":
         """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""
+
+
+def posterior_of(fit: Fit, tasks: Ints) -> Floats:
+    """The posteriors of some tasks, given in ascending order."""
+    return np.concatenate(
+        [rows[tasks[(tasks >= at) & (tasks < at + len(rows))] - at] for at, rows, _ in fit.blocks()]
+    )

@@ -158,6 +158,10 @@ def _to_pandas(column: pl.Series, dtype: Any) -> Any:
     if column.dtype == pl.String and getattr(dtype, "storage", None) == "pyarrow":
         return pd.Series(pd.array(column.to_arrow(), dtype=dtype))
     plain = pd.Series(column.to_numpy(writable=True))
+    if column.null_count() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
+        return pd.Series(
+            column.to_list(), dtype="Int64" if column.dtype.is_integer() else "boolean"
+        )
     if dtype is None:
         return plain
     if dtype.name == "category":

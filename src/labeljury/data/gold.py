@@ -13,6 +13,8 @@ from labeljury.data.ids import Ids, as_text, text_of, without_fraction
 from labeljury.data.votes import Votes
 
 UNKNOWN = -1
+DECISION = "decision"
+"""The review sheet's column. Where a table has it, no other column is taken for the label."""
 
 
 def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
@@ -27,8 +29,9 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
             found = found == "true"
     else:
         table = UserTable(values, what)
+        asked = DECISION if column == "label" and DECISION in table.names else None
         names = find_columns(
-            table.names, {"task": None, column: None}, f"The {what}", options=False
+            table.names, {"task": None, column: asked}, f"The {what}", options=False
         )
         tasks, found = table.column(names["task"]), table.column(names[column])
     rows = pl.DataFrame({"task": tasks, column: found})
@@ -39,6 +42,15 @@ def find_classes(classes: Ids, labels: pl.Series) -> Ints:
     """As `Ids.find`, but 4.0 also finds the class 4."""
     exact = classes.find(labels)
     return np.where(exact < 0, classes.find(without_fraction(as_text(labels))), exact)
+
+
+def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:
+    """`known` with more gold, which has the last word. A list holds several tables."""
+    for labels in gold if isinstance(gold, list | tuple) else [gold]:
+        if labels is not None:
+            codes = gold_codes(labels, votes)
+            known = codes if known is None else np.where(codes < 0, known, codes)
+    return known
 
 
 def gold_codes(gold: Any, votes: Votes) -> Ints:

@@ -31,10 +31,30 @@ class Account:
     classes: tuple[str, ...] = ()
     n_gold: int = 0
     """The tasks whose gold came with the votes."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def n_kept(self) -> int:
         return self.n_rows - sum(self.skipped.values())
+
+    def sentences(self) -> list[str]:
+        said = []
+        if self.question is not None:
+            others = self.other_questions
+            more = f" For {listing(others)}, use --label." if others else ""
+            said.append(f"Took the question '{self.question}'.{more}")
+        if self.n_gold:
+            tasks = count(self.n_gold, "task")
+            said.append(f"Found gold for {tasks}; --export-gold ignore leaves it out.")
+        if self.skipped:
+            reasons = ", ".join(f"{n:,} for {reason}" for reason, n in self.skipped.items())
+            said.append(f"Kept {self.n_kept:,} of {count(self.n_rows, 'row')}; left out {reasons}.")
+        if self.n_repeats and "a repeat" not in self.skipped:
+            said.append(
+                f"Counted {count(self.n_repeats, 'repeat')} by a worker on the same task as "
+                "further votes; --repeats first or last keeps one."
+            )
+        return [*said, *self.notes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +81,8 @@ class Votes:
     found_gold: pl.DataFrame | None = None
     item_rows: pl.DataFrame | None = None
     """The input's other columns, with `task`, and perhaps several rows for each."""
+    has_class_order: bool = False
+    """Whether the user gave the classes their order."""
 
     @property
     def n_votes(self) -> int:
@@ -96,6 +118,10 @@ class Votes:
     @property
     def items(self) -> Frame:
         """task, and the input's other columns that have one value for each task."""
+        return self.flavour.export(self.item_table)
+
+    @cached_property
+    def item_table(self) -> pl.DataFrame:
         table = self.task_ids.values.to_frame("task")
         if self.item_rows is not None:
             code = pl.Series(self.task_ids.find(self.item_rows["task"]))
@@ -108,7 +134,18 @@ class Votes:
             codes = pl.DataFrame({"task": np.arange(self.n_tasks)})
             joined = codes.join(firsts, "task", "left", maintain_order="left")
             table = table.hstack([joined[name] for name in own if joined[name].count()])
-        return self.flavour.export(table)
+        return table
+
+    def beside_items(self, table: pl.DataFrame, tasks: Ints) -> pl.DataFrame:
+        """Add those tasks' own columns. One whose name is taken gets the prefix `item_`."""
+        if self.item_rows is None:
+            return table
+        for column in self.item_table.drop("task"):
+            name = column.name
+            while name in table.columns:
+                name = f"item_{name}"
+            table = table.with_columns(column.gather(tasks).alias(name))
+        return table
 
     def to_frame(self, *, seconds: bool = False) -> Frame:
         """The votes as task, worker and label, grouped by task; and how long each took."""
@@ -148,6 +185,16 @@ class Votes:
             label=self.label[rows],
             abstentions=None if self.abstentions is None else self.abstentions[tasks],
             seconds=None if self.seconds is None else self.seconds[rows],
+        )
+
+    def only(self, kept: Array) -> "Votes":
+        """The votes that a mask keeps. Every task, worker and class keeps its code."""
+        return replace(
+            self,
+            offsets=np.concatenate([[0], np.cumsum(kept)])[self.offsets],
+            worker=self.worker[kept],
+            label=self.label[kept],
+            seconds=None if self.seconds is None else self.seconds[kept],
         )
 
     def recoded_like(self, fitted: "Votes") -> "Votes":

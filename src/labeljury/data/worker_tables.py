@@ -15,11 +15,17 @@ def region_rows(regions: Regions) -> pl.DataFrame:
     )
 
 
-def region_worker_rows(votes: Votes, regions: Regions) -> pl.DataFrame:
+def accuracy_by_region(regions: Regions) -> Floats:
+    """Shape [worker, region]."""
     # Where a worker has no votes, the region's own mix of classes stands in for theirs.
     crowd = regions.met.sum(axis=0) + 1e-12
     mix = regions.met + 1e-9 * crowd / crowd.sum(axis=1, keepdims=True)
-    accuracy = np.einsum("wmkk,wmk->wm", regions.confusion, mix) / mix.sum(axis=2)
+    accuracy: Floats = np.einsum("wmkk,wmk->wm", regions.confusion, mix) / mix.sum(axis=2)
+    return accuracy
+
+
+def region_worker_rows(votes: Votes, regions: Regions) -> pl.DataFrame:
+    accuracy = accuracy_by_region(regions)
     worker, region = np.indices(accuracy.shape).reshape(2, -1)
     return pl.DataFrame(
         {

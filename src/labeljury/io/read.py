@@ -11,9 +11,10 @@ import polars as pl
 
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.encode import encode, from_frame
-from labeljury.data.errors import InputError, SettingError, listing, warn
+from labeljury.data.errors import InputError, SettingError, collecting, listing, warn
 from labeljury.data.extras import with_extras
 from labeljury.data.frames import Flavour, Frame, UserTable
+from labeljury.data.gold import DECISION
 from labeljury.data.ids import retype
 from labeljury.data.votes import Votes
 from labeljury.io.document import Document, parse
@@ -68,20 +69,27 @@ def read(
         kind: the kind of votes.
     """
     request = Request(**{name: value for name, value in locals().items() if name != "source"})
+    with collecting() as warnings:
+        votes = _read(source, request)
+    return replace(votes, account=replace(votes.account, warnings=tuple(warnings)))
+
+
+def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Votes:
     paths = [source] if is_path(source) else source
+    for_files = request.encoding, request.worker_from_file, request.sheet, request.gold_column
     library = "polars"
     if isinstance(source, np.ndarray):
-        rows = matrix.read(source, missing)
+        rows = matrix.read(source, request.missing)
     elif isinstance(paths, list | tuple) and all(is_path(path) for path in paths):
         _check_paths(paths)
         rows = gather(paths, request)
-    elif format == "wide" or raters is not None:
+    elif request.format == "wide" or request.raters is not None:
         rows, library = _wide_frame(source, request)
-    elif format not in (None, "long") or encoding or worker_from_file or sheet or gold_column:
+    elif request.format not in (None, "long") or any(for_files):
         raise SettingError("A frame is long or wide, and takes none of the options for files.")
     else:
         return from_frame(source, request)
-    gold = rows.gold if export_gold == "use" else None
+    gold = rows.gold if request.export_gold == "use" else None
     flavour = Flavour(library, rows.dtypes)
     votes = encode(rows.votes, request, rows.account, flavour, rows.class_order, rows.is_text)
     return with_extras(votes, gold, rows.items, request)
@@ -139,6 +147,7 @@ def _read_beside_votes(
     if "label" in wanted:
         golds = [name for name in table.columns if name.lower() in ("gold", "truth", "gold_label")]
         wanted["label"] = golds[0] if golds and "label" not in table.columns else wanted["label"]
+        wanted["label"] = DECISION if DECISION in table.columns else wanted["label"]
     names = find_columns(table.columns, wanted, document.name, options=False)
     for note in source.notes:
         warn(note)

@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.encode import as_votes
-from labeljury.data.errors import SettingError, count, listing, warn
+from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.features import Features, TaskFeatures
 from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
-from labeljury.data.gold import gold_codes
-from labeljury.data.result import Result
+from labeljury.data.gold import overlaid
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
@@ -22,6 +21,9 @@ from labeljury.engine.shards import split
 from labeljury.models.composite import GOLD, Composite
 from labeljury.models.fitted import Fitted, shard_for
 from labeljury.models.settings import check_number, check_whole, describe
+
+if TYPE_CHECKING:
+    from labeljury.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,8 @@ class Model(ABC):
 
     name: ClassVar[str]
     uses_features: ClassVar[bool] = False
+    estimates_accuracy: ClassVar[bool] = True
+    """False if all it knows of a worker is agreement with labels that they helped to choose."""
 
     seed: int = 0
 
@@ -86,32 +90,43 @@ class Model(ABC):
         gold: Any = None,
         features: Frame | None = None,
         executor: Executor | None = None,
-    ) -> Result:
+    ) -> "Result":
         """Fuse `votes`, holding the tasks in `gold` to their known labels."""
         if executor is not None and not isinstance(executor, Executor):
             raise SettingError(f"executor must be like labeljury.Threads(2), not {executor!r}.")
-        votes = as_votes(votes)
-        aligned = None
+        with collecting() as warnings:
+            votes, aligned = self._with_features(as_votes(votes), features)
+            known = overlaid(overlaid(None, votes.found_gold, votes), gold, votes)
+            _warn_if_thin(votes)
+            problem = Problem(votes, known, executor or Threads(), aligned)
+            fit = self._fit(problem)
+            if not fit.convergence.converged:
+                warn(
+                    f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
+                    "without converging. The estimate is kept; to go on, raise max_iter or tol."
+                )
+        # The one import that points up: a result is the door to analysis, saving and the report.
+        from labeljury.result import Result
+
+        return Result(self, problem, fit, tuple(warnings))
+
+    def _with_features(
+        self, votes: Votes, features: Frame | None
+    ) -> tuple[Votes, TaskFeatures | None]:
         if features is not None and self.uses_features:
-            votes, aligned = Features.of(features).join(votes)
-        elif features is not None:
+            return Features.of(features).join(votes)
+        if features is not None:
             warn(f"The model {self.name} does not use features, so they were ignored.")
-        known = None
-        for labels in (votes.found_gold, gold):  # the user's own gold has the last word
-            if labels is not None:
-                codes = gold_codes(labels, votes)
-                known = codes if known is None else np.where(codes < 0, known, codes)
-        _warn_if_thin(votes)
-        fit = self._fit(Problem(votes, known, executor or Threads(), aligned))
-        if not fit.convergence.converged:
-            warn(
-                f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
-                "without converging. The estimate is kept; to go on, raise max_iter or tol."
-            )
-        return Result(self, fit)
+        return votes, None
 
     def settings(self) -> dict[str, Any]:
         return {setting.name: describe(getattr(self, setting.name)) for setting in fields(self)}
+
+    def describe(self) -> str:
+        """The name, and the settings that are not the defaults."""
+        defaults = type(self)().settings()
+        own = [f"{key}={value}" for key, value in self.settings().items() if value != defaults[key]]
+        return f"{self.name} ({', '.join(own)})" if own else self.name
 
     @abstractmethod
     def _fit(self, problem: Problem) -> Fit: ...

@@ -20,6 +20,7 @@ class BWA(IterativeModel):
     """
 
     name: ClassVar[str] = "bwa"
+    estimates_accuracy: ClassVar[bool] = False
 
     prior_strength: float = 15.0
 

@@ -24,6 +24,7 @@ class MajorityVote(Model):
     """
 
     name: ClassVar[str] = "majority"
+    estimates_accuracy: ClassVar[bool] = False
 
     weights: Mapping[Any, float] | None = None
 

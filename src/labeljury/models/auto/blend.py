@@ -8,7 +8,7 @@ import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Convergence, Fit, TaskBlock
+from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard, whole
 from labeljury.models.auto.panel import one_voice_each
@@ -70,7 +70,10 @@ class Blend:
         require_room_for_table(self.votes)
         return confusion_of(np.asarray(sum(tally(*run) for run in self._with_votes())))
 
-    def regions(self) -> None:
+    def regions(self) -> Regions | None:
+        for _, member in self.members:
+            if (own := member.regions()) is not None:
+                return own._replace(confusion=own.confusion[self.group], met=own.met[self.group])
         return None
 
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Blend":

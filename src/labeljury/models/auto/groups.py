@@ -14,7 +14,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import Votes, sparse_counts, task_of_votes
 from labeljury.engine.random import uniforms
 
-_LEAST_OVERLAP = 20
+LEAST_OVERLAP = 20
 _LEAST_WITNESSES = 4
 _MOST_WORKERS = 1500
 _MOST_PAIRS = 2e7
@@ -22,21 +22,18 @@ _LINKS = (0.95, 0.85, 0.75, 0.65, 0.5)
 """The kappas at which workers are linked into candidate groups, tightest first."""
 
 
-class _Pairs(NamedTuple):
+class Pairs(NamedTuple):
     overlap: Floats
     kappa: Floats
 
 
 def find_groups(votes: Votes, seed: int) -> Ints:
     """Each worker's group, numbered in order of first appearance. Most groups have one member."""
-    busiest = np.sort(votes.votes_per_worker)[::-1]
-    too_few = busiest[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
-    workers = np.flatnonzero(votes.votes_per_worker > max(too_few, _LEAST_OVERLAP - 1))
-    leader = np.arange(votes.n_workers)
+    workers, leader = comparable_workers(votes), np.arange(votes.n_workers)
     if len(workers) >= 4:
-        pairs = _pairs(_sample(votes, seed), workers)
+        pairs = compare_pairs(affordable_sample(votes, seed), workers)
         for link in _LINKS:
-            linked = (pairs.kappa >= link) & (pairs.overlap >= _LEAST_OVERLAP)
+            linked = (pairs.kappa >= link) & (pairs.overlap >= LEAST_OVERLAP)
             _, cluster = connected_components(linked, directed=False)
             strangers = pairs.overlap * (cluster[:, None] != cluster)
             for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
@@ -45,7 +42,13 @@ def find_groups(votes: Votes, seed: int) -> Ints:
     return np.unique(leader, return_inverse=True)[1]
 
 
-def _sample(votes: Votes, seed: int) -> Votes:
+def comparable_workers(votes: Votes) -> Ints:
+    busiest = np.sort(votes.votes_per_worker)[::-1]
+    too_few = busiest[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
+    return np.flatnonzero(votes.votes_per_worker > max(too_few, LEAST_OVERLAP - 1))
+
+
+def affordable_sample(votes: Votes, seed: int) -> Votes:
     cost = np.diff(votes.offsets).astype(np.float64) ** 2
     cost = np.minimum(cost, _MOST_WORKERS**2 / 10)
     if cost.sum() <= _MOST_PAIRS:
@@ -54,7 +57,7 @@ def _sample(votes: Votes, seed: int) -> Votes:
     return votes.subset(np.flatnonzero(draws < _MOST_PAIRS / cost.sum()))
 
 
-def _pairs(votes: Votes, workers: Ints) -> _Pairs:
+def compare_pairs(votes: Votes, workers: Ints) -> Pairs:
     task, n_classes = task_of_votes(votes.offsets), votes.n_classes
     answer = np.unique(task * n_classes + votes.label, return_inverse=True)[1]
     saw = sparse_counts(task, votes.worker, (votes.n_tasks, votes.n_workers))[:, workers]
@@ -65,10 +68,10 @@ def _pairs(votes: Votes, workers: Ints) -> _Pairs:
     agreement = (said.T @ said).toarray() / np.maximum(overlap, 1)
     kappa = np.clip((agreement - chance) / np.maximum(1 - chance, 0.02), -1, 1)
     np.fill_diagonal(overlap, 0)
-    return _Pairs(overlap, kappa)
+    return Pairs(overlap, kappa)
 
 
-def _share_errors(pairs: _Pairs, members: Array, leaders: Ints, strangers: Floats) -> bool:
+def _share_errors(pairs: Pairs, members: Array, leaders: Ints, strangers: Floats) -> bool:
     """Whether over half of the members' noise is common to them, beyond doubt."""
     inside = np.ix_(members, members)
     # Pairs that are already known as copies must not vouch for the rest.
@@ -85,7 +88,7 @@ def _share_errors(pairs: _Pairs, members: Array, leaders: Ints, strangers: Float
     expected = max(agreed @ strangers @ agreed / total / among_outsiders, 0)
     # Outsiders who share a bias would make experts look like copies. True copies also agree with
     # one another far better than with any outsider.
-    known = met * members.sum() >= _LEAST_OVERLAP
+    known = met * members.sum() >= LEAST_OVERLAP
     kappa, doubt = agreed[known] / met[known], 1 / np.sqrt(met[known])
     expected = max(expected, (kappa - doubt).max(initial=0))
     n_seen = min(weights.sum() / members.sum(), met.sum() / 2)

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import bdtr
 
-from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import count
-from labeljury.data.fit import Fit
+from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.task_table import choose, is_top
 from labeljury.engine.random import uniforms
 from labeljury.models.auto import members
@@ -123,7 +122,7 @@ class Auto(IterativeModel):
             rest = problem.gold.copy()
             rest[tasks[hidden]] = -1
             for name, fit in self._candidates(replace(problem, gold=rest), settings).items():
-                held_out[name][hidden] = _rows(fit, tasks[hidden])
+                held_out[name][hidden] = posterior_of(fit, tasks[hidden])
 
         n_votes = np.diff(problem.votes.offsets)[tasks]
         blend = choose(pool([held_out[name] for name in chosen], n_votes, calibration))[0] == gold
@@ -134,13 +133,6 @@ class Auto(IterativeModel):
             chosen, calibration = [best], self._calibration(problem, fits, [best])
         posteriors = [held_out[name] for name in chosen]
         return chosen, calibrated_on_gold(posteriors, n_votes, gold, calibration)
-
-
-def _rows(fit: Fit, tasks: Ints) -> Floats:
-    """The posteriors of some tasks, given in ascending order."""
-    return np.concatenate(
-        [rows[tasks[(tasks >= at) & (tasks < at + len(rows))] - at] for at, rows, _ in fit.blocks()]
-    )
 
 
 def _series(names: list[str]) -> str:

@@ -52,7 +52,7 @@ def pool(posteriors: Sequence[Floats], n_votes: Ints, calibration: Calibration) 
 def side_by_side(votes: Votes, fits: Sequence[Fit]) -> Iterator[tuple[Shard, list[Floats]]]:
     """Runs of tasks with each fit's posterior, whatever the bounds of the fits' own blocks."""
     streams = [fit.blocks() for fit in fits]
-    held = [np.empty((0, votes.n_classes))] * len(fits)
+    held: list[Floats] = [np.empty((0, votes.n_classes))] * len(fits)
     first = 0
     while first < votes.n_tasks:
         held = [h if len(h) else next(s).posterior for h, s in zip(held, streams, strict=True)]

@@ -9,6 +9,7 @@ from labeljury.data.arrays import Array, Ints
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Regions
 from labeljury.data.votes import Votes
+from labeljury.models.features.preprocessing import Projection
 from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.regional import Regional
@@ -34,7 +35,12 @@ class FeatureFit(Fitted):
         met = self.statistics.workers.reshape(shape).sum(axis=1)
         region = np.concatenate([block.columns["region"] for block in self.blocks()])
         marks = self.space.preprocessing.marks(self.sample, region[self.sampled], n_regions)
-        return Regions(np.bincount(region, minlength=n_regions), marks, confusion, met)
+        sample = TaskFeatures(self.sample, np.ones(len(self.sampled), bool))
+        design = self.space.preprocessing.design(sample)
+        places = Projection.fit(design[:, 1:], 2).apply(design[:, 1:], design[:, :1])
+        places = np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
+        sizes = np.bincount(region, minlength=n_regions)
+        return Regions(sizes, marks, confusion, met, places, region[self.sampled])
 
     def _inputs(self, votes: Votes, features: TaskFeatures | None) -> dict[str, Array]:
         if features is None or not self.uses_features:

@@ -1,30 +1,29 @@
-"""The outcome of a fit, as tables."""
+"""The outcome of a fit, and the door to all that can be asked of it."""
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from labeljury.analysis.audit import Audit, audit
+from labeljury.analysis.review import review_rows
+from labeljury.analysis.workers import worker_rows
 from labeljury.data.encode import as_votes
 from labeljury.data.errors import SettingError, warn
 from labeljury.data.features import Features
 from labeljury.data.fit import Fit, Regions, TaskBlock
 from labeljury.data.frames import Frame
-from labeljury.data.task_table import column_of, full_rows, label_rows, probability_rows
+from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
 from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
+from labeljury.io.source import PathLike
+from labeljury.models.base import Model, Problem
 
-
-class Settings(Protocol):
-    """What a result needs to know of its model."""
-
-    @property
-    def name(self) -> str: ...
-
-    def settings(self) -> dict[str, Any]: ...
+if TYPE_CHECKING:
+    from labeljury.report.page import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +34,10 @@ class Result:
     files). Each access gives a copy.
     """
 
-    model: Settings
+    model: Model
+    _problem: Problem
     _fit: Fit
+    _warnings: tuple[str, ...] = ()
 
     @property
     def votes(self) -> Votes:
@@ -77,13 +78,9 @@ class Result:
 
     @property
     def workers(self) -> Frame:
-        """worker, n_votes, accuracy, then the model's own columns."""
-        table = pl.DataFrame(
-            {"worker": self.votes.worker_ids.values, "n_votes": self.votes.votes_per_worker}
-        )
-        columns = self._fit.worker_columns()
+        """worker, n_votes, accuracy with its 90% interval, the model's own columns, and flags."""
         return self.votes.flavour.export(
-            table.with_columns(column_of(name, values) for name, values in columns.items())
+            self._workers, worst_true="label", worst_given="label", copy_of="worker"
         )
 
     @property
@@ -110,12 +107,30 @@ class Result:
 
     @property
     def frequencies(self) -> Frame:
-        """label, frequency: the estimated share of the tasks that is in each class."""
-        total = sum(block.posterior.sum(axis=0) for block in self._fit.blocks())
-        table = pl.DataFrame(
-            {"label": self.votes.class_ids.values, "frequency": total / self.votes.n_tasks}
+        """label, frequency (corrected for worker error), its 90% interval, and the plain share."""
+        return self.votes.flavour.export(self._audit.frequency_rows(self.votes))
+
+    def review(self, n: int | None = None) -> Frame:
+        """The `n` tasks that most need a person, with a `decision` column to fill in.
+
+        Gold that the workers contradict comes first. The filled table can be given as gold.
+        """
+        table = review_rows(self._fit, self._problem, n)
+        return self.votes.flavour.export(table, suggested="label", runner_up="label")
+
+    def report(self, path: PathLike | None = None) -> "Report":
+        """One offline HTML page, written to `path` if that is given."""
+        from labeljury.report.facts import Facts
+        from labeljury.report.page import make_report  # matplotlib is slow to import
+
+        warnings = (*self.votes.account.warnings, *self._warnings)
+        tables = self._labels, self._workers
+        report = make_report(
+            Facts(self.model, self._problem, self._fit, self._audit, *tables, warnings)
         )
-        return self.votes.flavour.export(table)
+        if path is not None:
+            report.save(path)
+        return report
 
     def batches(self) -> Iterator[Frame]:
         """The table that `labeljury fuse` writes, in pieces of bounded size."""
@@ -167,6 +182,19 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self.model.name}: {self.votes.describe()}>"
+
+    def _repr_html_(self) -> str:
+        from labeljury.report.notebook import summary_html
+
+        return summary_html(self.votes.describe(), self.summary(), self._labels.head(5))
+
+    @cached_property
+    def _audit(self) -> Audit:
+        return audit(self._fit, self._problem, self.model.seed)
+
+    @cached_property
+    def _workers(self) -> pl.DataFrame:
+        return worker_rows(self._fit, self._problem, self._audit, self.model.estimates_accuracy)
 
     def _regions(self) -> Regions:
         if self._any_regions is None:

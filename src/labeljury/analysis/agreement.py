@@ -1,0 +1,130 @@
+"""The table of agreement statistics, with bootstrap intervals."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.analysis.coefficients import Patterns, Sums, cohen
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.errors import InputError, count, warn
+from labeljury.data.votes import Votes, task_of_votes
+
+_MOST_CELLS = 4_000_000
+_SCHEMA: dict[str, Any] = {
+    "statistic": pl.String,
+    **dict.fromkeys(("value", "low", "high"), pl.Float64),
+    **dict.fromkeys(("n_tasks", "label", "worker", "other_worker"), pl.Int64),
+}
+
+
+def agreement_rows(
+    votes: Votes, level: float, n_resamples: int, max_workers: int, seed: int
+) -> pl.DataFrame:
+    votes = _last_of_repeats(votes)
+    if not np.any(np.diff(votes.offsets) > 1):
+        raise InputError(
+            "No task has votes from two workers, so there is no agreement to measure. Check that "
+            "the task column has the same id for the same item."
+        )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rows = [
+            *_of_crowd(votes, level, n_resamples, seed),
+            *_of_pairs(votes, max_workers, level, n_resamples, seed),
+        ]
+    table = pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+    return table.with_columns(
+        label=votes.class_ids.values.gather(table["label"]),
+        **{
+            name: votes.worker_ids.values.gather(table[name]) for name in ("worker", "other_worker")
+        },
+    )
+
+
+def _of_crowd(votes: Votes, level: float, n_resamples: int, seed: int) -> Iterator[tuple[Any, ...]]:
+    patterns = Patterns(votes)
+    runs = [
+        _statistics(Sums(patterns, weights), votes)
+        for weights in _resamples(patterns.n_tasks, n_resamples, seed)
+    ]
+    shared = patterns.n_tasks * patterns.is_shared
+    with_class = (shared @ patterns.counts.sign()).astype(int)
+    values = {key: np.concatenate([run[key] for run in runs]) for key in runs[0]}
+    for (name, by_class), own in values.items():
+        if not by_class:
+            yield name, *_estimate(own[:, 0], level), int(shared.sum()), None, None, None
+    for k in range(votes.n_classes):
+        for (name, by_class), own in values.items():
+            if by_class:
+                yield name, *_estimate(own[:, k], level), int(with_class[k]), k, None, None
+
+
+def _statistics(sums: Sums, votes: Votes) -> dict[tuple[str, bool], Floats]:
+    numbers = votes.class_ids.text.cast(pl.Float64, strict=False).to_numpy()
+    are_numbers, unknown = np.isfinite(numbers).all(), np.full((len(sums.weights), 1), np.nan)
+    either = {
+        "percent_agreement": sums.percent,
+        "fleiss_kappa": sums.fleiss,
+        "gwet_ac1": sums.gwet,
+        "krippendorff_nominal": sums.nominal_alpha,
+    }
+    return {
+        **{(name, by): statistic(by) for name, statistic in either.items() for by in (False, True)},
+        ("krippendorff_ordinal", False): (
+            sums.ordinal_alpha() if are_numbers or votes.has_class_order else unknown
+        ),
+        ("krippendorff_interval", False): sums.interval_alpha(numbers) if are_numbers else unknown,
+    }
+
+
+def _of_pairs(
+    votes: Votes, max_workers: int, level: float, n_resamples: int, seed: int
+) -> Iterator[tuple[Any, ...]]:
+    if votes.n_workers > max_workers > 0:
+        warn(
+            f"Cohen's kappa is given for the {max_workers} busiest of {votes.n_workers:,} workers. "
+            "For more, raise --max-workers."
+        )
+    busiest = np.sort(np.argsort(-votes.votes_per_worker, kind="stable")[:max_workers])
+    task = task_of_votes(votes.offsets)
+    rows = {worker: np.flatnonzero(votes.worker == worker) for worker in busiest.tolist()}
+    for one, other in combinations(rows, 2):
+        _, here, there = np.intersect1d(task[rows[one]], task[rows[other]], True, True)
+        if len(here) > 1:
+            first, second = votes.label[rows[one][here]], votes.label[rows[other][there]]
+            cells, n = np.unique(first.astype(np.int64) << 16 | second, return_counts=True)
+            runs = [cohen(cells >> 16, cells & 0xFFFF, w) for w in _resamples(n, n_resamples, seed)]
+            estimate = _estimate(np.concatenate(runs)[:, 0], level)
+            yield "cohen_kappa", *estimate, len(here), None, one, other
+
+
+def _resamples(counts: Ints, n_resamples: int, seed: int) -> Iterator[Floats]:
+    """The counts themselves, and then batches of the tasks drawn again with replacement."""
+    yield 1.0 * counts[None, :]
+    rng, batch = np.random.default_rng(seed), max(_MOST_CELLS // len(counts), 1)
+    for done in range(0, n_resamples, batch):
+        size = min(batch, n_resamples - done)
+        yield 1.0 * rng.multinomial(counts.sum(), counts / counts.sum(), size)
+
+
+def _estimate(values: Floats, level: float) -> tuple[float, ...]:
+    """The first value, and the percentile interval of those of the rest that are defined."""
+    resampled = values[1:][np.isfinite(values[1:])]
+    if not len(resampled) or not np.isfinite(values[0]):
+        return float(values[0]) if np.isfinite(values[0]) else np.nan, np.nan, np.nan
+    return float(values[0]), *np.quantile(resampled, [(1 - level) / 2, (1 + level) / 2]).tolist()
+
+
+def _last_of_repeats(votes: Votes) -> Votes:
+    if not votes.account.n_repeats:
+        return votes
+    task = task_of_votes(votes.offsets)
+    kept = pl.Series(task * votes.n_workers + votes.worker).is_last_distinct().to_numpy()
+    if not kept.all():
+        warn(
+            f"Agreement is between workers, so left out {count(int(np.sum(~kept)), 'repeat')}, "
+            "keeping each worker's last vote on a task."
+        )
+    return votes.only(kept)

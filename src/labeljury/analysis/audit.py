@@ -1,0 +1,149 @@
+"""How accurate each worker is and how common each class, with the uncertainty of both.
+
+A fit's posterior takes its workers' parameters as known, and some models have none, so the
+intervals come from a sampler that starts at the fit's labels. Where the sampler is too costly, or
+wanders off from those labels, they come from the fit's posterior alone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import betaincinv
+
+from labeljury.analysis.copies import find_copies
+from labeljury.analysis.sampler import Crowd, count_outcomes, sweeps
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.fit import Fit
+from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes
+from labeljury.engine.shards import Shard, whole
+from labeljury.models.auto.members import are_rules
+from labeljury.models.auto.panel import one_voice_each
+from labeljury.models.base import Problem
+
+LEVEL = 0.9
+_FEWEST_SWEEPS, _MOST_SWEEPS = 60, 600
+_WORK = 3e8
+"""The budget for all sweeps, in votes x classes. A worker's class costs as much as 50 votes."""
+_MOST_OVERTURNED = 0.2
+
+
+class Belief(NamedTuple):
+    """About proportions: each is a Beta distribution with this mean and variance."""
+
+    mean: Floats
+    variance: Floats
+
+    @classmethod
+    def beta(cls, yes: Floats, no: Floats) -> "Belief":
+        mean = yes / (yes + no)
+        return cls(mean, mean * (1 - mean) / (yes + no + 1))
+
+    def interval(self) -> tuple[Floats, Floats]:
+        mean = np.clip(self.mean, 1e-9, 1 - 1e-9)
+        size = np.maximum(mean * (1 - mean) / np.maximum(self.variance, 1e-18) - 1, 1e-3)
+        low, high = (
+            betaincinv(mean * size, (1 - mean) * size, (1 + side * LEVEL) / 2) for side in (-1, 1)
+        )
+        return np.minimum(low, self.mean), np.maximum(high, self.mean)
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    accuracy: Belief
+    n_right: Floats
+    """Each worker's expected number of right votes."""
+    frequencies: Belief
+    shares: Floats
+    """The mean of the fit's own posterior."""
+    labels: Ints
+    group: Ints
+    """Each worker's group of near copies."""
+    is_sampled: bool = False
+
+    def frequency_rows(self, votes: Votes) -> pl.DataFrame:
+        low, high = self.frequencies.interval()
+        columns = {"frequency": self.frequencies.mean, "low": low, "high": high}
+        return pl.DataFrame({"label": votes.class_ids.values, **columns, "share": self.shares})
+
+
+def with_votes(fit: Fit) -> Iterator[tuple[Shard, Floats]]:
+    for first, posterior, _ in fit.blocks():
+        yield whole(fit.votes, {}, first, first + len(posterior)), posterior
+
+
+def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
+    votes = problem.votes
+    plain, crowd = _from_posterior(fit, seed)
+    work = (votes.n_votes + 50 * votes.n_workers + 10 * votes.n_classes) * votes.n_classes
+    n_sweeps = min(int(_WORK / work), _MOST_SWEEPS)
+    if n_sweeps < _FEWEST_SWEEPS or votes.n_classes < 2 or are_rules(votes):
+        return plain
+    return _sampled(plain, problem, crowd, n_sweeps, seed) or plain
+
+
+def _from_posterior(fit: Fit, seed: int) -> tuple[Audit, Crowd]:
+    """Doubt about a task's class takes that much away from its worth as evidence (Louis, 1982)."""
+    votes, labels = fit.votes, []
+    of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
+    for shard, posterior in with_votes(fit):
+        right = posterior[shard.task(), shard.label]
+        of_workers += shard.by_worker(right), shard.by_worker(right * (1 - right))
+        of_classes += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
+        labels.append(choose(posterior)[0])
+    crowd = _crowd(of_workers[0], votes)
+    accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
+    n_classes = votes.n_classes
+    frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
+    shares, group = of_classes[0] / votes.n_tasks, find_copies(votes, accuracy.mean, seed)
+    return Audit(accuracy, of_workers[0], frequencies, shares, np.concatenate(labels), group), crowd
+
+
+def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> Belief:
+    total, doubt = sums
+    mean = (total + yes) / (n + yes + no)
+    spread = np.maximum(mean * (1 - mean), 1e-12)
+    return Belief(mean, spread / (np.maximum(n - doubt / spread, 0) + yes + no + 1))
+
+
+def _crowd(n_right: Floats, votes: Votes) -> Crowd:
+    """Worth three votes, at the workers' mean. One made-up middling worker keeps it off 1."""
+    weights = votes.votes_per_worker / (votes.votes_per_worker + 3)
+    middling = (1 + 1 / max(votes.n_classes, 2)) / 2
+    total = np.sum(weights * n_right / np.maximum(votes.votes_per_worker, 1)) + middling
+    mean = float(total / (weights.sum() + 1))
+    return Crowd(3 * mean, 3 * (1 - mean))
+
+
+def _sampled(
+    plain: Audit, problem: Problem, crowd: Crowd, n_sweeps: int, seed: int
+) -> Audit | None:
+    votes, n_votes = problem.votes, problem.votes.votes_per_worker
+    chain = sweeps(one_voice_each(votes, plain.group), problem.gold, plain.labels, crowd, seed)
+    voted = np.diff(votes.offsets) > 0
+    n_kept_label = np.zeros(votes.n_tasks)
+    n_right, n_in_class = [], []
+    # Neighbouring sweeps are much alike, so every second one is enough.
+    for classes in islice(chain, n_sweeps // 4, n_sweeps, 2):
+        n_right.append(count_outcomes(votes, classes)[0][..., 1].sum(axis=1))
+        n_in_class.append(np.bincount(classes[voted], minlength=votes.n_classes))
+        n_kept_label += classes == plain.labels
+    if np.mean(n_kept_label[voted] < 0.1 * len(n_right)) > _MOST_OVERTURNED:
+        return None
+    right, sizes = np.array(n_right), np.array(n_in_class) + 1 / votes.n_classes
+    return replace(
+        plain,
+        accuracy=_mixed(Belief.beta(right + crowd.right, n_votes - right + crowd.wrong)),
+        n_right=right.mean(axis=0),
+        frequencies=_mixed(Belief.beta(sizes, voted.sum() + 1 - sizes)),
+        is_sampled=True,
+    )
+
+
+def _mixed(each: Belief) -> Belief:
+    """Over the sweeps: the mean of the variances, and the variance of the means."""
+    return Belief(each.mean.mean(axis=0), each.variance.mean(axis=0) + each.mean.var(axis=0))

@@ -1,0 +1,106 @@
+"""Agreement coefficients as functions of weights on the tasks, so that a bootstrap is a product.
+
+Tasks with the same counts of votes are one *pattern*. Weights are [resamples, patterns].
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labeljury.data.arrays import Array, Floats
+from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+
+
+class Patterns:
+    def __init__(self, votes: Votes) -> None:
+        task = task_of_votes(votes.offsets)
+        salts = np.random.default_rng(0).integers(2**64, size=votes.n_classes, dtype=np.uint64)
+        hashes = np.zeros(votes.n_tasks, np.uint64)
+        np.add.at(hashes, task, salts[votes.label])
+        voted = np.flatnonzero(np.diff(votes.offsets))
+        _, first, self.n_tasks = np.unique(hashes[voted], return_index=True, return_counts=True)
+        some = votes.subset(voted[first])
+        shape = (len(first), votes.n_classes)
+        self.counts = sparse_counts(task_of_votes(some.offsets), some.label, shape)
+        self.size = np.diff(some.offsets).astype(np.float64)
+        self.is_shared = self.size > 1
+
+    def scaled(self, factors: Array, matrix: Any = None) -> Any:
+        return sparse.diags_array(1.0 * factors) @ (self.counts if matrix is None else matrix)
+
+    @cached_property
+    def per_other(self) -> Floats:
+        return self.is_shared / np.maximum(self.size - 1, 1)
+
+    @cached_property
+    def disagreeing(self) -> Any:
+        """Shape [pattern, class]: ordered pairs of votes, the first for the class and the second
+        not."""
+        return self.scaled(self.size) - self.counts.power(2)
+
+
+class Sums:
+    """Each statistic has a row for each resample. Those by class set one class against the rest."""
+
+    def __init__(self, patterns: Patterns, weights: Floats) -> None:
+        self.patterns, self.weights = patterns, weights
+        pairs = patterns.scaled(patterns.per_other / patterns.size, patterns.disagreeing)
+        self.disagreement: Floats = weights @ pairs / (weights @ patterns.is_shared)[:, None]
+        self.shares = weights @ patterns.scaled(1 / patterns.size) / weights.sum(1, keepdims=True)
+        self.n_pairable = weights @ patterns.scaled(patterns.is_shared)
+        self.off_diagonal = weights @ patterns.scaled(patterns.per_other, patterns.disagreeing)
+        self.n = self.n_pairable.sum(axis=1, keepdims=True)
+
+    def percent(self, by_class: bool) -> Floats:
+        """By class it is specific agreement: the chance that a vote for the class is seconded."""
+        if by_class:
+            return np.asarray(1 - self.off_diagonal / self.n_pairable)
+        return 1 - _total(self.disagreement)
+
+    def fleiss(self, by_class: bool) -> Floats:
+        return _corrected(self.disagreement, self.shares * (1 - self.shares), by_class)
+
+    def gwet(self, by_class: bool) -> Floats:
+        spread: Floats = self.shares * (1 - self.shares)
+        if by_class:
+            return 1 - 2 * self.disagreement / (1 - 2 * spread)
+        chance = _total(spread) / (spread.shape[1] - 1)
+        return _corrected(_total(self.disagreement), 1 - chance, by_class)
+
+    def nominal_alpha(self, by_class: bool) -> Floats:
+        expected = self.n_pairable * (self.n - self.n_pairable) / (self.n - 1)
+        return _corrected(self.off_diagonal, expected, by_class)
+
+    def ordinal_alpha(self) -> Floats:
+        """The ordinal metric is the interval metric on mid-ranks."""
+        return self.interval_alpha(self.n_pairable.cumsum(axis=1) - self.n_pairable / 2)
+
+    def interval_alpha(self, values: Floats) -> Floats:
+        patterns = self.patterns
+        values = values - _total(self.n_pairable * values) / self.n
+        within = patterns.size * (values**2 @ patterns.counts.T) - (values @ patterns.counts.T) ** 2
+        observed = _total(self.weights * patterns.per_other * within)
+        expected = self.n * _total(self.n_pairable * values**2) / (self.n - 1)
+        return _corrected(observed, expected, by_class=True)
+
+
+def cohen(first: Any, second: Any, counts: Floats) -> Floats:
+    """Kappa for each row of `counts`, whose columns are pairs of answers."""
+    classes, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
+    cells, shape = np.arange(len(first)), (len(first), len(classes))
+    shares = counts / _total(counts)
+    own, other = (shares @ sparse_counts(cells, said, shape) for said in np.split(codes, 2))
+    return _corrected(_total(shares * (first != second)), 1 - _total(own * other), by_class=True)
+
+
+def _corrected(observed: Floats, expected: Floats, by_class: bool) -> Floats:
+    """1 - observed / expected disagreement; NaN where none could be expected."""
+    if not by_class:
+        observed, expected = _total(observed), _total(expected)
+    return 1 - observed / np.where(expected > 1e-12, expected, np.nan)
+
+
+def _total(values: Floats) -> Floats:
+    return np.asarray(values.sum(axis=1, keepdims=True))

@@ -1,0 +1,92 @@
+"""Workers who give another's answers, mistakes included.
+
+`Auto` merges only groups that would sway its labels. A flag has to see a single copier on fifty
+tasks, so each close pair is also tested against what the other workers made of those tasks.
+"""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import logsumexp, softmax
+
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.models.auto.groups import (
+    LEAST_OVERLAP,
+    affordable_sample,
+    comparable_workers,
+    compare_pairs,
+    find_groups,
+)
+
+_LEAST_KAPPA = 0.7
+_MOST_TASKS = 500
+_ACCURACIES = np.linspace(0.01, 0.99, 50)[:, None]
+_FIDELITIES = np.array([0.93, 0.97, 0.995])[:, None]
+_LEAST_DOUBT = 0.01
+"""However many others agree, they are wrong this often."""
+_LOG_ODDS = 2.0
+
+
+def find_copies(votes: Votes, accuracy: Floats, seed: int) -> Ints:
+    """Each worker's group. Most have one member."""
+    group, workers = find_groups(votes, seed), comparable_workers(votes)
+    if len(workers) < 3 or votes.n_classes < 2:
+        return group
+    sample = affordable_sample(votes, seed)
+    pairs = compare_pairs(sample, workers)
+    kappa = np.where(pairs.overlap >= LEAST_OVERLAP, pairs.kappa, 0)
+    closeness = kappa - 1 / np.sqrt(np.maximum(pairs.overlap, 1))
+    is_closest = (kappa >= _LEAST_KAPPA) & (closeness >= np.sort(closeness)[:, [-2]])
+    candidates = workers[np.argwhere(np.triu(is_closest | is_closest.T))]
+    candidates = candidates[group[candidates[:, 0]] != group[candidates[:, 1]]]
+    if not len(candidates):
+        return group
+    # The more partners a worker could have, the less likely that any given one is copied.
+    needed = _LOG_ODDS + np.log(np.count_nonzero(kappa) / len(workers) + 1)
+    test = _Test(sample, accuracy)
+    links = group[candidates[[test.log_bayes_factor(*pair) > needed for pair in candidates]]]
+    graph = sparse_counts(links[:, 0], links[:, 1], (int(group.max()) + 1,) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1][group])
+
+
+class _Test:
+    def __init__(self, votes: Votes, accuracy: Floats) -> None:
+        self.votes, self.task = votes, task_of_votes(votes.offsets)
+        accuracy = np.clip(accuracy, 0.03, 0.97)
+        self.weight = np.log(accuracy * (votes.n_classes - 1) / (1 - accuracy))
+        by_worker = np.argsort(votes.worker, kind="stable")
+        self.rows = np.split(by_worker, np.cumsum(votes.votes_per_worker))
+
+    def log_bayes_factor(self, one: int, other: int) -> float:
+        """For copying, against two workers of one accuracy who err independently."""
+        votes, n_wrong = self.votes, self.votes.n_classes - 1
+        tasks, here, there = np.intersect1d(
+            self.task[self.rows[one]], self.task[self.rows[other]], return_indices=True
+        )
+        kept = np.arange(len(tasks))
+        if len(tasks) > _MOST_TASKS:
+            kept = np.argsort(votes.task_ids.keys[tasks], kind="stable")[:_MOST_TASKS]
+        first, second = votes.label[self.rows[one][here]], votes.label[self.rows[other][there]]
+        first, second = first[kept], second[kept]
+        truth, rows = self._by_others(tasks[kept], one, other), np.arange(len(kept))
+        p_first, p_second, same = truth[rows, first], truth[rows, second], first == second
+        right, wrong = _ACCURACIES, (1 - _ACCURACIES) / n_wrong
+        p_either = p_first + p_second * ~same
+        apart = p_either * right * np.where(same, right, wrong) + (1 - p_either) * wrong**2
+        originals = [_evidence(p * right + (1 - p) * wrong) for p in (p_first, p_second)]
+        copying = _evidence(np.where(same, _FIDELITIES, (1 - _FIDELITIES) / n_wrong))
+        return float(logsumexp(originals) - np.log(2) + copying - _evidence(apart))
+
+    def _by_others(self, tasks: Ints, one: int, other: int) -> Floats:
+        some, n_classes = self.votes.subset(tasks), self.votes.n_classes
+        weights = self.weight[some.worker] * (some.worker != one) * (some.worker != other)
+        scores = sparse_counts(
+            task_of_votes(some.offsets), some.label, (len(tasks), n_classes), weights
+        )
+        posterior: Floats = softmax(scores.toarray(), axis=1)
+        return posterior + _LEAST_DOUBT * (1 / n_classes - posterior)
+
+
+def _evidence(chances: Floats) -> float:
+    """From [hypothesis, task]: the log likelihood, averaged over the hypotheses."""
+    return float(logsumexp(np.log(chances).sum(axis=1)) - np.log(len(chances)))

@@ -1,0 +1,161 @@
+"""Scoring labels on gold that the fit never saw."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtr, ndtri
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import InputError, count, listing, warn
+from labeljury.data.fit import Fit, posterior_of
+from labeljury.data.gold import find_classes, task_values
+from labeljury.data.ids import Ids, as_text
+from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes, task_of_votes
+
+N_BINS = 10
+_LEAST_CHANCE = 1e-6
+"""The log loss counts a lower probability as this, so that one flat 0 does not make it infinite."""
+_SCHEMA: dict[str, Any] = {
+    "model": pl.String,
+    "worker": pl.Int64,
+    "n_gold": pl.Int64,
+    **dict.fromkeys(
+        ("accuracy", "accuracy_low", "accuracy_high", "macro_f1", "log_loss", "calibration_error"),
+        pl.Float64,
+    ),
+    "n_better": pl.Int64,
+    "n_worse": pl.Int64,
+    "p_value": pl.Float64,
+}
+
+
+class Answers(NamedTuple):
+    """One contestant's answers on some of the gold tasks."""
+
+    rows: Ints
+    label: Ints
+    posterior: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    """The gold tasks that have votes. A label that no worker gave is a class past the last."""
+
+    votes: Votes
+    tasks: Ints
+    truth: Ints
+
+    @classmethod
+    def of(cls, votes: Votes, gold: Any) -> "Exam":
+        rows = task_values(gold, "label", "gold")
+        task = votes.task_ids.find(rows["task"])
+        scored = (task >= 0) & (np.diff(votes.offsets)[task] > 0)
+        if not scored.any():
+            raise InputError(
+                "No task of the gold has votes. The gold has "
+                f"{listing(rows['task'].to_list(), 3)}; "
+                f"the votes have {listing(votes.task_ids.values.to_list(), 3)}. Use the same ids."
+            )
+        if not scored.all():
+            warn(f"Did not score the gold of {count(int(np.sum(~scored)), 'task')} with no votes.")
+        rows, task = rows.filter(scored), task[scored]
+        truth = find_classes(votes.class_ids, rows["label"])
+        if (truth < 0).any():
+            strange = Ids(as_text(rows["label"].filter(truth < 0)).unique(maintain_order=True))
+            found = f"the label {listing(strange.values.to_list())}, which no worker gave"
+            if (truth < 0).all():
+                raise InputError(
+                    f"The gold has only {found}. Spell it as in {listing(votes.classes)}."
+                )
+            warn(f"The gold has {found}, so those tasks count as wrong for everyone.")
+            truth = np.where(truth < 0, votes.n_classes + strange.find(rows["label"]), truth)
+        task, truth = np.unique(np.stack([task, truth]), axis=1)
+        if len(twice := task[1:][task[1:] == task[:-1]]):
+            raise InputError(
+                "The gold gives different labels to the task "
+                f"{listing(votes.task_ids.values.gather(twice).to_list(), 5)}. Keep one for each."
+            )
+        return cls(votes, task, truth)
+
+    def answers_of(self, fit: Fit) -> Answers:
+        posterior = posterior_of(fit, self.tasks)
+        return Answers(np.arange(len(self.tasks)), choose(posterior)[0], posterior)
+
+    def workers_answers(self) -> dict[int, Answers]:
+        """Of a worker's repeats, the last counts."""
+        some = self.votes.subset(self.tasks)
+        votes = {"worker": some.worker, "row": task_of_votes(some.offsets), "label": some.label}
+        rows = pl.DataFrame(votes).unique(["worker", "row"], keep="last", maintain_order=True)
+        return {
+            worker: Answers(own["row"].to_numpy(), own["label"].to_numpy())
+            for (worker,), own in rows.partition_by("worker", as_dict=True).items()
+        }
+
+    def is_right(self, answers: Answers) -> Array:
+        return np.asarray(answers.label == self.truth[answers.rows])
+
+    def score(self, answers: Answers, majority: Answers, level: float) -> tuple[Any, ...]:
+        right, truth = self.is_right(answers), self.truth[answers.rows]
+        baseline = self.is_right(majority)[answers.rows]
+        n_better, n_worse = int(np.sum(right & ~baseline)), int(np.sum(baseline & ~right))
+        log_loss = calibration = None
+        if answers.posterior is not None:
+            is_class = truth < self.votes.n_classes
+            chance = answers.posterior[answers.rows, truth * is_class] * is_class
+            log_loss = -float(np.log(np.maximum(chance, _LEAST_CHANCE)).mean())
+            n, confidence, n_right = calibration_bins(answers.posterior.max(axis=1), right)
+            calibration = float(np.abs(confidence - n_right).sum() / n.sum())
+        return (
+            len(right),
+            float(right.mean()),
+            *map(float, wilson(right.sum(), len(right), level)),
+            _macro_f1(answers.label, truth),
+            log_loss,
+            calibration,
+            n_better,
+            n_worse,
+            None if answers is majority else float(bdtr(n_worse, n_better + n_worse, 0.5)),
+        )
+
+
+def evaluation_rows(
+    exam: Exam, models: list[tuple[str, Answers]], level: float, all_workers: bool
+) -> pl.DataFrame:
+    """The first of `models` is majority. The best worker has the highest low end of accuracy."""
+    majority, workers = models[0][1], exam.workers_answers()
+    rows = [(name, None, *exam.score(own, majority, level)) for name, own in models]
+    floors = {
+        w: wilson(exam.is_right(own).sum(), len(own.rows), level)[0] for w, own in workers.items()
+    }
+    ranked = sorted(workers, key=lambda worker: -float(floors[worker]))
+    for place, worker in enumerate(ranked if all_workers else ranked[:1]):
+        name = "worker" if place else "best worker"
+        rows.append((name, worker, *exam.score(workers[worker], majority, level)))
+    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return table.with_columns(worker=exam.votes.worker_ids.values.gather(table["worker"]))
+
+
+def calibration_bins(confidence: Floats, right: Array) -> tuple[Array, Array, Array]:
+    """In each tenth of confidence: the tasks, their summed confidence, and the right ones."""
+    bins = np.minimum((confidence * N_BINS).astype(int), N_BINS - 1)
+    n, total, n_right = (np.bincount(bins, each, N_BINS) for each in (None, confidence, right))
+    return n, total, n_right
+
+
+def wilson(n_right: Any, n: Any, level: float) -> tuple[Floats, Floats]:
+    z = ndtri((1 + level) / 2)
+    centre = (n_right + z**2 / 2) / (n + z**2)
+    reach = z * np.sqrt(n_right * (n - n_right) / n + z**2 / 4) / (n + z**2)
+    return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+
+
+def _macro_f1(label: Ints, truth: Ints) -> float:
+    """Over the classes that are among the answers or the gold."""
+    n_classes = max(int(label.max()), int(truth.max())) + 1
+    said, were, hits = (
+        np.bincount(each, minlength=n_classes) for each in (label, truth, truth[label == truth])
+    )
+    return float(np.mean(2 * hits[said + were > 0] / (said + were)[said + were > 0]))

@@ -1,0 +1,103 @@
+"""Flags on workers, each with its evidence. They are advice, and change no label."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import bdtrc
+
+from labeljury.analysis.audit import Audit
+from labeljury.analysis.conduct import Conduct
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import count
+from labeljury.data.votes import Votes, task_of_votes
+from labeljury.models.auto.members import are_rules
+
+GUESSING, CONSTANT, ADVERSARIAL, COPY, TOO_FEW = (
+    "guessing",
+    "constant",
+    "adversarial",
+    "copy",
+    "too few votes",
+)
+_LEAST_VOTES = 10
+_CONSTANT_SHARE = 0.95
+_BEYOND_DOUBT = 2.33
+"""Standard errors."""
+
+
+def originals(votes: Votes, audit: Audit) -> Ints:
+    """Whom each worker seems to copy, or -1. A group's busiest, or else best, is its original."""
+    order = np.lexsort((-audit.n_right.round(6), -votes.votes_per_worker, audit.group))
+    leader = order[np.unique(audit.group[order], return_index=True)[1]][audit.group]
+    return np.where(leader == np.arange(votes.n_workers), -1, leader)
+
+
+def flags(
+    votes: Votes, audit: Audit, conduct: Conduct, n_gold: Ints
+) -> Iterator[tuple[int, str, str]]:
+    """Worker, flag and evidence."""
+    n_votes = np.maximum(votes.votes_per_worker, 1)
+    n_checked = np.maximum(conduct.n_shared, n_gold).astype(np.int64)
+    for worker in np.flatnonzero(n_checked < _LEAST_VOTES).tolist():
+        yield worker, TOO_FEW, f"{count(n_checked[worker], 'vote')} to check against others or gold"
+
+    n_favourite = np.rint(conduct.favourite_share * n_votes)
+    usual = np.clip(np.nan_to_num(conduct.others_share, nan=1), 0, 1)
+    is_constant = (conduct.favourite_share >= _CONSTANT_SHARE) & (n_checked >= _LEAST_VOTES)
+    # Where one class is very common, a careful worker also gives it nearly always.
+    is_constant &= not are_rules(votes)
+    is_constant &= (1 - conduct.favourite_share < (1 - usual) / 8) & (
+        bdtrc(n_favourite - 1, n_votes, usual) < 1e-3
+    )
+    for worker in np.flatnonzero(is_constant).tolist():
+        yield (
+            worker,
+            CONSTANT,
+            f"answered '{votes.class_ids.text[int(conduct.favourite[worker])]}' on "
+            f"{conduct.favourite_share[worker]:.0%} of their tasks, where others did on "
+            f"{usual[worker]:.0%}",
+        )
+
+    accuracy = audit.n_right / n_votes
+    judged = (n_checked >= _LEAST_VOTES) & ~is_constant & (conduct.favourite_share < 1)
+    guesses, opposes = _at_or_below_chance(accuracy, conduct.chance, n_votes, audit)
+    for flag, flagged in ((GUESSING, guesses), (ADVERSARIAL, opposes)):
+        for worker in np.flatnonzero(flagged & judged).tolist():
+            yield (
+                worker,
+                flag,
+                f"about {accuracy[worker]:.0%} right in {count(n_votes[worker], 'vote')}, where "
+                f"blind answers would be {conduct.chance[worker]:.0%}",
+            )
+    yield from _copies(votes, originals(votes, audit))
+
+
+def _at_or_below_chance(
+    accuracy: Floats, chance: Floats, n_votes: Ints, audit: Audit
+) -> tuple[Array, Array]:
+    """Guessers are near chance and clearly below the usual worker. Adversaries are below chance."""
+    lead, best_lead = accuracy - chance, 1 - np.sum(audit.frequencies.mean**2)
+    error = np.sqrt(np.maximum(audit.accuracy.variance, chance * (1 - chance) / n_votes))
+    usual_lead = np.quantile(lead, 0.6, weights=n_votes, method="inverted_cdf")
+    opposes = (lead < -_BEYOND_DOUBT * error) & (lead < -0.2 * np.minimum(chance, best_lead))
+    near_chance = (lead < usual_lead / 3) & (lead < np.maximum(2 * error, 0.1 * best_lead))
+    return near_chance & (usual_lead - lead > _BEYOND_DOUBT * error) & ~opposes, opposes
+
+
+def _copies(votes: Votes, original: Ints) -> Iterator[tuple[int, str, str]]:
+    involved = original >= 0
+    involved[original[involved]] = True
+    rows = np.flatnonzero(involved[votes.worker])
+    task, worker = task_of_votes(votes.offsets)[rows], votes.worker[rows]
+    label = votes.label[rows]
+    for copier in np.flatnonzero(original >= 0).tolist():
+        own, other = worker == copier, worker == original[copier]
+        _, here, there = np.intersect1d(task[own], task[other], return_indices=True)
+        n_same = int(np.sum(label[own][here] == label[other][there]))
+        name = votes.worker_ids.text[int(original[copier])]
+        yield (
+            copier,
+            COPY,
+            f"same answer as {name} on {n_same:,} of {count(len(here), 'shared task')}, mistakes "
+            "included",
+        )

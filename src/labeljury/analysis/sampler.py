@@ -1,0 +1,110 @@
+"""Draws of the true classes that allow for not knowing how good the workers are.
+
+A worker has an accuracy in each class, held toward their overall accuracy, which is held toward the
+crowd's. Wrong votes fall as the crowd's do. Each sweep draws these, and then the classes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, gammaln
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes
+from labeljury.engine.random import uniforms, worker_keys
+from labeljury.kernels.sampling import draw_classes, tally_drawn
+
+_CLASS_PSEUDO_VOTES = 12.0
+_SKILL_SCALE = 0.6
+_EDGE = 1e-6
+
+
+class Crowd(NamedTuple):
+    """The Beta prior of a worker's accuracy."""
+
+    right: float
+    wrong: float
+
+
+def count_outcomes(votes: Votes, classes: Ints) -> tuple[Floats, Floats]:
+    """Votes by [worker, true, (wrong, right)], and by [given, true]."""
+    outcomes = np.zeros((votes.n_workers, votes.n_classes, 2))
+    pairs = np.zeros((votes.n_classes, votes.n_classes))
+    tally_drawn(votes.offsets, votes.worker, votes.label, classes, outcomes, pairs)
+    return outcomes, pairs
+
+
+def sweeps(votes: Votes, gold: Ints | None, first: Ints, crowd: Crowd, seed: int) -> Iterator[Ints]:
+    """A class for each task, over and over, starting from the classes `first`."""
+    rng, n_classes = np.random.default_rng(seed), votes.n_classes
+    # Draws go by the workers' votes and the tasks' ids, so that names and row order do not matter.
+    order = np.argsort(worker_keys(votes), kind="stable")
+    rank, keys = np.argsort(order), votes.task_ids.keys
+    known = np.full(votes.n_tasks, -1, np.int32) if gold is None else gold.astype(np.int32)
+    counts = (np.diff(votes.offsets) > 0) | (known >= 0)
+    classes = first.astype(np.int64)
+    hierarchy = _Hierarchy(count_outcomes(votes, classes)[0][order], crowd, rng)
+    while True:
+        outcomes, pairs = count_outcomes(votes, classes)
+        accuracy = hierarchy.draw(outcomes[order])[rank]
+        slips = (rng.gamma(pairs + 1 / n_classes) + _EDGE) * ~np.eye(n_classes, dtype=bool)
+        frequencies = rng.dirichlet(np.bincount(classes[counts], minlength=n_classes) + 1.0)
+        draws = uniforms(keys, 1, int(rng.integers(2**63)))[:, 0]
+        classes = np.empty_like(classes)
+        arrays = votes.offsets, votes.worker, votes.label
+        draw_classes(*arrays, known, draws, frequencies, accuracy, slips / slips.sum(0), classes)
+        yield classes
+
+
+class _Hierarchy:
+    """The accuracy of worker j in class k is a Beta draw about expit(skill[j] + ease[k])."""
+
+    def __init__(self, outcomes: Floats, crowd: Crowd, rng: np.random.Generator) -> None:
+        wrong, right = outcomes.sum(axis=1).T
+        self.rng, self.usual = rng, np.log(crowd.right / crowd.wrong)
+        self.skill = np.log((right + crowd.right) / (wrong + crowd.wrong)) - self.usual
+        self.ease = np.full(outcomes.shape[1], self.usual)
+
+    def draw(self, outcomes: Floats) -> Floats:
+        """Move skill and ease by a Metropolis step each, and draw accuracies [worker, true]."""
+        met = outcomes.sum(axis=2)
+        information = 0.2 * met * _CLASS_PSEUDO_VOTES / (met + _CLASS_PSEUDO_VOTES)
+        now = _log_likelihood(outcomes, self.skill, self.ease)
+
+        skill = self.skill + self._jumps(information.sum(axis=1))
+        then = _log_likelihood(outcomes, skill, self.ease)
+        taken = self._taken((then - now).sum(axis=1) + _log_t(skill) - _log_t(self.skill))
+        self.skill, now = np.where(taken, skill, self.skill), np.where(taken[:, None], then, now)
+
+        ease = self.ease + self._jumps(information.sum(axis=0))
+        gain = (_log_likelihood(outcomes, self.skill, ease) - now).sum(axis=0)
+        taken = self._taken(gain + ((self.ease - self.usual) ** 2 - (ease - self.usual) ** 2))
+        self.ease = np.where(taken, ease, self.ease)
+
+        right, wrong = _pseudo_votes(self.skill, self.ease)
+        drawn = self.rng.beta(outcomes[..., 1] + right, outcomes[..., 0] + wrong)
+        return np.clip(drawn, _EDGE, 1 - _EDGE)
+
+    def _jumps(self, information: Floats) -> Floats:
+        return self.rng.normal(0, 2 / np.sqrt(2 + information))
+
+    def _taken(self, log_ratio: Floats) -> Array:
+        return log_ratio > -self.rng.standard_exponential(len(log_ratio))
+
+
+def _pseudo_votes(skill: Floats, ease: Floats) -> tuple[Floats, Floats]:
+    right = _CLASS_PSEUDO_VOTES * expit(np.clip(skill[:, None] + ease, -12, 12))
+    return right, _CLASS_PSEUDO_VOTES - right
+
+
+def _log_likelihood(outcomes: Floats, skill: Floats, ease: Floats) -> Floats:
+    """Beta-binomial, up to a constant."""
+    right, wrong = _pseudo_votes(skill, ease)
+    after = gammaln(outcomes[..., 1] + right) + gammaln(outcomes[..., 0] + wrong)
+    return np.asarray(after - gammaln(right) - gammaln(wrong))
+
+
+def _log_t(skill: Floats) -> Floats:
+    """Student's t with 4 degrees of freedom, whose tails leave room for adversaries."""
+    return -2.5 * np.log1p((skill / _SKILL_SCALE) ** 2 / 4)

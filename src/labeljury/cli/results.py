@@ -1,0 +1,100 @@
+"""What the commands that fit a model can write."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labeljury.cli.inputs import Command, items_option, with_options
+from labeljury.cli.output import add_items, check_paths, emit, output_option, raw_option, tell
+from labeljury.data.errors import count
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from labeljury.result import Result
+
+_OPTIONS = (
+    output_option,
+    click.option("--report", metavar="FILE.html", help="Write a page to read and send on here."),
+    click.option("--workers-out", metavar="FILE", help="Write each worker's accuracy and flags."),
+    click.option("--review-out", metavar="FILE", help="Write the tasks, least settled first."),
+    click.option("--review-size", type=int, metavar="N", help="[default: every task]"),
+    click.option("--frequencies-out", metavar="FILE", help="Write how common each class is."),
+    click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region."),
+    click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here."),
+    items_option,
+    raw_option,
+)
+
+
+def result_options(command: Command) -> Command:
+    return with_options(command, _OPTIONS)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    output: str | None
+    report: str | None
+    workers_out: str | None
+    review_out: str | None
+    review_size: int | None
+    frequencies_out: str | None
+    regions_out: str | None
+    summary: str | None
+    with_items: bool
+    raw: bool
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Outputs":
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
+
+    def check(self, inputs: Sequence[str | None]) -> None:
+        tables = self.workers_out, self.review_out, self.frequencies_out, self.regions_out
+        check_paths([self.output, *tables], inputs, [self.summary, self.report])
+
+    def write(self, result: "Result") -> None:
+        facts = result.summary()
+        effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
+        ties = f"; {count(facts['n_tied'], 'tie')} broken by class order" * bool(facts["n_tied"])
+        confidence = f"Mean confidence {facts['mean_confidence']:.3f}"
+        tell(f"Fused with {result.model.name}{effort}. {confidence}{ties}.")
+        if result.explanation:
+            tell(result.explanation)
+        for path, table in self._tables(result):
+            emit([table], path, self.raw)
+        if self.summary is not None:
+            _write_text(json.dumps(facts, indent=2, ensure_ascii=False), self.summary)
+        if self.report is not None:
+            _write_text(result.report().html, self.report)
+        batches = result.batches()
+        emit(
+            add_items(batches, result.votes) if self.with_items else batches, self.output, self.raw
+        )
+
+    def _tables(self, result: "Result") -> "Iterator[tuple[str, pl.DataFrame]]":
+        if self.regions_out is not None:
+            marks = result.regions.select("region", "marks")
+            yield (
+                self.regions_out,
+                result.region_workers.join(marks, "region", maintain_order="left"),
+            )
+        if self.workers_out is not None:
+            yield self.workers_out, result.workers
+        if self.review_out is not None:
+            yield self.review_out, result.review(self.review_size)
+        if self.frequencies_out is not None:
+            yield self.frequencies_out, result.frequencies
+
+
+def _write_text(text: str, path: str) -> None:
+    from labeljury.io.write import replacing
+
+    if path == "-":
+        click.echo(text)
+        return
+    with replacing(path) as file:
+        file.write(f"{text}\n".encode())
+    tell(f"Wrote {path}.")

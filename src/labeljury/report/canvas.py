@@ -1,0 +1,88 @@
+"""What all figures share: colours that colour-blind readers tell apart, and text that stays
+text."""
+
+import base64
+import io
+import re
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import PercentFormatter
+
+from labeljury.data.arrays import Floats
+
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#6b7280"
+OKABE_ITO = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ORANGE, "#F0E442", "#000000")
+WIDTH = 8.6
+
+_NOT_XML = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+
+
+class Picture(NamedTuple):
+    figure: Figure
+    caption: str
+    """How to read it."""
+
+
+def canvas(
+    height: float, n_rows: int = 1, n_columns: int = 1, width: float = WIDTH
+) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    grid = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9)
+    return figure, grid[0] if len(grid) == 1 else grid
+
+
+def short(value: object, length: int = 24) -> str:
+    """Ids often share a start or an end, so a long one loses its middle."""
+    text = _NOT_XML.sub(" ", str(value))
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
+
+
+def name_ticks(axis: Any, names: list[Any], length: int = 24, **style: Any) -> None:
+    labels = [short(name, length) for name in names]
+    axis.set_ticks(range(len(names)), labels, parse_math=False, usetex=False, **style)
+
+
+def as_percent(*axes: Any) -> None:
+    for axis in axes:
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def heatmap(
+    axes: Any, values: Floats, rows: list[Any], columns: list[Any], digits: bool, low: float = 0
+) -> Any:
+    """Of values from `low` to 1. Grey is unknown."""
+    image = axes.imshow(values, cmap="Blues", vmin=low, vmax=1, aspect="auto", interpolation="none")
+    axes.set_facecolor("#e3e0da")
+    size = 9 if max(values.shape) <= 20 else 7
+    name_ticks(axes.yaxis, rows, fontsize=size)
+    is_short = len(columns) <= 12 and all(len(str(name)) <= 3 for name in columns)
+    slant: dict[str, Any] = (
+        {} if is_short else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    )
+    name_ticks(axes.xaxis, columns, fontsize=size, **slant)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    for row, column in np.argwhere(np.isfinite(values)) if digits else ():
+        value = values[row, column]
+        colour = "white" if value - low > 0.6 * (1 - low) else "black"
+        axes.text(column, row, f"{100 * value:.0f}", ha="center", va="center", color=colour, size=8)
+    return image
+
+
+def data_address(figure: Figure) -> str:
+    """As an SVG image, which can run no script. The browser sets its text, in any language."""
+    file = io.BytesIO()
+    for text in figure.findobj(Text):
+        text.set_usetex(False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(file, format="svg", dpi=120, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

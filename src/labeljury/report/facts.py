@@ -1,0 +1,90 @@
+"""What the words and the figures of a report are made from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.analysis.audit import Audit
+from labeljury.analysis.coefficients import Patterns, Sums
+from labeljury.analysis.evaluation import Exam
+from labeljury.analysis.flags import TOO_FEW
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import quietly
+from labeljury.data.fit import Fit
+from labeljury.data.votes import Votes, sparse_counts
+from labeljury.models.base import Model, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    model: Model
+    problem: Problem
+    fit: Fit
+    audit: Audit
+    labels: pl.DataFrame
+    workers: pl.DataFrame
+    warnings: tuple[str, ...]
+
+    @property
+    def votes(self) -> Votes:
+        return self.problem.votes
+
+    @cached_property
+    def confidence(self) -> Floats:
+        return self.labels["confidence"].to_numpy()
+
+    @cached_property
+    def flagged(self) -> Array:
+        """Too few votes is no mark against a worker."""
+        return (self.workers["flags"].fill_null(TOO_FEW) != TOO_FEW).to_numpy()
+
+    @cached_property
+    def fused(self) -> Ints:
+        """For each vote, its task's label."""
+        return np.repeat(self.audit.labels, np.diff(self.votes.offsets))
+
+    def busiest(self, n: int) -> Ints:
+        return np.argsort(-self.votes.votes_per_worker, kind="stable")[:n]
+
+    def names(self, workers: Ints) -> list[str]:
+        return self.votes.worker_ids.text.gather(workers).to_list()
+
+    def tally(self, rows: Any = slice(None)) -> Any:
+        """Sparse [fused, given]: the counts of those votes."""
+        shape = (self.votes.n_classes,) * 2
+        return sparse_counts(self.fused[rows], self.votes.label[rows], shape)
+
+    @cached_property
+    def alpha(self) -> float | None:
+        return _alpha(self.votes)
+
+    @cached_property
+    def alpha_of_unflagged(self) -> float | None:
+        return _alpha(self.votes.only(~self.flagged[self.votes.worker]))
+
+    @cached_property
+    def on_gold(self) -> tuple[Floats, Array] | None:
+        """Confidence and rightness on the gold tasks, from a second fit that is given no gold."""
+        gold = self.problem.gold
+        tasks = np.flatnonzero(gold >= 0) if gold is not None else np.zeros(0, np.int64)
+        tasks = tasks[np.diff(self.votes.offsets)[tasks] > 0]
+        if gold is None or not len(tasks):
+            return None
+        untuned: dict[str, Any] = {"tune": "votes"} if hasattr(self.model, "tune") else {}
+        with quietly():
+            blind = replace(self.model, **untuned)._fit(replace(self.problem, gold=None))
+        exam = Exam(self.votes, tasks, gold[tasks])
+        answers = exam.answers_of(blind)
+        assert answers.posterior is not None
+        return answers.posterior.max(axis=1), exam.is_right(answers)
+
+
+def _alpha(votes: Votes) -> float | None:
+    if not np.any(np.diff(votes.offsets) > 1):
+        return None
+    patterns = Patterns(votes)
+    alpha = Sums(patterns, 1.0 * patterns.n_tasks[None]).nominal_alpha(by_class=False).item()
+    return alpha if np.isfinite(alpha) else None

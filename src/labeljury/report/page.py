@@ -1,0 +1,115 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from labeljury import __version__
+from labeljury.analysis.review import CONTRADICTED, SETTLED, contradicted_gold, review_rows
+from labeljury.data.fit import Regions
+from labeljury.data.worker_tables import region_rows
+from labeljury.io.source import PathLike
+from labeljury.io.write import replacing
+from labeljury.report import tables, task_figures, worker_figures
+from labeljury.report.canvas import Picture, data_address
+from labeljury.report.facts import Facts
+from labeljury.report.methods import methods
+from labeljury.report.templating import render
+from labeljury.report.verdict import percent, verdict
+
+_QUEUE_LENGTH = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    html: str
+    figures: Mapping[str, Figure]
+    """The page's figures by name, to restyle or save."""
+
+    def save(self, path: PathLike) -> None:
+        with replacing(path) as file:
+            file.write(self.html.encode())
+
+    def __str__(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return f"<Report with the figures {', '.join(self.figures)}>"
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:40em;border:0"
+        return (
+            f'<iframe sandbox="allow-scripts" style="{style}" '
+            f'srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+def make_report(facts: Facts) -> Report:
+    regions = facts.fit.regions()
+    pictures = _pictures(facts, regions)
+    queue = review_rows(facts.fit, facts.problem, _QUEUE_LENGTH)
+    queue = queue.filter(
+        (pl.col("confidence") < SETTLED) | pl.col("reason").str.contains(CONTRADICTED)
+    )
+    html = render(
+        "page.html",
+        version=__version__,
+        facts=facts,
+        verdict=verdict(facts, contradicted_gold(facts.fit, facts.problem).height),
+        tiles=_tiles(facts),
+        pictures={name: (data_address(own.figure), own.caption) for name, own in pictures.items()},
+        workers=tables.worker_table(facts),
+        most_workers=tables.MOST_WORKERS,
+        queue=tables.review_table(queue),
+        regions=None if regions is None else _region_table(regions),
+        methods=methods(facts),
+    )
+    return Report(html, {name: own.figure for name, own in pictures.items()})
+
+
+def _pictures(facts: Facts, regions: Regions | None) -> dict[str, Picture]:
+    pictures = {
+        "confidence": task_figures.confidence(facts),
+        "frequencies": task_figures.frequencies(facts),
+        "accuracy": worker_figures.accuracy(facts),
+        "confusion": worker_figures.confusion(facts),
+        "similarity": worker_figures.similarity(facts),
+        "difficulty": task_figures.difficulty(facts),
+        "calibration": task_figures.calibration(facts),
+        "convergence": task_figures.convergence(facts),
+    }
+    if regions is not None and facts.fit.uses_features:
+        pictures["regions"] = task_figures.region_map(regions)
+        pictures["region_reliability"] = worker_figures.region_reliability(facts, regions)
+    return {name: picture for name, picture in pictures.items() if picture is not None}
+
+
+def _tiles(facts: Facts) -> list[tuple[str, str]]:
+    tiles = [
+        (
+            percent(float(np.mean(facts.confidence >= SETTLED))),
+            f"of tasks settled, at {SETTLED:.0%} confidence",
+        ),
+        (f"{facts.flagged.sum():,} of {facts.votes.n_workers:,}", "workers flagged"),
+    ]
+    if facts.alpha is not None:
+        tiles.append((f"{facts.alpha:.2f}", "agreement (Krippendorff's alpha)"))
+    if (n_effective := facts.fit.details.get("effective_votes_per_task")) is not None:
+        n_votes = facts.votes.n_votes / np.count_nonzero(np.diff(facts.votes.offsets))
+        tiles.append(
+            (f"{n_effective:.1f}", f"independent opinions in a task's {n_votes:.1f} votes")
+        )
+    return tiles
+
+
+def _region_table(regions: Regions) -> list[tables.Column]:
+    rows = region_rows(regions)
+    return [
+        tables.numbers("Region", rows["region"], str),
+        tables.numbers("Tasks", rows["n_tasks"], "{:,}".format),
+        tables.texts("What sets it apart", rows["marks"], 200),
+    ]

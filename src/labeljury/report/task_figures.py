@@ -1,0 +1,147 @@
+"""Figures about the tasks and the fit."""
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from labeljury.analysis.evaluation import calibration_bins, wilson
+from labeljury.analysis.review import SETTLED
+from labeljury.data.errors import count
+from labeljury.data.fit import Regions
+from labeljury.data.votes import task_of_votes
+from labeljury.report.canvas import (
+    BLUE,
+    GREY,
+    OKABE_ITO,
+    ORANGE,
+    Picture,
+    as_percent,
+    canvas,
+    name_ticks,
+)
+from labeljury.report.facts import Facts
+
+_MOST_CLASSES = 20
+_MOST_POINTS = 4000
+
+
+def confidence(facts: Facts) -> Picture:
+    figure, axes = canvas(2.5)
+    first = min(int(facts.confidence.min() * 10), 8) * 4
+    edges = np.arange(first, 41) / 40
+    heights = np.histogram(np.minimum(facts.confidence, 1), edges)[0]
+    for settled, colour, name in ((False, ORANGE, "worth a look"), (True, BLUE, "settled")):
+        own = (edges[:-1] >= SETTLED) == settled
+        axes.bar(edges[:-1][own], heights[own], 0.023, align="edge", color=colour, label=name)
+    axes.set(xlabel="confidence in the label", ylabel="tasks")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    as_percent(axes.xaxis)
+    caption = (
+        "Each bar counts the tasks whose label has that chance of being right. In a batch that is "
+        "ready, nearly all are at the far right."
+    )
+    return Picture(figure, caption)
+
+
+def frequencies(facts: Facts) -> Picture:
+    belief, votes = facts.audit.frequencies, facts.votes
+    shown = np.sort(np.argsort(-belief.mean, kind="stable")[:_MOST_CLASSES])
+    low, high = (end[shown] for end in belief.interval())
+    raw = np.bincount(votes.label, minlength=votes.n_classes)[shown] / votes.n_votes
+    figure, axes = canvas(1.1 + 0.34 * len(shown))
+    rows = np.arange(len(shown))
+    axes.barh(rows, belief.mean[shown], 0.65, color="#b8d9ee", label="corrected for worker error")
+    axes.hlines(rows, low, high, color=BLUE, linewidth=2.5, label="90% interval")
+    axes.plot(raw, rows, "x", color="black", markersize=5, label="share of the raw votes")
+    for row, value in enumerate(belief.mean[shown]):
+        words = f"{value:.1%} ({low[row]:.1%} to {high[row]:.1%})"
+        axes.text(1.01, row, words, va="center", size=9, transform=axes.get_yaxis_transform())
+    name_ticks(axes.yaxis, [votes.classes[k] for k in shown])
+    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="share of the tasks")
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9)
+    as_percent(axes.xaxis)
+    caption = (
+        "How common each class is, if the workers err independently. A cross far from its bar is "
+        "an answer that workers over- or under-use."
+    )
+    if len(shown) < votes.n_classes:
+        caption += f" These are the {len(shown)} commonest of {votes.n_classes:,} classes."
+    return Picture(figure, caption)
+
+
+def difficulty(facts: Facts) -> Picture:
+    figure, axes = canvas(2.4)
+    if "difficulty" in facts.labels.columns:
+        values = np.maximum(facts.labels["difficulty"].to_numpy(), 1e-6)
+        axes.hist(values, np.geomspace(values.min() * 0.9, values.max() * 1.1, 40), color=BLUE)
+        axes.set(xscale="log", xlabel="difficulty")
+        caption = (
+            "The model's difficulty of each task. On those at the right, even able workers err."
+        )
+    else:
+        n_votes, task = np.diff(facts.votes.offsets), task_of_votes(facts.votes.offsets)
+        dissent = np.bincount(task, facts.fused != facts.votes.label, len(n_votes))
+        shares = dissent[n_votes > 0] / n_votes[n_votes > 0]
+        axes.hist(shares, (np.arange(22) - 0.5) / 20, color=BLUE, rwidth=0.9)
+        axes.set(xlabel="share of a task's votes that differ from its label")
+        as_percent(axes.xaxis)
+        caption = (
+            "Easy tasks are at the left. A separate hump at the right is a set of tasks that the "
+            "guideline does not settle."
+        )
+    axes.set(ylabel="tasks")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return Picture(figure, caption)
+
+
+def region_map(regions: Regions) -> Picture:
+    figure, axes = canvas(4.2)
+    places, region = regions.places[:_MOST_POINTS], regions.region_of_places[:_MOST_POINTS]
+    box = {"boxstyle": "circle", "facecolor": "white"}
+    for own in np.unique(region):
+        points, colour = places[region == own], OKABE_ITO[own % len(OKABE_ITO)]
+        marker = "os^Dv"[own % 5]
+        axes.scatter(*points.T, 9, colour, marker=marker, alpha=0.6, linewidths=0, rasterized=True)
+        x, y = np.median(points, axis=0)
+        axes.text(x, y, str(own), ha="center", va="center", bbox={**box, "edgecolor": colour})
+    axes.set(xticks=[], yticks=[], xlabel="first principal component", ylabel="second")
+    caption = (
+        "Each point is a task, placed by its features and coloured by its numbered region. Regions "
+        "that overlap here differ in features that two dimensions cannot show."
+    )
+    return Picture(figure, caption)
+
+
+def calibration(facts: Facts) -> Picture | None:
+    if facts.on_gold is None:
+        return None
+    n, total, n_right = calibration_bins(*facts.on_gold)
+    n, total, n_right = n[n > 0], total[n > 0], n_right[n > 0]
+    figure, axes = canvas(3.6, width=5.5)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.vlines(total / n, *wilson(n_right, n, 0.9), color=BLUE)
+    axes.scatter(total / n, n_right / n, 20 + 150 * n / n.max(), color=BLUE, clip_on=False)
+    left = min(int(10 * (total / n).min()), 5) / 10
+    axes.set(xlim=(left, 1.02), ylim=(0, 1.03), xlabel="confidence", ylabel="labels that are right")
+    as_percent(axes.xaxis, axes.yaxis)
+    caption = (
+        f"The {count(int(n.sum()), 'gold task')}, labelled by the same model with all gold hidden, "
+        "and grouped by confidence, with 90% intervals. Dots below the dashed line mean that the "
+        "votes alone make it too sure."
+    )
+    return Picture(figure, caption)
+
+
+def convergence(facts: Facts) -> Picture | None:
+    history = np.array(facts.fit.convergence.history)
+    if len(history) < 3:
+        return None
+    figure, axes = canvas(2.2)
+    axes.plot(np.arange(1, len(history) + 1), history / facts.votes.n_votes, color=BLUE)
+    axes.set(xlabel="iteration", ylabel="objective for each vote")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    caption = (
+        "How well the model explains the votes as the fit goes on. A flat end means that more "
+        "iterations would change nothing."
+    )
+    return Picture(figure, caption)

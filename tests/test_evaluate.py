@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score, log_loss
+
+import labeljury as lj
+from benchmarks.common import calibration_error
+from tests.helpers import table
+
+CROWD = lj.simulate.glad(300, 8, votes_per_task=3, n_classes=3, log_ease=(0, 1), seed=2)
+GOLD = CROWD.gold.head(200)
+
+
+def test_scores_equal_those_of_scikit_learn_and_scipy():
+    rows = lj.evaluate(CROWD.votes, GOLD, models=["one-coin", lj.GLAD(adversaries=False)])
+    assert rows["model"].to_list() == [
+        "majority",
+        "one-coin",
+        "glad (adversaries=False)",
+        "best worker",
+    ]
+    result, majority = lj.fuse(CROWD.votes, "one-coin"), lj.fuse(CROWD.votes, "majority")
+    labels, truth = result.labels["label"][:200], GOLD["label"]
+    interval = binomtest((labels == truth).sum(), 200).proportion_ci(method="wilson")
+    test = lj.binomial_test(result, majority, gold=GOLD)
+    assert rows.drop("model", "worker").row(1) == pytest.approx(
+        (
+            200,
+            (labels == truth).mean(),
+            *interval,
+            f1_score(truth, labels, average="macro"),
+            log_loss(truth, result.probabilities[:200, 1:].to_numpy()),
+            calibration_error(result, GOLD) / 100,
+            test.n_only_first_right,
+            test.n_only_second_right,
+            binomtest(
+                test.n_only_first_right,
+                test.n_only_first_right + test.n_only_second_right,
+                alternative="greater",
+            ).pvalue,
+        )
+    )
+    assert np.isfinite(rows["log_loss"][0])
+
+
+def test_workers_are_scored_on_their_own_tasks_and_one_lucky_vote_does_not_win():
+    votes = pl.concat([CROWD.votes, table(("t0", "lucky", GOLD["label"][0]))])
+    rows = lj.evaluate(votes, GOLD, models="majority", all_workers=True)[1:]
+    record = votes.join(GOLD, "task").group_by("worker")
+    record = record.agg(
+        n_gold=pl.len().cast(int), accuracy=(pl.col("label") == pl.col("label_right")).mean()
+    )
+    assert_frame_equal(rows.select(record.columns), record, check_row_order=False)
+    assert rows["worker"][0] == record.filter(pl.col("n_gold") > 1).sort("accuracy")["worker"][-1]
+
+
+def test_no_gold_reaches_a_fit(run):
+    CROWD.votes.join(GOLD.rename({"label": "known"}), "task", "left").write_csv("votes.csv")
+    run("evaluate votes.csv --gold-column known -o scores.parquet")
+    scores = pl.read_parquet("scores.parquet")
+    assert scores["accuracy"].to_list() == pytest.approx(
+        lj.evaluate(CROWD.votes, GOLD)["accuracy"].to_list()
+    )
+    assert scores.height == 9
+    assert scores["accuracy"].max() < 1
+    assert "no gold to score on" in run("evaluate votes.csv", 2).stderr
+
+
+def test_awkward_gold():
+    votes = table((1, "a", "x"), (2, "a", "y"))
+    with pytest.warns(lj.LabelJuryWarning, match="count as wrong"):
+        assert lj.evaluate(votes, {1: "x", 2: "z", 3: "x"}, models="majority")["accuracy"][0] == 0.5
+    twice = pl.DataFrame({"task": 1, "label": ["x", "y"]})
+    for gold, message in (
+        ({1: "X"}, "Spell it"),
+        ({9: "x"}, "same ids"),
+        (twice, "different labels"),
+    ):
+        with pytest.raises(lj.InputError, match=message):
+            lj.evaluate(votes, gold)
