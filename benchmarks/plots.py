@@ -8,11 +8,11 @@ from benchmarks.common import FIGURES
 STYLES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
 
 
-def save_lines(name, panels):
+def save_lines(name, panels, n_rows=1):
     """`panels` holds (title, x label, y label, x values, {line's name: y values})."""
-    figure = Figure(figsize=(max(4 * len(panels), 6), 3.2), layout="constrained")
+    figure = Figure(figsize=(max(4 * len(panels) // n_rows, 6), 3.2 * n_rows), layout="constrained")
     for axes, (title, x_label, y_label, x, lines) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+        figure.subplots(n_rows, len(panels) // n_rows, squeeze=False).flat, panels, strict=True
     ):
         for (label, y), (colour, marker) in zip(lines.items(), STYLES, strict=False):
             axes.plot(x, y, label=label, color=colour, marker=marker, markersize=4)

@@ -4,7 +4,15 @@ import pytest
 from click.testing import CliRunner
 
 import labeljury as lj
+from labeljury.analysis import audit
 from labeljury.cli import main
+
+
+@pytest.fixture(autouse=True)
+def few_sweeps(request, monkeypatch):
+    """Only the tests of the intervals need them to be precise."""
+    if request.path.name != "test_quality.py":
+        monkeypatch.setattr(audit, "_MOST_SWEEPS", audit._FEWEST_SWEEPS)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import labeljury as lj
 from labeljury.engine import shards
+from labeljury.models import updating
 from labeljury.models.registry import MODELS
 from tests.helpers import accuracy, assert_never_falls, posterior, table
 
@@ -149,6 +150,60 @@ def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model):
     assert agrees.mean() > 0.6
     if model.name != "majority":
         assert np.corrcoef(agrees.mean(axis=0), result.workers["accuracy"])[0, 1] > 0.95
+
+
+def test_a_saved_fit_gives_the_same_bits(model, tmp_path):
+    result = fit(model, CROWD.votes, gold=CROWD.gold.head(5))
+    result.save(tmp_path / "whole.jury")
+    result.save(tmp_path / "small.jury", votes=False)
+    whole, small = lj.load(tmp_path / "whole.jury"), lj.load(tmp_path / "small.jury")
+    assert whole.model == small.model == model
+    assert whole.summary() == result.summary()
+    assert whole.probabilities.equals(result.probabilities)
+    new = pl.concat([CROWD.votes.tail(50), table(("t299", "zoe", 1))])
+    given = {"votes": new, "features": features_for(model, new)}
+    for loaded in (whole, small):
+        assert loaded.predict(**given).equals(result.predict(**given))
+    assert whole.update(new).probabilities.equals(result.update(new).probabilities)
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+def test_updates_come_close_to_a_fresh_fit(model, is_local, monkeypatch):
+    if is_local:
+        monkeypatch.setattr(updating, "_FEW_VOTES", 0)
+        monkeypatch.setattr(updating, "_STALE_SHARE", 1)
+    is_late = (pl.col("task") >= "t95") | (pl.int_range(1500) % 30 == 0)
+    late = CROWD.votes.filter(is_late).with_columns(pl.col("worker").replace("w3", "zoe"))
+    first = CROWD.votes.filter(~is_late)
+    result = before = fit(model, first)
+    old_labels = before.probabilities
+    monkeypatch.setattr(type(model), "_fit", None)  # there is no fitting from scratch
+    for batch, gold in ((late[::2], None), (late[1::2], {"t1": 2})):
+        result = result.update(batch, gold=gold, features=features_for(model, batch))
+    monkeypatch.undo()
+    model = dataclasses.replace(model, start="prior") if hasattr(model, "start") else model
+    fresh = fit(model, pl.concat([first, late]), gold={"t1": 2})
+    assert_frame_equal(result.votes.to_frame(), fresh.votes.to_frame(), check_row_order=False)
+    assert_array_equal(result.votes.votes_per_worker, np.bincount(result.votes.worker))
+    assert np.abs(posterior(result) - posterior(fresh)).mean() < 0.01
+    assert result.labels.filter(task="t1").row(0)[1:3] == (2, pytest.approx(1))
+    assert (
+        np.abs(
+            result._fit.worker_columns()["accuracy"].mean()
+            - fresh._fit.worker_columns()["accuracy"].mean()
+        )
+        < 0.02
+    )
+    assert before.probabilities.equals(old_labels)
+
+
+def test_next_asks_about_doubtful_tasks_of_workers_who_have_not_seen_them(model):
+    result = fit(model, CROWD.votes)
+    asked = result.next(20)
+    assert asked.unique(["task", "worker"]).height == 20
+    assert asked.join(CROWD.votes, ["task", "worker"]).is_empty()
+    assert asked["confidence"].mean() < result.labels["confidence"].quantile(0.2)
+    assert asked["gain"].is_between(0, 2).all()
 
 
 def test_models_and_results_are_immutable_and_pickle(model):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from labeljury import simulate
     from labeljury.analysis.comparison import binomial_test
     from labeljury.analysis.variation import reliability_variation
-    from labeljury.api import agreement, evaluate, fuse
+    from labeljury.api import agreement, evaluate, fuse, load
     from labeljury.data.votes import Votes
     from labeljury.engine.executors import Threads
     from labeljury.io.read import read
@@ -60,6 +60,7 @@ __all__ = [
     "binomial_test",
     "evaluate",
     "fuse",
+    "load",
     "read",
     "reliability_variation",
     "simulate",
@@ -74,6 +75,7 @@ _HOMES = {
     "agreement": "api",
     "evaluate": "api",
     "fuse": "api",
+    "load": "api",
     "read": "io.read",
     "reliability_variation": "analysis.variation",
 }

@@ -8,7 +8,8 @@ from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
-from labeljury.io.read import is_path, read, read_features, read_gold
+from labeljury.io.read import given_features, given_gold, given_votes, is_path, read_gold
+from labeljury.io.source import PathLike
 from labeljury.models.base import Model
 from labeljury.models.registry import MODELS, model_named
 from labeljury.models.settings import check_share, check_whole
@@ -40,11 +41,18 @@ def fuse(
         threads: by default one for each core. The result is the same for any number.
     """
     model, executor = _model(model, seed), Threads(threads)
-    votes = _votes(votes, kind)
-    tables = gold if isinstance(gold, list | tuple) else [gold]
-    gold = [read_gold(table) if is_path(table) else table for table in tables]
-    features = read_features(features) if is_path(features) else features
-    return model.fit(votes, gold=gold, features=features, executor=executor)
+    votes = given_votes(votes, kind)
+    return model.fit(
+        votes, gold=given_gold(gold), features=given_features(features), executor=executor
+    )
+
+
+def load(path: PathLike, *, threads: int | None = None) -> "Result":
+    """Open what `Result.save` wrote. No code in the file is ever run."""
+    from labeljury.io.saved.archive import read_fit
+    from labeljury.result import Result
+
+    return Result(*read_fit(path, Threads(threads)))
 
 
 def agreement(
@@ -69,7 +77,7 @@ def agreement(
     check_share("level", level)
     for name, value in (("n_resamples", n_resamples), ("max_workers", max_workers), ("seed", seed)):
         check_whole(name, value, 0)
-    votes = _votes(votes, None)
+    votes = given_votes(votes)
     table = agreement_rows(votes, level, n_resamples, max_workers, seed)
     return votes.flavour.export(table, other_worker="worker")
 
@@ -99,11 +107,11 @@ def evaluate(
     check_share("level", level)
     listed = [models] if isinstance(models, str | Model) else models
     chosen = [_model(model, seed) for model in listed or _usual_models(features is not None)]
-    votes = _votes(votes, None)
+    votes = given_votes(votes)
     gold = read_gold(gold) if is_path(gold) else votes.found_gold if gold is None else gold
     if gold is None:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
-    features = read_features(features) if is_path(features) else features
+    features = given_features(features)
     exam, blind = Exam.of(votes, gold), replace(votes, found_gold=None)
     majority, answers = _model("majority", seed), []
     for model in [majority, *(model for model in chosen if model != majority)]:
@@ -128,11 +136,3 @@ def _model(model: str | Model, seed: int | None) -> Model:
             raise SettingError(f"model must be a name or like labeljury.GLAD(), not {model!r}.")
         model = model_named(model, {})
     return model if seed is None else replace(model, seed=seed)
-
-
-def _votes(votes: Votes | Frame, kind: str | None) -> Votes:
-    if not isinstance(votes, Votes):
-        return read(votes, kind=kind or "single")
-    if kind not in (None, votes.kind):
-        raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
-    return votes

@@ -1,28 +1,31 @@
-"""The outcome of a fit, and the door to all that can be asked of it."""
+"""The outcome of a fit, and the door to all that can be asked of it.
+
+Analysis, saving and the report are imported on use, so that a plain fit starts quickly.
+"""
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from labeljury.analysis.audit import Audit, audit
-from labeljury.analysis.review import review_rows
-from labeljury.analysis.workers import worker_rows
-from labeljury.data.encode import as_votes
-from labeljury.data.errors import SettingError, warn
+from labeljury.data.errors import SettingError, collecting, warn
 from labeljury.data.features import Features
 from labeljury.data.fit import Fit, Regions, TaskBlock
 from labeljury.data.frames import Frame
 from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
 from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
+from labeljury.engine.executors import Threads
+from labeljury.io.read import given_features, given_gold, given_votes
 from labeljury.io.source import PathLike
-from labeljury.models.base import Model, Problem
+from labeljury.models.base import Age, Model, Problem
+from labeljury.models.updating import update
 
 if TYPE_CHECKING:
+    from labeljury.analysis.audit import Audit
     from labeljury.report.page import Report
 
 
@@ -37,7 +40,8 @@ class Result:
     model: Model
     _problem: Problem
     _fit: Fit
-    _warnings: tuple[str, ...] = ()
+    _warnings: tuple[str, ...]
+    _age: Age
 
     @property
     def votes(self) -> Votes:
@@ -64,7 +68,7 @@ class Result:
     @property
     def explanation(self) -> str:
         """What the model chose for itself and why. Empty if it had nothing to choose."""
-        return self._fit.explanation
+        return self._whole.explanation
 
     @property
     def labels(self) -> Frame:
@@ -74,7 +78,7 @@ class Result:
     @property
     def probabilities(self) -> Frame:
         """task, then p_<class> for each class."""
-        return self.votes.flavour.export(_task_table(self._fit, probability_rows))
+        return self.votes.flavour.export(_task_table(self._whole, probability_rows))
 
     @property
     def workers(self) -> Frame:
@@ -86,7 +90,7 @@ class Result:
     @property
     def confusion(self) -> Frame:
         """worker, true, given, probability: the chance of each answer for each true class."""
-        table = confusion_rows(self.votes, self._fit.confusion())
+        table = confusion_rows(self.votes, self._whole.confusion())
         return self.votes.flavour.export(table, true="label", given="label")
 
     @property
@@ -115,13 +119,15 @@ class Result:
 
         Gold that the workers contradict comes first. The filled table can be given as gold.
         """
-        table = review_rows(self._fit, self._problem, n)
+        from labeljury.analysis.review import review_rows
+
+        table = review_rows(self._whole, self._problem, n)
         return self.votes.flavour.export(table, suggested="label", runner_up="label")
 
     def report(self, path: PathLike | None = None) -> "Report":
         """One offline HTML page, written to `path` if that is given."""
         from labeljury.report.facts import Facts
-        from labeljury.report.page import make_report  # matplotlib is slow to import
+        from labeljury.report.page import make_report
 
         warnings = (*self.votes.account.warnings, *self._warnings)
         tables = self._labels, self._workers
@@ -134,7 +140,7 @@ class Result:
 
     def batches(self) -> Iterator[Frame]:
         """The table that `labeljury fuse` writes, in pieces of bounded size."""
-        for block in self._fit.blocks():
+        for block in self._whole.blocks():
             yield self.votes.flavour.export(full_rows(self.votes, block))
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
@@ -142,24 +148,70 @@ class Result:
 
         A worker whom the fit has not seen is taken to be like the crowd.
         """
-        if features is not None and not self._fit.uses_features:
-            if votes is None:
-                raise SettingError(
-                    f"This fit of {self.model.name} used no features, so it cannot predict from "
-                    "them. Fit raykar, yan or gvlc with features."
-                )
-            warn(f"This fit of {self.model.name} used no features, so they were ignored.")
-            features = None
-        table = None if features is None else Features.of(features)
-        if votes is not None:
-            new = as_votes(votes)
-        elif table is not None:
-            new = table.as_unvoted(self.votes)
-        else:
-            raise SettingError("predict needs votes, features or both.")
-        new, aligned = (new, None) if table is None else table.join(new)
-        fit = self._fit.applied_to(new.recoded_like(self.votes), aligned)
-        return fit.votes.flavour.export(_task_table(fit, label_rows))
+        return self._applied(votes, features).labels
+
+    def update(
+        self,
+        votes: Votes | Frame = None,
+        *,
+        gold: Any = None,
+        features: Frame = None,
+        repeats: str | None = None,
+    ) -> "Result":
+        """A new result with more votes, gold or features, warm-started from this one.
+
+        A vote that the fit already has is skipped, with a warning. Where a worker answers a task
+        again, `repeats` keeps the "first", the "last" or "all"; by default the last of an
+        export's, and both of a table's.
+        """
+        if votes is None and gold is None and features is None:
+            raise SettingError("update needs votes, gold or features.")
+        with collecting() as warnings:
+            batch = None if votes is None else given_votes(votes)
+            problem, fit, age = update(
+                self.model,
+                self._problem,
+                self._whole,
+                self._age,
+                batch=batch,
+                gold=given_gold(gold),
+                features=given_features(features),
+                repeats=repeats,
+            )
+            self.model._warn_if_stopped(fit)
+        return Result(self.model, problem, fit, tuple(warnings), age)
+
+    def save(self, path: PathLike, *, votes: bool = True) -> None:
+        """Write a file for `labeljury.load`. Without the votes it is small, and can only
+        predict."""
+        from labeljury.io.saved.archive import Stored, write_fit
+
+        stored = Stored(self.model, self._problem, self._fit, self._warnings, self._age)
+        if not votes:
+            fit = self._fit.emptied()
+            stored = Stored(self.model, Problem(fit.votes, None, Threads()), fit, (), self._age)
+        write_fit(stored, path)
+
+    def next(self, budget: int, *, workers: Any = None, per_worker: int | None = None) -> Frame:
+        """The `budget` votes to ask for next: task, gain (in bits), reason, worker and more.
+
+        Args:
+            budget: the number of votes.
+            workers: who is available: a list, or a frame with the column worker and, to allow only
+                certain pairs, task. By default, everyone who has voted.
+            per_worker: the most to ask of one. By default a tenth of the budget, or twice an even
+                share if that is more.
+        """
+        from labeljury.analysis.next_votes import next_rows
+
+        table = next_rows(self._whole, self._problem, budget, workers, per_worker)
+        return self.votes.flavour.export(table, suggested="label")
+
+    def settled(self, target: float = 0.95) -> Frame:
+        """task, label, confidence, n_votes, settled, and about how many votes are still needed."""
+        from labeljury.analysis.settling import settled_rows
+
+        return self.votes.flavour.export(settled_rows(self._whole, self._labels, target))
 
     def summary(self) -> dict[str, Any]:
         """The input, the settings and the outcome, as values that JSON can hold."""
@@ -168,7 +220,7 @@ class Result:
             "model": self.model.name,
             "settings": self.model.settings(),
             "explanation": self.explanation,
-            "details": deepcopy(dict(self._fit.details)),
+            "details": deepcopy(dict(self._whole.details)),
             "input": asdict(votes.account),
             "n_votes": votes.n_votes,
             "n_tasks": votes.n_tasks,
@@ -183,17 +235,52 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result of {self.model.name}: {self.votes.describe()}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from labeljury.report.notebook import summary_html
 
+        if not self.votes.n_tasks:
+            return None
         return summary_html(self.votes.describe(), self.summary(), self._labels.head(5))
 
+    def _applied(self, votes: Votes | Frame, features: Frame) -> "Result":
+        if features is not None and not self._fit.uses_features:
+            if votes is None:
+                raise SettingError(
+                    f"This fit of {self.model.name} used no features, so it cannot predict from "
+                    "them. Fit raykar, yan or gvlc with features."
+                )
+            warn(f"This fit of {self.model.name} used no features, so they were ignored.")
+            features = None
+        table = None if features is None else Features.of(given_features(features))
+        if votes is not None:
+            new = given_votes(votes)
+        elif table is not None:
+            new = table.as_unvoted(self.votes)
+        else:
+            raise SettingError("predict needs votes, features or both.")
+        new, aligned = (new, None) if table is None else table.join(new)
+        return replace(self, _fit=self._fit.applied_to(new.recoded_like(self.votes), aligned))
+
+    @property
+    def _whole(self) -> Fit:
+        """The fit, for what needs its tasks."""
+        if not self.votes.n_tasks:
+            raise SettingError(
+                "This fit was saved without its votes, so it can only predict. For anything else, "
+                "save it whole."
+            )
+        return self._fit
+
     @cached_property
-    def _audit(self) -> Audit:
-        return audit(self._fit, self._problem, self.model.seed)
+    def _audit(self) -> "Audit":
+        from labeljury.analysis.audit import audit
+
+        return audit(self._whole, self._problem, self.model.seed)
 
     @cached_property
     def _workers(self) -> pl.DataFrame:
+        from labeljury.analysis.workers import worker_rows
+
         return worker_rows(self._fit, self._problem, self._audit, self.model.estimates_accuracy)
 
     def _regions(self) -> Regions:
@@ -203,11 +290,11 @@ class Result:
 
     @cached_property
     def _any_regions(self) -> Regions | None:
-        return self._fit.regions()
+        return self._whole.regions()
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        return _task_table(self._fit, label_rows)
+        return _task_table(self._whole, label_rows)
 
 
 def _task_table(fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]) -> pl.DataFrame:

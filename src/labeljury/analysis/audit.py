@@ -5,7 +5,6 @@ intervals come from a sampler that starts at the fit's labels. Where the sampler
 wanders off from those labels, they come from the fit's posterior alone.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -20,9 +19,9 @@ from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
 from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
-from labeljury.engine.shards import Shard, whole
 from labeljury.models.auto.members import are_rules
 from labeljury.models.auto.panel import one_voice_each
+from labeljury.models.auto.pooling import with_votes
 from labeljury.models.base import Problem
 
 LEVEL = 0.9
@@ -71,14 +70,10 @@ class Audit:
         return pl.DataFrame({"label": votes.class_ids.values, **columns, "share": self.shares})
 
 
-def with_votes(fit: Fit) -> Iterator[tuple[Shard, Floats]]:
-    for first, posterior, _ in fit.blocks():
-        yield whole(fit.votes, {}, first, first + len(posterior)), posterior
-
-
 def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
     votes = problem.votes
-    plain, crowd = _from_posterior(fit, seed)
+    plain, crowd = from_posterior(fit)
+    plain = replace(plain, group=find_copies(votes, plain.accuracy.mean, seed))
     work = (votes.n_votes + 50 * votes.n_workers + 10 * votes.n_classes) * votes.n_classes
     n_sweeps = min(int(_WORK / work), _MOST_SWEEPS)
     if n_sweeps < _FEWEST_SWEEPS or votes.n_classes < 2 or are_rules(votes):
@@ -86,7 +81,7 @@ def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
     return _sampled(plain, problem, crowd, n_sweeps, seed) or plain
 
 
-def _from_posterior(fit: Fit, seed: int) -> tuple[Audit, Crowd]:
+def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
     """Doubt about a task's class takes that much away from its worth as evidence (Louis, 1982)."""
     votes, labels = fit.votes, []
     of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
@@ -99,7 +94,7 @@ def _from_posterior(fit: Fit, seed: int) -> tuple[Audit, Crowd]:
     accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
     n_classes = votes.n_classes
     frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
-    shares, group = of_classes[0] / votes.n_tasks, find_copies(votes, accuracy.mean, seed)
+    shares, group = of_classes[0] / votes.n_tasks, np.arange(votes.n_workers)
     return Audit(accuracy, of_workers[0], frequencies, shares, np.concatenate(labels), group), crowd
 
 

@@ -12,8 +12,11 @@ from labeljury.cli.agreement import agreement
 from labeljury.cli.convert import convert
 from labeljury.cli.evaluate import evaluate
 from labeljury.cli.fuse import fuse
+from labeljury.cli.next import next_votes
 from labeljury.cli.output import tell
+from labeljury.cli.predict import predict
 from labeljury.cli.simulate import simulate
+from labeljury.cli.update import update
 from labeljury.data.errors import LabelJuryError, LabelJuryWarning
 
 
@@ -45,5 +48,5 @@ def main() -> None:
     """Fuse the labels of people, LLM judges and rules, without reference labels."""
 
 
-for command in (fuse, agreement, evaluate, convert, simulate):
+for command in (fuse, agreement, evaluate, next_votes, predict, update, convert, simulate):
     main.add_command(command)

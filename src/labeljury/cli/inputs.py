@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _VOTE_OPTIONS = (
-    click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
     click.option("--task", metavar="COLUMN", help="The column or field that names the task."),
     click.option("--worker", metavar="COLUMN", help="The column that names the worker."),
     click.option(
@@ -53,13 +52,6 @@ _VOTE_OPTIONS = (
 items_option = click.option(
     "--with-items", is_flag=True, help="Add the items' own columns, such as their text."
 )
-model_option = click.option(
-    "--model",
-    metavar="NAME",
-    default="auto",
-    show_default=True,
-    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan or gvlc.",
-)
 gold_option = click.option(
     "--gold",
     metavar="FILE",
@@ -86,7 +78,13 @@ settings_option = click.option(
 
 
 def vote_options(command: Command) -> Command:
-    return with_options(command, _VOTE_OPTIONS)
+    inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+    return with_options(command, [inputs, *_VOTE_OPTIONS])
+
+
+def optional_vote_options(command: Command) -> Command:
+    inputs = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+    return with_options(command, [inputs, *_VOTE_OPTIONS])
 
 
 def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
@@ -100,14 +98,20 @@ def read_votes(inputs: Sequence[str], map: Sequence[str], **options: Any) -> "Vo
     from labeljury.io.read import read
 
     for name in ("classes", "raters", "missing"):
-        if options[name] is not None:
-            listed = next(csv.reader([options[name].replace("\n", " ")], skipinitialspace=True), [])
-            options[name] = [value.strip() for value in listed]
+        options[name] = listed(options[name])
     votes = read(list(inputs), map=dict(_pair("--map", "OLD=NEW", m) for m in map), **options)
     tell(f"Read {votes.describe()} ({votes.account.format}).")
     for sentence in votes.account.sentences():
         tell(sentence)
     return votes
+
+
+def listed(text: str | None) -> Any:
+    """The values of A,B,..., any of which may be quoted."""
+    if text is None:
+        return None
+    values = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    return [value.strip() for value in values]
 
 
 def read_beside(

@@ -9,7 +9,7 @@ import click
 
 from labeljury.cli.inputs import Command, items_option, with_options
 from labeljury.cli.output import add_items, check_paths, emit, output_option, raw_option, tell
-from labeljury.data.errors import count
+from labeljury.data.errors import SettingError, count
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +25,8 @@ _OPTIONS = (
     click.option("--frequencies-out", metavar="FILE", help="Write how common each class is."),
     click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region."),
     click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here."),
+    click.option("--save", metavar="FILE", help="Save the fit here, for predict, update and next."),
+    click.option("--without-votes", is_flag=True, help="Save only what predict needs."),
     items_option,
     raw_option,
 )
@@ -44,6 +46,8 @@ class Outputs:
     frequencies_out: str | None
     regions_out: str | None
     summary: str | None
+    save: str | None
+    without_votes: bool
     with_items: bool
     raw: bool
 
@@ -51,9 +55,19 @@ class Outputs:
     def take(cls, options: dict[str, Any]) -> "Outputs":
         return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
 
-    def check(self, inputs: Sequence[str | None]) -> None:
+    def check(self, inputs: Sequence[str | None], may_replace: str | None = None) -> None:
         tables = self.workers_out, self.review_out, self.frequencies_out, self.regions_out
-        check_paths([self.output, *tables], inputs, [self.summary, self.report])
+        if self.save == "-" or (self.without_votes and not self.save):
+            raise SettingError("To save the fit, name a file with --save.")
+        check_paths([self.output, *tables], inputs, [self.summary, self.report, self.save])
+        # Saving an update without its votes over the model would lose them for good.
+        others = [self.summary, self.report, self.save if self.without_votes else None]
+        check_paths([self.output, *tables], [may_replace], others)
+
+    def save_fit(self, result: "Result") -> None:
+        if self.save is not None:
+            result.save(self.save, votes=not self.without_votes)
+            tell(f"Wrote {self.save}.")
 
     def write(self, result: "Result") -> None:
         facts = result.summary()

@@ -222,7 +222,7 @@ def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | No
     elif class_order is not None and (Ids(class_order).find(seen.values) >= 0).all():
         classes = Ids(seen.values.gather(np.argsort(Ids(class_order).find(seen.values))))
     else:
-        classes = Ids(_sorted(seen.values))
+        classes = Ids(in_sorted_order(seen.values))
     if len(classes) > MAX_CLASSES:
         raise LimitError(
             f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
@@ -257,7 +257,7 @@ def _given_classes(given: list[Any], seen: Ids) -> Ids:
     return classes
 
 
-def _sorted(values: pl.Series) -> pl.Series:
+def in_sorted_order(values: pl.Series) -> pl.Series:
     """Text that is all numbers sorts as numbers, so that a file and a frame agree."""
     values = values.sort()
     if values.dtype == pl.String:

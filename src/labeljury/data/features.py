@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from labeljury.data.arrays import Array
+from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.frames import Flavour, Frame, UserTable
@@ -75,6 +75,40 @@ class Features:
             abstentions.resize(len(task_ids), votes.n_workers)
         return replace(votes, task_ids=task_ids, offsets=offsets, abstentions=abstentions), aligned
 
+    @staticmethod
+    def merged(
+        old: "TaskFeatures | None", new: "Features | None", votes: Votes
+    ) -> "TaskFeatures | None":
+        """For votes that may have gained tasks. A task's new row replaces its old one."""
+        if new is None:
+            return old and replace(
+                old, present=np.pad(old.present, (0, votes.n_tasks - len(old.present)))
+            )
+        tasks, table, categorical = (
+            votes.task_ids.find(new.task_ids.values),
+            new.table,
+            new.categorical,
+        )
+        if old is not None:
+            if absent := [name for name in old.table.columns if name not in table.columns]:
+                raise InputError(f"The features lack {listing(absent)}, which the fit had. Add it.")
+            try:
+                table = pl.concat(
+                    [table.select(old.table.columns), old.table], how="vertical_relaxed"
+                )
+            except pl.exceptions.PolarsError:
+                raise InputError(
+                    "The features' types differ from those that the fit had. Give them alike."
+                ) from None
+            tasks, categorical = (
+                np.concatenate([tasks, np.flatnonzero(old.present)]),
+                old.categorical,
+            )
+        tasks, rows = np.unique(tasks, return_index=True)
+        return TaskFeatures(
+            table[rows], np.bincount(tasks, minlength=votes.n_tasks) > 0, categorical
+        )
+
     def as_unvoted(self, like: Votes) -> Votes:
         """These tasks, with no votes."""
         return replace(
@@ -94,3 +128,7 @@ class TaskFeatures:
     """A row for each task that is `present`."""
     present: Array
     categorical: frozenset[str] = frozenset()
+
+    def subset(self, tasks: Ints) -> "TaskFeatures":
+        rows = np.cumsum(self.present)[tasks[self.present[tasks]]] - 1
+        return replace(self, table=self.table[rows], present=self.present[tasks])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
 from labeljury.data.votes import Votes
 
@@ -62,8 +63,11 @@ class Fit(Protocol):
     def blocks(self) -> Iterator[TaskBlock]:
         """Every task's posterior, a block at a time."""
 
-    def next_vote(self, tasks: Ints, workers: Ints) -> Floats:
-        """Shape [pairs, classes]: the distribution of each worker's next vote on each task."""
+    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        """Shape [pairs, classes]: the distribution of each worker's next vote on each task.
+
+        With `true`, a class for every task, it is the distribution were that the true class.
+        """
 
     def worker_columns(self) -> Mapping[str, Array]:
         """`accuracy`, then the model's own columns."""
@@ -75,6 +79,12 @@ class Fit(Protocol):
 
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fit":
         """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""
+
+    def updated(self, change: Change) -> "Fit":
+        """Warm-started on changed votes, with the same classes."""
+
+    def emptied(self) -> "Fit":
+        """What `applied_to` needs, and nothing of any task."""
 
 
 def posterior_of(fit: Fit, tasks: Ints) -> Floats:

@@ -14,6 +14,7 @@ from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError
 
 _MANY_ROWS = 200_000
+_MANY_IDS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Ids:
         if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
             known, sought = _as_truth_values(known), _as_truth_values(sought)
         codes = pl.DataFrame({"id": known}).with_row_index("code")
+        if len(known) > _MANY_IDS + 20 * len(sought):  # far quicker than hashing all the known
+            codes = codes.filter(known.is_in(sought.implode()))
         if known is not self.text:
             codes = codes.unique("id", keep="first", maintain_order=True)
         found = pl.DataFrame({"id": sought}).join(codes, "id", "left", maintain_order="left")
@@ -48,13 +51,18 @@ class Ids:
 
     def extended(self, more: pl.Series) -> "Ids":
         """These ids, then the new ones of `more`. If their types cannot meet, all become text."""
-        new = more.filter(self.find(more) < 0).unique(maintain_order=True)
+        return self.grown(more.unique(maintain_order=True))[0]
+
+    def grown(self, distinct: pl.Series) -> tuple["Ids", Ints]:
+        """The same for values that are all different, and the code of each."""
+        codes = self.find(distinct).copy()
+        new = distinct.filter(codes < 0)
         if new.is_empty():
-            return self
+            return self, codes
+        codes[codes < 0] = len(self) + np.arange(len(new))
         retyped = retype(new, self.values.dtype)
-        if retyped is None:
-            return Ids(pl.concat([self.text, as_text(new).alias(self.text.name)]))
-        return Ids(pl.concat([self.values, retyped.alias(self.values.name)]))
+        old, new = (self.text, as_text(new)) if retyped is None else (self.values, retyped)
+        return Ids(pl.concat([old, new.alias(old.name)], rechunk=old.n_chunks() > 50)), codes
 
 
 def factorise(table: pl.DataFrame) -> list[tuple[Ints, Ids]]:

@@ -157,8 +157,7 @@ class Votes:
             }
         )
         if seconds:
-            times = np.full(self.n_votes, np.nan) if self.seconds is None else self.seconds
-            table = table.with_columns(pl.Series("seconds", times, nan_to_null=True))
+            table = table.with_columns(pl.Series("seconds", self.times, nan_to_null=True))
         return self.flavour.export(table)
 
     def describe(self) -> str:
@@ -168,13 +167,17 @@ class Votes:
             f"{listing(self.classes)}"
         )
 
+    @property
+    def times(self) -> Array:
+        return np.full(self.n_votes, np.nan) if self.seconds is None else self.seconds
+
     @cached_property
     def votes_per_worker(self) -> Ints:
         return np.bincount(self.worker, minlength=self.n_workers)
 
     def subset(self, tasks: Ints) -> "Votes":
         """Those tasks, in that order. Workers and classes keep their codes."""
-        sizes = np.diff(self.offsets)[tasks]
+        sizes = self.offsets[tasks + 1] - self.offsets[tasks]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.repeat(self.offsets[tasks] - offsets[:-1], sizes) + np.arange(offsets[-1])
         return replace(
@@ -185,6 +188,17 @@ class Votes:
             label=self.label[rows],
             abstentions=None if self.abstentions is None else self.abstentions[tasks],
             seconds=None if self.seconds is None else self.seconds[rows],
+        )
+
+    def emptied(self) -> "Votes":
+        """The dictionaries of workers and classes, and nothing of any task."""
+        account = Account(self.account.format, 0, classes=self.account.classes)
+        return replace(
+            self.subset(np.arange(0)),
+            account=account,
+            found_gold=None,
+            item_rows=None,
+            abstentions=None,
         )
 
     def only(self, kept: Array) -> "Votes":
@@ -204,8 +218,8 @@ class Votes:
         if len(unknown):
             raise InputError(
                 f"The fit has never seen the label {listing([self.classes[k] for k in unknown])}; "
-                f"its classes are {listing(fitted.classes)}. Rename the label, or fit again with "
-                "these votes included."
+                f"its classes are {listing(fitted.classes)}. Rename the label with --map, or take "
+                "it in with update."
             )
         workers = fitted.worker_ids.find(self.worker_ids.values)
         workers = np.where(workers < 0, fitted.n_workers, workers)

@@ -86,14 +86,14 @@ def _sum(statistics: Iterable[Out]) -> Out:
     remaining = iter(statistics)
     total = next(remaining)
     for more in remaining:
-        total = _add(total, more)
+        total = added(total, more)
     return total
 
 
-def _add(left: Any, right: Any) -> Any:
+def added(left: Any, right: Any) -> Any:
     """Statistics are numbers, arrays, None, or tuples of these."""
     if isinstance(left, tuple):
-        return getattr(left, "_make", tuple)(map(_add, left, right))
+        return getattr(left, "_make", tuple)(map(added, left, right))
     return None if left is None else left + right
 
 

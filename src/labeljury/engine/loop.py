@@ -59,15 +59,24 @@ class Schedule:
 
 
 def optimise(
-    steps: Steps, data: Sharded, schedule: Schedule, title: str | None
+    steps: Steps,
+    data: Sharded,
+    schedule: Schedule,
+    title: str | None,
+    first: tuple[Any, Locals] | None = None,
 ) -> tuple[Point, Convergence]:
-    """The best end point over the restarts. Its parameters are those its posterior came from."""
+    """The best end point over the restarts. Its parameters are those its posterior came from.
+
+    `first` holds parameters and locals to go on from, in place of the model's own start.
+    """
     with Progress(title) as progress:
         # Threads go to the restarts where those outnumber the shards. The bits are the same.
         side_by_side = schedule.n_restarts > len(data.shards)
         each = replace(data, executor=Threads(1)) if side_by_side else data
         runs = (data.executor if side_by_side else Threads(1)).map(
-            lambda restart: _climb(steps, each, schedule, restart, progress),
+            lambda restart: _climb(
+                steps, each, schedule, first or steps.start(each, restart), progress
+            ),
             range(schedule.n_restarts),
         )
         best = next(runs)
@@ -85,9 +94,9 @@ def evaluate(steps: Steps, data: Sharded, parameters: Any, locals_: Locals) -> P
 
 
 def _climb(
-    steps: Steps, data: Sharded, schedule: Schedule, restart: int, progress: Progress
+    steps: Steps, data: Sharded, schedule: Schedule, first: tuple[Any, Locals], progress: Progress
 ) -> tuple[Point, Convergence]:
-    point = evaluate(steps, data, *steps.start(data, restart))
+    point = evaluate(steps, data, *first)
     history = [point.objective]
     converged, early = False, schedule.early_stop
     best, best_score, best_length = point, early.score(point) if early else 0.0, 1

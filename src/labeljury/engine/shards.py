@@ -1,7 +1,7 @@
 """Cutting the tasks into shards."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -102,3 +102,13 @@ def whole(
         votes.n_classes,
         {name: values[first:last] for name, values in per_task.items()},
     )
+
+
+def rows_of(local: Any, rows: Ints | slice) -> Any:
+    """A local is None, or a named tuple of arrays with a row for each task."""
+    return None if local is None else local._make(values[rows] for values in local)
+
+
+def joined(locals_: Sequence[Any]) -> Any:
+    first = locals_[0]
+    return None if first is None else first._make(map(np.concatenate, zip(*locals_, strict=True)))

@@ -108,6 +108,27 @@ def read_features(
     return _read_beside_votes(path, encoding, {"task": task})
 
 
+def read_workers(path: PathLike, encoding: str | None = None) -> pl.DataFrame:
+    return _read_beside_votes(path, encoding, {"worker": None})
+
+
+def given_votes(votes: Votes | Frame, kind: str | None = None) -> Votes:
+    if not isinstance(votes, Votes):
+        return read(votes, kind=kind or "single")
+    if kind not in (None, votes.kind):
+        raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
+    return votes
+
+
+def given_gold(gold: Any) -> list[Any]:
+    tables = gold if isinstance(gold, list | tuple) else [gold]
+    return [read_gold(table) if is_path(table) else table for table in tables]
+
+
+def given_features(features: Frame | None) -> Frame | None:
+    return read_features(features) if is_path(features) else features
+
+
 def is_path(value: Any) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 

@@ -54,8 +54,8 @@ def check_outputs(outputs: Sequence[PathLike], inputs: Sequence[PathLike]) -> No
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the name `path` only once it is complete."""
+def replacing(path: PathLike, durably: bool = False) -> Iterator[IO[bytes]]:
+    """A file that takes the name `path` only once it is complete and, if asked, on the disk."""
     target = Path(path)
     try:
         if _is_stream(target):
@@ -69,6 +69,9 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
                 if target.exists():
                     shutil.copymode(target, temporary)
                 yield file
+                if durably:
+                    file.flush()
+                    os.fsync(file.fileno())
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)

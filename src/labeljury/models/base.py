@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from labeljury.data.gold import overlaid
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
-from labeljury.engine.shards import split
+from labeljury.engine.shards import joined, split
 from labeljury.models.composite import GOLD, Composite
 from labeljury.models.fitted import Fitted, shard_for
 from labeljury.models.settings import check_number, check_whole, describe
@@ -35,6 +35,10 @@ class Problem:
     executor: Executor
     features: TaskFeatures | None = None
 
+    @property
+    def n_gold(self) -> int:
+        return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0))
+
     def sharded(self, per_task: Mapping[str, Array] | None = None) -> Sharded:
         """For passes that need no model, with the gold among the per-task inputs."""
         inputs = {**(per_task or {}), **({} if self.gold is None else {GOLD: self.gold})}
@@ -45,6 +49,19 @@ class Problem:
         """Those tasks' votes and gold."""
         gold = None if self.gold is None else self.gold[tasks]
         return Problem(self.votes.subset(tasks), gold, self.executor)
+
+
+class Age(NamedTuple):
+    """For updates: how much there was at the last fit from scratch, and how much has changed since
+    the last pass over every task."""
+
+    n_votes: int
+    n_gold: int
+    n_stale: int = 0
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Age":
+        return cls(problem.votes.n_votes, problem.n_gold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +82,15 @@ class Plan:
         data = shard_for(steps, problem.votes, per_task, problem.executor)
         end, convergence = optimise(steps, data, schedule, title)
         return Fitted(
-            problem.votes, steps, data, end.parameters, end.locals, end.statistics, convergence
+            problem.votes,
+            steps,
+            per_task,
+            problem.executor,
+            Schedule(schedule.max_iter, schedule.min_gain),
+            end.parameters,
+            joined(end.locals),
+            end.statistics,
+            convergence,
         )
 
 
@@ -100,15 +125,24 @@ class Model(ABC):
             _warn_if_thin(votes)
             problem = Problem(votes, known, executor or Threads(), aligned)
             fit = self._fit(problem)
-            if not fit.convergence.converged:
-                warn(
-                    f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
-                    "without converging. The estimate is kept; to go on, raise max_iter or tol."
-                )
+            self._warn_if_stopped(fit)
         # The one import that points up: a result is the door to analysis, saving and the report.
         from labeljury.result import Result
 
-        return Result(self, problem, fit, tuple(warnings))
+        return Result(self, problem, fit, tuple(warnings), Age.of(problem))
+
+    def _warn_if_stopped(self, fit: Fit) -> None:
+        if not fit.convergence.converged:
+            warn(
+                f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
+                "without converging. The estimate is kept; to go on, raise max_iter or tol."
+            )
+
+    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+        """Whether an update fits from scratch, the votes being `growth` times those of the last
+        such fit. Settings that name workers or tasks are matched to them only then."""
+        by_id = [getattr(self, s.name) for s in fields(self) if s.name != "class_prior"]
+        return growth > 2 or any(isinstance(value, Mapping) for value in by_id)
 
     def _with_features(
         self, votes: Votes, features: Frame | None

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence, Regions, TaskBlock
 from labeljury.data.votes import Votes
-from labeljury.engine.executors import Executor, Locals, Sharded
+from labeljury.engine.executors import Executor, Locals, Sharded, Threads
+from labeljury.engine.loop import Schedule, optimise
 from labeljury.engine.memory import require_memory
-from labeljury.engine.shards import Shard, split
-from labeljury.models.composite import Composite, Parameters, Statistics
+from labeljury.engine.shards import Shard, joined, rows_of, split, whole
+from labeljury.models.composite import GOLD, Composite, Parameters, Statistics
+from labeljury.models.local_steps import LocalSteps, without
 from labeljury.models.parts.base import Observed
 from labeljury.models.parts.confusion import tally
 from labeljury.models.parts.regional import margins
 from labeljury.models.parts.reticence import ABSTAINED
+from labeljury.models.parts.shares import shares
+
+_LOCAL_PASSES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +33,24 @@ class Fitted:
 
     votes: Votes
     steps: Composite
-    data: Sharded
+    per_task: Mapping[str, Array]
+    executor: Executor
+    schedule: Schedule
     parameters: Parameters
-    locals: Locals
+    local: Any
+    """The locals of all the shards, joined."""
     statistics: Statistics
     convergence: Convergence
     explanation: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def data(self) -> Sharded:
+        return shard_for(self.steps, self.votes, self.per_task, self.executor)
+
+    @cached_property
+    def locals(self) -> Locals:
+        return [rows_of(self.local, slice(s.first, s.first + s.n_tasks)) for s in self.data.shards]
 
     @property
     def uses_features(self) -> bool:
@@ -49,10 +67,14 @@ class Fitted:
 
         return self.data.each(block, self.locals, self.parameters)
 
-    def next_vote(self, tasks: Ints, workers: Ints) -> Floats:
+    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         def chances(shard: Shard, local: Any, parameters: Parameters) -> tuple[Ints, Floats]:
             pairs = np.flatnonzero((tasks >= shard.first) & (tasks < shard.first + shard.n_tasks))
             seen = self.steps.observe(shard, local, parameters)
+            if true is not None:
+                state = np.arange(seen.posterior.shape[1]) % shard.n_classes
+                allowed = state == true[shard.first : shard.first + shard.n_tasks, None]
+                seen = seen._replace(posterior=shares((seen.posterior + 1e-200) * allowed, 0))
             return pairs, self.steps.workers.next_vote(
                 shard, parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
             )
@@ -79,15 +101,75 @@ class Fitted:
     def regions(self) -> Regions | None:
         return None
 
-    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fitted":
-        workers = self.steps.workers.with_newcomer(self.parameters.workers, self.statistics.workers)
-        parameters = self.parameters._replace(workers=workers)
-        inputs = self._inputs(votes, features)
-        data = shard_for(self.steps, votes, inputs, self.data.executor)
-        locals_ = list(data.each(self.steps.settled_local, None, parameters))
-        return replace(self, votes=votes, data=data, parameters=parameters, locals=locals_)
+    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> Self:
+        parameters, inputs = self._with_newcomers(votes), self._inputs(votes, features)
+        data = shard_for(self.steps, votes, inputs, self.executor)
+        local = joined(list(data.each(self.steps.settled_local, None, parameters)))
+        return replace(self, votes=votes, per_task=inputs, parameters=parameters, local=local)
 
-    def _inputs(self, votes: Votes, features: TaskFeatures | None) -> dict[str, Array]:
+    def emptied(self) -> Self:
+        return replace(self, votes=self.votes.emptied(), per_task={}, local=None)
+
+    def updated(self, change: Change) -> Self:
+        votes, inputs = change.votes, self._inputs(change.after, change.features, change.own_gold)
+        per_task = {
+            name: change.rows_replaced(self.per_task[name], inputs[name]) for name in inputs
+        }
+        if change.gold is not None:
+            per_task[GOLD] = change.gold
+        workers, local = self.steps.workers.at_rest(self.parameters.workers, self.local)
+        parameters = self._with_newcomers(votes, workers)
+        steps = Composite(self.steps.truth, self.steps.workers.grown(votes))
+        touched = whole(change.after, {name: own[change.tasks] for name, own in per_task.items()})
+        of_new = rows_of(steps.workers.first_local(touched), slice(len(change.old_tasks), None))
+        own_local = joined([rows_of(local, change.old_tasks), of_new])
+        new = replace(self, votes=votes, steps=steps, per_task=per_task, parameters=parameters)
+        if change.is_thorough or not steps.workers.is_local:
+            return replace(new, local=_replaced(change, local, own_local))._continued()
+
+        old_inputs = {name: own[change.old_tasks] for name, own in self.per_task.items()}
+        before = whole(change.before, old_inputs)
+        gone = steps.observe(before, rows_of(local, change.old_tasks), parameters)
+        held = self.statistics._replace(
+            log_likelihood=self.statistics.log_likelihood - gone.log_likelihood,
+            workers=without(self.statistics.workers, gone.statistics),
+        )
+        end, run = optimise(
+            LocalSteps(steps, parameters, [own_local], held),
+            Sharded([touched], Threads(1)),
+            Schedule(_LOCAL_PASSES, 0),
+            None,
+        )
+        return replace(
+            new,
+            parameters=end.parameters,
+            local=_replaced(change, local, end.locals[0]),
+            statistics=end.statistics,
+            convergence=replace(run, converged=self.convergence.converged),
+        )
+
+    def _continued(self) -> Self:
+        """EM over every task, from where this fit stands."""
+        first = self.parameters, self.locals
+        end, run = optimise(self.steps, self.data, self.schedule, None, first)
+        run = replace(run, converged=run.converged or self.schedule.max_iter == 1)
+        return replace(
+            self,
+            parameters=end.parameters,
+            local=joined(end.locals),
+            statistics=end.statistics,
+            convergence=run,
+        )
+
+    def _with_newcomers(self, votes: Votes, workers: Any = None) -> Parameters:
+        workers = self.parameters.workers if workers is None else workers
+        if n_new := votes.n_workers - self.votes.n_workers:
+            workers = self.steps.workers.with_newcomers(workers, self.statistics.workers, n_new)
+        return Parameters(self.parameters.truth, workers)
+
+    def _inputs(
+        self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
+    ) -> dict[str, Array]:
         """The per-task inputs of new tasks."""
         return {}
 
@@ -95,10 +177,10 @@ class Fitted:
 def shard_for(
     steps: Composite, votes: Votes, per_task: Mapping[str, Array], executor: Executor
 ) -> Sharded:
-    if votes.abstentions is not None:
-        per_task = {**per_task, ABSTAINED: votes.abstentions}
     n_states = steps.truth.n_groups * votes.n_classes
     n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
+    if votes.abstentions is not None:
+        per_task = {**per_task, ABSTAINED: votes.abstentions}
     return Sharded(split(votes, per_task, n_states, n_statistics), executor)
 
 
@@ -114,6 +196,10 @@ def confusion_of(counts: Floats) -> Floats:
     """[worker, true, given] from counts [worker, given, true]; NaN for a class never met."""
     met = counts.sum(axis=1, keepdims=True)
     return (counts / np.where(met > 0, met, np.nan)).transpose(0, 2, 1)
+
+
+def _replaced(change: Change, local: Any, own: Any) -> Any:
+    return None if local is None else local._make(map(change.rows_replaced, local, own))
 
 
 def _by_class(shard: Shard, seen: Observed) -> Floats:

@@ -41,7 +41,7 @@ class MACE(IterativeModel):
 
     def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes
-        truth = _Shaken(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
+        truth = ShakenPrior(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
         steps = Composite(truth, Guessing(self.knowing_prior, self.guess_prior))
         schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
         per_task = {KEYS: votes.task_ids.keys} if self.n_restarts > 1 else {}
@@ -49,7 +49,7 @@ class MACE(IterativeModel):
 
 
 @dataclass(frozen=True, eq=False)
-class _Shaken(FixedPrior):
+class ShakenPrior(FixedPrior):
     """Every restart but the first reweights each task's votes at random."""
 
     seed: int

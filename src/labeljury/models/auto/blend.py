@@ -1,18 +1,22 @@
 """The fit that `Auto` returns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.change import Change
+from labeljury.data.errors import count
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.data.task_table import choose, is_top
 from labeljury.data.votes import Votes
-from labeljury.engine.shards import Shard, whole
+from labeljury.models.auto.informed import updated_once
 from labeljury.models.auto.panel import one_voice_each
-from labeljury.models.auto.pooling import Calibration, pool, side_by_side
+from labeljury.models.auto.pooling import Calibration, pool, side_by_side, with_votes
 from labeljury.models.fitted import confusion_of, require_room_for_table
 from labeljury.models.parts.confusion import tally
 
@@ -23,17 +27,17 @@ class Blend:
     group: Ints
     panel: Votes
     """The votes that the members were fitted to, whose workers are the groups."""
-    members: Sequence[tuple[str, Fit]]
-    """Each with its name. One that is listed twice has twice the weight."""
+    members: Mapping[str, Fit]
+    seats: Sequence[str]
+    """The members' names. One that is listed twice has twice the weight."""
     calibration: Calibration
     gold: Ints | None
-    explanation: str = ""
-    details: Mapping[str, Any] = field(default_factory=dict)
+    reason: str
 
     @property
     def convergence(self) -> Convergence:
         """The members' objectives summed, each staying at its last once it has stopped."""
-        runs = [member.convergence for member in dict(self.members).values()]
+        runs = [member.convergence for member in self.members.values()]
         n_iter = max(len(run.history) for run in runs)
         padded = [np.pad(run.history, (0, n_iter - len(run.history)), "edge") for run in runs]
         history = tuple(np.sum(padded, axis=0).tolist())
@@ -41,23 +45,58 @@ class Blend:
 
     @property
     def uses_features(self) -> bool:
-        return any(member.uses_features for _, member in self.members)
+        return any(member.uses_features for member in self.members.values())
+
+    @property
+    def explanation(self) -> str:
+        reason, details = self.reason + ", with the features" * self.uses_features, self.details
+        if groups := details["groups"]:
+            reason += (
+                f"; counted {sum(map(len, groups)):,} near copies as {count(len(groups), 'worker')}"
+            )
+        n_changed, n_voted = (
+            details["n_changed_from_majority"],
+            np.count_nonzero(np.diff(self.panel.offsets)),
+        )
+        return (
+            f"{reason}. {count(n_changed, 'label')} of {self.votes.n_tasks:,} "
+            f"{'differs' if n_changed == 1 else 'differ'} from majority vote, and a task's "
+            f"{self.votes.n_votes / n_voted:.1f} votes are worth "
+            f"{details['effective_votes_per_task']:.1f} independent ones."
+        )
+
+    @cached_property
+    def details(self) -> Mapping[str, Any]:
+        n_changed = 0
+        for shard, posterior in with_votes(self):
+            is_majority = is_top(shard.vote_counts())
+            n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
+        n_voices, names = np.diff(self.panel.offsets), self.votes.worker_ids.text.to_numpy()
+        n_effective = np.sum(n_voices / self.calibration.design_effect(n_voices))
+        shared = np.flatnonzero(np.bincount(self.group) > 1)
+        return {
+            "members": list(self.members),
+            "n_changed_from_majority": n_changed,
+            "groups": [names[self.group == group].tolist() for group in shared],
+            "effective_votes_per_task": float(n_effective / np.count_nonzero(n_voices)),
+            "error_correlation": self.calibration.correlation,
+        }
 
     def blocks(self) -> Iterator[TaskBlock]:
-        for shard, posteriors in side_by_side(self.panel, [fit for _, fit in self.members]):
-            posterior = pool(posteriors, np.diff(shard.offsets), self.calibration)
+        for shard, posteriors in side_by_side(self.panel, list(self.members.values())):
+            posterior = pool(self._seated(posteriors), np.diff(shard.offsets), self.calibration)
             if self.gold is not None:
                 gold = self.gold[shard.first : shard.first + shard.n_tasks]
                 posterior[gold >= 0] = gold[gold >= 0, None] == np.arange(shard.n_classes)
             yield TaskBlock(shard.first, posterior, {})
 
-    def next_vote(self, tasks: Ints, workers: Ints) -> Floats:
-        each = [member.next_vote(tasks, self.group[workers]) for _, member in self.members]
-        return np.asarray(np.mean(each, axis=0))
+    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        each = [fit.next_vote(tasks, self.group[workers], true) for fit in self.members.values()]
+        return np.asarray(np.mean(self._seated(each), axis=0))
 
     def worker_columns(self) -> Mapping[str, Array]:
         n_right = np.zeros(self.votes.n_workers)
-        for shard, posterior in self._with_votes():
+        for shard, posterior in with_votes(self):
             n_right += shard.by_worker(posterior[shard.task(), shard.label])
         # One pseudo-vote at the crowd's accuracy keeps a worker with few votes off 0 and 1.
         accuracy = (n_right + n_right.sum() / self.votes.n_votes) / (
@@ -68,10 +107,10 @@ class Blend:
 
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
-        return confusion_of(np.asarray(sum(tally(*run) for run in self._with_votes())))
+        return confusion_of(np.asarray(sum(tally(*run) for run in with_votes(self))))
 
     def regions(self) -> Regions | None:
-        for _, member in self.members:
+        for member in self.members.values():
             if (own := member.regions()) is not None:
                 return own._replace(confusion=own.confusion[self.group], met=own.met[self.group])
         return None
@@ -80,9 +119,28 @@ class Blend:
         # All newcomers share one code, and must not be merged as if they were one worker.
         group = np.append(self.group, self.panel.n_workers)
         panel = one_voice_each(votes, group, apart=votes.n_workers - 1)
-        members = [(name, fit.applied_to(panel, features)) for name, fit in self.members]
+        members = {name: fit.applied_to(panel, features) for name, fit in self.members.items()}
         return replace(self, votes=votes, group=group, panel=panel, members=members, gold=None)
 
-    def _with_votes(self) -> Iterator[tuple[Shard, Floats]]:
-        for first, posterior, _ in self.blocks():
-            yield whole(self.votes, {}, first, first + len(posterior)), posterior
+    def emptied(self) -> "Blend":
+        members = {name: fit.emptied() for name, fit in self.members.items()}
+        return replace(
+            self, votes=self.votes.emptied(), panel=self.panel.emptied(), members=members, gold=None
+        )
+
+    def updated(self, change: Change) -> "Blend":
+        """The members, their weights and the calibration stay. A new worker is a group of one."""
+        votes, n_new = change.votes, change.votes.n_workers - len(self.group)
+        group = np.append(self.group, self.panel.n_workers + np.arange(n_new))
+        seen, after = change, one_voice_each(change.after, group)
+        if after is not change.after or self.panel is not change.old:
+            abstentions = votes.abstentions_by(group, after.n_workers)
+            frame = replace(change.frame, worker_ids=after.worker_ids, abstentions=abstentions)
+            seen = replace(change, old=self.panel, after=after, frame=frame)
+        members = {name: updated_once(fit, seen) for name, fit in self.members.items()}
+        return replace(
+            self, votes=votes, group=group, panel=seen.votes, members=members, gold=change.gold
+        )
+
+    def _seated(self, of_members: Sequence[Floats]) -> list[Floats]:
+        return [of_members[list(self.members).index(name)] for name in self.seats]

@@ -1,16 +1,18 @@
 """A fit of the votes alone, told what a classifier makes of each task's features."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from labeljury.data.arrays import Floats
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Fit, TaskBlock
+from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
 from labeljury.data.votes import Votes
 from labeljury.models.auto.pooling import side_by_side
+from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.parts.shares import shares
 
 
@@ -19,36 +21,72 @@ class Informed:
     """Weighs `fit`'s posterior by the classifier's prior over the average prior."""
 
     fit: Fit
-    priors: Fit
-    """The feature model, applied to the tasks without their votes."""
+    classifier: FeatureFit
     average: Floats
 
-    uses_features = True
+    @property
+    def uses_features(self) -> bool:
+        return True
+
+    @property
+    def votes(self) -> Votes:
+        return self.fit.votes
+
+    @property
+    def convergence(self) -> Convergence:
+        return self.fit.convergence
+
+    @property
+    def explanation(self) -> str:
+        return self.fit.explanation
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        return self.fit.details
 
     def blocks(self) -> Iterator[TaskBlock]:
-        for shard, (posterior, prior) in side_by_side(self.fit.votes, [self.fit, self.priors]):
+        both = [self.fit, self.classifier.without_votes()]
+        for shard, (posterior, prior) in side_by_side(self.votes, both):
             weighed = shares(posterior * prior / self.average, prior)
             unvoted = np.diff(shard.offsets) == 0
             weighed[unvoted] = prior[unvoted]
             yield TaskBlock(shard.first, weighed, {})
 
+    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        return self.fit.next_vote(tasks, workers, true)
+
+    def worker_columns(self) -> Mapping[str, Array]:
+        return self.fit.worker_columns()
+
+    def confusion(self) -> Floats:
+        return self.fit.confusion()
+
+    def regions(self) -> Regions | None:
+        return self.fit.regions()
+
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Informed":
-        priors = self.priors.applied_to(without_votes(votes), features)
-        return replace(self, fit=self.fit.applied_to(votes, None), priors=priors)
+        return Informed(
+            self.fit.applied_to(votes, None),
+            self.classifier.applied_to(votes, features),
+            self.average,
+        )
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "fit" or name.startswith("__"):  # pickle asks before there is a fit
-            raise AttributeError(name)
-        return getattr(self.fit, name)
+    def emptied(self) -> "Informed":
+        return Informed(self.fit.emptied(), self.classifier.emptied(), self.average)
+
+    def updated(self, change: Change) -> "Informed":
+        return Informed(
+            self.fit.updated(change), updated_once(self.classifier, change), self.average
+        )
 
 
-def inform(fits: dict[str, Fit], with_features: Fit, features: TaskFeatures) -> dict[str, Fit]:
-    votes = with_features.votes
-    priors = with_features.applied_to(without_votes(votes.recoded_like(votes)), features)
-    average = sum(block.posterior.sum(axis=0) for block in priors.blocks()) / votes.n_tasks
-    return {name: Informed(fit, priors, np.asarray(average)) for name, fit in fits.items()}
+def inform(fits: dict[str, Fit], classifier: FeatureFit) -> dict[str, Fit]:
+    total = sum(block.posterior.sum(axis=0) for block in classifier.without_votes().blocks())
+    average = np.asarray(total / classifier.votes.n_tasks)
+    return {name: Informed(fit, classifier, average) for name, fit in fits.items()}
 
 
-def without_votes(votes: Votes) -> Votes:
-    offsets, worker, label = np.zeros_like(votes.offsets), votes.worker[:0], votes.label[:0]
-    return replace(votes, offsets=offsets, worker=worker, label=label, abstentions=None)
+def updated_once(fit: Fit, change: Change) -> Any:
+    if id(fit) not in change.done:
+        change.done[id(fit)] = fit.updated(change)
+    return change.done[id(fit)]

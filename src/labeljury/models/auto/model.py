@@ -9,7 +9,7 @@ from scipy.special import bdtr
 
 from labeljury.data.errors import count
 from labeljury.data.fit import Fit, posterior_of
-from labeljury.data.task_table import choose, is_top
+from labeljury.data.task_table import choose
 from labeljury.engine.random import uniforms
 from labeljury.models.auto import members
 from labeljury.models.auto.blend import Blend
@@ -22,7 +22,6 @@ from labeljury.models.auto.pooling import (
     calibrated_on_gold,
     error_correlation,
     pool,
-    side_by_side,
 )
 from labeljury.models.base import IterativeModel, Problem
 from labeljury.models.gvlc import GVLC
@@ -57,14 +56,18 @@ class Auto(IterativeModel):
         panel = replace(problem, votes=one_voice_each(votes, group))
         fits, chosen, reason = self._choose(panel)
         calibration = self._calibration(panel, fits, chosen)
-        n_gold = 0 if problem.gold is None else int(np.sum(problem.gold >= 0))
+        n_gold = problem.n_gold
         if n_gold >= LEAST_GOLD:
             by_gold, calibration = self._check_on_gold(panel, fits, chosen, calibration)
             if by_gold != chosen:
                 chosen, reason = by_gold, f"Used {by_gold[0]}, which did clearly best on the gold"
             reason += f"; calibrated on {count(n_gold, 'gold task')}, out of fold"
-        kept = [(name, fits[name]) for name in chosen]
-        return _accounted(Blend(votes, group, panel.votes, kept, calibration, problem.gold), reason)
+        kept = {name: fits[name] for name in chosen}
+        return Blend(votes, group, panel.votes, kept, chosen, calibration, problem.gold, reason)
+
+    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+        """The members, groups and calibration were chosen for the data as it then was."""
+        return growth > 1.25 or (n_gold >= LEAST_GOLD and n_gold > 1.25 * n_gold_then)
 
     def _candidates(self, problem: Problem, chosen_before: Mapping[str, Any]) -> dict[str, Fit]:
         """`chosen_before` holds the feature model's settings, where they need no new search."""
@@ -77,7 +80,7 @@ class Auto(IterativeModel):
             return fits
         model = members.feature_model(problem.votes, RULES in fits, self, chosen_before)
         with_features = model._fit(problem)
-        return inform(fits, with_features, problem.features) | {model.name: with_features}
+        return inform(fits, with_features) | {model.name: with_features}
 
     def _choose(self, problem: Problem) -> tuple[dict[str, Fit], list[str], str]:
         fits = self._candidates(problem, {})
@@ -137,35 +140,3 @@ class Auto(IterativeModel):
 
 def _series(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def _accounted(blend: Blend, reason: str) -> Blend:
-    votes, n_changed = blend.votes, 0
-    for shard, (posterior,) in side_by_side(votes, [blend]):
-        is_majority = is_top(shard.vote_counts())
-        n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
-    n_voices = np.diff(blend.panel.offsets)
-    n_voted = np.count_nonzero(n_voices)
-    n_effective = float(np.sum(n_voices / blend.calibration.design_effect(n_voices)) / n_voted)
-    names = votes.worker_ids.text.to_numpy()
-    groups = [
-        names[blend.group == g].tolist() for g in np.flatnonzero(np.bincount(blend.group) > 1)
-    ]
-    if blend.uses_features:
-        reason += ", with the features"
-    if groups:
-        n_copies = sum(map(len, groups))
-        reason += f"; counted {n_copies:,} near copies as {count(len(groups), 'worker')}"
-    explanation = (
-        f"{reason}. {count(n_changed, 'label')} of {votes.n_tasks:,} "
-        f"{'differs' if n_changed == 1 else 'differ'} from majority vote, and a task's "
-        f"{votes.n_votes / n_voted:.1f} votes are worth {n_effective:.1f} independent ones."
-    )
-    details = {
-        "members": list(dict(blend.members)),
-        "n_changed_from_majority": n_changed,
-        "groups": groups,
-        "effective_votes_per_task": n_effective,
-        "error_correlation": blend.calibration.correlation,
-    }
-    return replace(blend, explanation=explanation, details=details)

@@ -31,5 +31,6 @@ def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes
         offsets=np.searchsorted(said["task"].to_numpy(), np.arange(votes.n_tasks + 1)),
         worker=said["group"].to_numpy().astype(np.uint32),
         label=said["label"].to_numpy(writable=True),
+        seconds=None,
         abstentions=votes.abstentions_by(group, n_groups),
     )

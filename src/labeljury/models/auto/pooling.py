@@ -61,6 +61,10 @@ def side_by_side(votes: Votes, fits: Sequence[Fit]) -> Iterator[tuple[Shard, lis
         held, first = [rows[n_tasks:] for rows in held], first + n_tasks
 
 
+def with_votes(fit: Fit) -> Iterator[tuple[Shard, Floats]]:
+    return ((shard, posterior) for shard, (posterior,) in side_by_side(fit.votes, [fit]))
+
+
 def error_correlation(votes: Votes, fits: Sequence[Fit]) -> float:
     """How far one vote's being right foretells another's on the same task, by the fits' mean.
 

@@ -1,6 +1,7 @@
 """A fitted feature model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,12 @@ from labeljury.data.arrays import Array, Ints
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Regions
 from labeljury.data.votes import Votes
+from labeljury.models.composite import GOLD
 from labeljury.models.features.preprocessing import Projection
 from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.regional import Regional
+from labeljury.models.parts.softmax import TEACHES
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,8 +45,24 @@ class FeatureFit(Fitted):
         sizes = np.bincount(region, minlength=n_regions)
         return Regions(sizes, marks, confusion, met, places, region[self.sampled])
 
-    def _inputs(self, votes: Votes, features: TaskFeatures | None) -> dict[str, Array]:
+    def emptied(self) -> Self:
+        return replace(super().emptied(), sample=self.sample.clear(), sampled=self.sampled[:0])
+
+    def without_votes(self) -> Self:
+        """Its posterior is then the classifier's prior."""
+        votes = self.votes.only(np.zeros(self.votes.n_votes, bool))
+        per_task = {name: values for name, values in self.per_task.items() if name != GOLD}
+        return replace(self, votes=replace(votes, abstentions=None), per_task=per_task)
+
+    def _inputs(
+        self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
+    ) -> dict[str, Array]:
         if features is None or not self.uses_features:
             present = np.full(votes.n_tasks, not self.uses_features)
             features = TaskFeatures(pl.DataFrame(), present)
-        return self.space.inputs(features, votes.n_classes)
+        return {**self.space.inputs(features, votes.n_classes), TEACHES: teaches(votes, gold)}
+
+
+def teaches(votes: Votes, gold: Ints | None) -> Array:
+    has_votes = np.diff(votes.offsets) > 0
+    return 1.0 * (has_votes if gold is None else has_votes | (gold >= 0))

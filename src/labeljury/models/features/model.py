@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ from labeljury.engine.random import uniforms
 from labeljury.models.base import IterativeModel, Plan, Problem
 from labeljury.models.composite import Composite
 from labeljury.models.features.classifier import N_FOLDS, check_classifier, cross_fit
-from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.features.fitted import FeatureFit, teaches
 from labeljury.models.features.gold_search import choose_by_gold
 from labeljury.models.features.prepared import Choice, Grid, Prepared
 from labeljury.models.features.preprocessing import Preprocessing
@@ -88,6 +88,9 @@ class FeatureModel(IterativeModel):
         with threadpool_limits(1):
             return self._fit_alone(problem)
 
+    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+        return growth > 1.25 or self.tune != "votes" or self.classifier is not None
+
     def _fit_alone(self, problem: Problem) -> FeatureFit:
         prepared, sample, sampled = self._prepare(problem)
         grid, schedule = self._grid(prepared), self._schedule(problem.votes)
@@ -105,7 +108,10 @@ class FeatureModel(IterativeModel):
         if self.classifier is not None:
             fitted, space = self._with_own_classifier(prepared, choice, fitted)
         return FeatureFit(
-            **{**vars(fitted), **self._account(prepared, grid, choice)},
+            **{
+                **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
+                **self._account(prepared, grid, choice),
+            },
             space=space,
             sample=sample,
             sampled=sampled,
@@ -123,10 +129,7 @@ class FeatureModel(IterativeModel):
         design = preprocessing.design(features)
         space = self._space(preprocessing, design[present[rows], 1:])
         per_task = space.inputs_of(design)
-        teaches = np.diff(votes.offsets) > 0
-        per_task[TEACHES] = 1.0 * (
-            teaches if problem.gold is None else teaches | (problem.gold >= 0)
-        )
+        per_task[TEACHES] = teaches(votes, problem.gold)
         positions = np.empty((0, 0))
         if space.layout is not None:
             positions = per_task[TERMS][present[rows], space.layout.position]

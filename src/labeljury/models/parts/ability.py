@@ -1,16 +1,17 @@
 """GLAD's worker part: a vote is right with chance sigmoid(ability x ease)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import MAX_LOG_EASE, glad_pass
-from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 
 EASE_PRIOR = "ease_prior"
 """The per-task input with a mean and a standard deviation for each log ease."""
@@ -18,6 +19,8 @@ FIRST_EASE = "first_ease"
 """The per-task input with a log ease to start from, instead of the prior's mean."""
 
 _SETTLING_STEPS = 60
+_UNWATCHED_STEP = 0.7
+"""Short of a full step, where no objective is watched."""
 _ROUNDING = 1e-9
 
 
@@ -81,8 +84,7 @@ class Ability(WorkerPart[Abilities, Sums]):
         return local
 
     def observe(self, shard: Shard, local: Eases, parameters: Abilities, prior: Floats) -> Observed:
-        log_ease = local.log_ease + parameters.ease_stride * local.pending_step
-        log_ease += parameters.ease_shift
+        log_ease = _stepped(local, parameters)
         mean, precision = self._ease_prior(shard)
         posterior = np.zeros((shard.n_tasks, shard.n_classes))
         step, sums = np.empty(shard.n_tasks), np.zeros((shard.n_workers, 3))
@@ -113,10 +115,7 @@ class Ability(WorkerPart[Abilities, Sums]):
             first = np.where(below_chance, -np.abs(self.first_ability), self.first_ability)
             return Abilities(self._allowed(first))
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
-        gradient = statistics.gradient - (old.ability - mean) * precision
-        reach = np.maximum(np.abs(old.ability), 1)
-        newton = np.clip(gradient / (statistics.curvature + precision), -reach, reach)
-        ability = self._allowed(old.ability + step * newton)
+        ability = self._newton(old.ability, statistics, step)
 
         # Scaling all abilities up and all eases down leaves the likelihood as it is. Separate
         # steps crawl along that ridge, so move along it directly, as far as the priors ask.
@@ -150,10 +149,40 @@ class Ability(WorkerPart[Abilities, Sums]):
     def task_columns(self, observed: Observed) -> Mapping[str, Array]:
         return {"difficulty": np.exp(np.minimum(-observed.local.log_ease, MAX_LOG_EASE))}
 
-    def with_newcomer(self, parameters: Abilities, statistics: Sums) -> Abilities:
+    def with_newcomers(self, parameters: Abilities, statistics: Sums, n: int) -> Abilities:
         crowd = np.average(parameters.ability, weights=self.votes_per_worker)
-        # Short of a full stride, since no objective is watched while new tasks settle.
-        return Abilities(np.append(parameters.ability, crowd), ease_stride=0.7)
+        return Abilities(appended(parameters.ability, crowd, n), _UNWATCHED_STEP)
+
+    def grown(self, votes: Votes) -> Self:
+        prior = appended(
+            self.ability_prior, self.ability_prior[0], votes.n_workers - len(self.ability_prior)
+        )
+        return replace(
+            self, ability_prior=prior, votes_per_worker=votes.votes_per_worker, mirrors=False
+        )
+
+    def at_rest(self, parameters: Abilities, local: Eases) -> tuple[Abilities, Eases]:
+        log_ease = _stepped(local, parameters)
+        return Abilities(parameters.ability, _UNWATCHED_STEP), Eases(
+            log_ease, np.zeros_like(log_ease)
+        )
+
+    def carried(self, held: Sums, then: Abilities, now: Abilities) -> Sums:
+        curvature = np.maximum(held.curvature, 0)
+        gradient = held.gradient - curvature * (now.ability - then.ability)
+        return held._replace(
+            gradient=gradient, curvature=curvature, n_right=np.maximum(held.n_right, 0)
+        )
+
+    def nudge(self, old: Abilities, statistics: Sums) -> Abilities:
+        return Abilities(self._newton(old.ability, statistics, _UNWATCHED_STEP), _UNWATCHED_STEP)
+
+    def _newton(self, ability: Floats, statistics: Sums, step: float) -> Floats:
+        mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
+        gradient = statistics.gradient - (ability - mean) * precision
+        reach = np.maximum(np.abs(ability), 1)
+        newton = np.clip(gradient / (statistics.curvature + precision), -reach, reach)
+        return self._allowed(ability + step * newton)
 
     def _allowed(self, ability: Floats) -> Floats:
         return ability if self.adversaries else np.maximum(ability, 0)
@@ -165,3 +194,9 @@ class Ability(WorkerPart[Abilities, Sums]):
             return own[:, 0].copy(), own[:, 1] ** -2
         mean, deviation = map(float, self.ease_prior)
         return np.full(shard.n_tasks, mean), np.full(shard.n_tasks, deviation**-2)
+
+
+def _stepped(local: Eases, parameters: Abilities) -> Floats:
+    log_ease = local.log_ease + parameters.ease_stride * local.pending_step
+    log_ease += parameters.ease_shift
+    return log_ease

@@ -9,7 +9,7 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import average_pass
-from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 from labeljury.models.parts.shares import shares
 
 
@@ -86,9 +86,9 @@ class Averaging(WorkerPart[Precisions, Errors]):
     def worker_columns(self, parameters: Precisions, statistics: Errors) -> Mapping[str, Array]:
         return {"accuracy": statistics.n_right / statistics.n_votes}
 
-    def with_newcomer(self, parameters: Precisions, statistics: Errors) -> Precisions:
+    def with_newcomers(self, parameters: Precisions, statistics: Errors, n: int) -> Precisions:
         crowd = 1 / np.average(1 / parameters.precision, axis=0, weights=statistics.n_votes)
-        return parameters._replace(precision=np.vstack([parameters.precision, crowd]))
+        return parameters._replace(precision=appended(parameters.precision, crowd, n))
 
     def _pass(
         self, shard: Shard, scores: Floats, held: Array, precision: Floats, mean: Floats

@@ -7,11 +7,12 @@ have one group. Parts hold settings only: parameters go in and new ones come out
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
 
 Parameters = TypeVar("Parameters")
@@ -87,8 +88,32 @@ class WorkerPart(Part[Parameters, Statistics]):
         """`accuracy`, then any others."""
 
     @abstractmethod
-    def with_newcomer(self, parameters: Parameters, statistics: Statistics) -> Parameters:
-        """The parameters with one more worker, who is like the crowd."""
+    def with_newcomers(self, parameters: Parameters, statistics: Statistics, n: int) -> Parameters:
+        """The parameters with `n` more workers, who are like the crowd."""
+
+    def grown(self, votes: Votes) -> Self:
+        """This part for votes that may have gained workers."""
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        """Whether an update may leave the statistics of untouched tasks as they are."""
+        return True
+
+    def at_rest(self, parameters: Parameters, local: Any) -> tuple[Parameters, Any]:
+        """The same fit, in a form whose locals stay right while `nudge` moves the parameters."""
+        return parameters, local
+
+    def carried(self, held: Statistics, then: Parameters, now: Parameters) -> Statistics:
+        """Untouched tasks' statistics at new parameters. Counts stay, but never below 0."""
+        if isinstance(held, np.ndarray):
+            return cast(Statistics, np.maximum(held, 0))
+        counts: Any = held
+        return cast(Statistics, counts._make(np.maximum(own, 0) for own in counts))
+
+    def nudge(self, old: Parameters, statistics: Statistics) -> Parameters:
+        """An M-step that is safe with no objective to check it."""
+        return self.update(old, statistics, 1.0)
 
     def first_local(self, shard: Shard) -> Any:
         return None
@@ -103,6 +128,10 @@ class WorkerPart(Part[Parameters, Statistics]):
     def confusion(self, parameters: Parameters, statistics: Statistics) -> Floats | None:
         """Shape [worker, true, given], if the part has such a thing."""
         return None
+
+
+def appended(rows: Array, newcomer: Any, n: int) -> Array:
+    return np.concatenate([rows, np.broadcast_to(newcomer, (n, *rows.shape[1:]))])
 
 
 def spread_errors(posterior: Floats, accuracy: Floats) -> Floats:

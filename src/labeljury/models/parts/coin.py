@@ -9,7 +9,7 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
-from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 
@@ -64,8 +64,8 @@ class Coin(WorkerPart[Estimate, Agreement]):
     def worker_columns(self, parameters: Estimate, statistics: Agreement) -> Mapping[str, Array]:
         return {"accuracy": parameters.mean[:, 0]}
 
-    def with_newcomer(self, parameters: Estimate, statistics: Agreement) -> Estimate:
+    def with_newcomers(self, parameters: Estimate, statistics: Agreement, n: int) -> Estimate:
         crowd = np.average(parameters.mean, axis=0, weights=statistics.n_votes)
         return parameters._replace(
-            weight=np.vstack([parameters.weight, crowd]), mean=np.vstack([parameters.mean, crowd])
+            weight=appended(parameters.weight, crowd, n), mean=appended(parameters.mean, crowd, n)
         )

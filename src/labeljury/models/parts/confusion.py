@@ -1,8 +1,8 @@
 """The worker part with a confusion matrix for each worker, in each group of states."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from labeljury.data.votes import Votes
 from labeljury.engine.memory import require_memory
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion, unrolled
-from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 COPIES_IN_A_FIT = 12
@@ -68,13 +68,17 @@ class Confusion(WorkerPart[Estimate, Floats]):
         matrices: Floats = expected / expected.sum(axis=2, keepdims=True)
         return matrices
 
-    def with_newcomer(self, parameters: Estimate, statistics: Floats) -> Estimate:
+    def with_newcomers(self, parameters: Estimate, statistics: Floats, n: int) -> Estimate:
         pooled = statistics.sum(axis=0, keepdims=True) + self.prior.mean(axis=0) + FLOOR
         crowd = np.maximum(pooled / pooled.sum(axis=1, keepdims=True), FLOOR)
         return parameters._replace(
-            weight=np.concatenate([parameters.weight, crowd]),
-            mean=np.concatenate([parameters.mean, crowd]),
+            weight=appended(parameters.weight, crowd, n),
+            mean=appended(parameters.mean, crowd, n),
         )
+
+    def grown(self, votes: Votes) -> Self:
+        n_new = votes.n_workers - len(self.prior) if len(self.prior) > 1 else 0
+        return replace(self, prior=appended(self.prior, self.prior.mean(axis=0), n_new))
 
 
 def tally(shard: Shard, posterior: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
-from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
 
@@ -75,10 +75,10 @@ class Guessing(WorkerPart[Habits, Answers]):
         accuracy = (statistics.n_right.sum(axis=1) + expected) / (n_votes + 1)
         return {"accuracy": accuracy, "competence": knows}
 
-    def with_newcomer(self, parameters: Habits, statistics: Answers) -> Habits:
+    def with_newcomers(self, parameters: Habits, statistics: Answers, n: int) -> Habits:
         def extended(own: Estimate) -> Estimate:
             crowd = np.average(own.mean, axis=0, weights=statistics.n_votes.sum(axis=1))
-            return Estimate(np.vstack([own.weight, crowd]), np.vstack([own.mean, crowd]), 0.0)
+            return Estimate(appended(own.weight, crowd, n), appended(own.mean, crowd, n), 0.0)
 
         return Habits(*map(extended, parameters))
 

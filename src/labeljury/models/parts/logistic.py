@@ -11,7 +11,7 @@ from scipy.special import expit
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import yan_pass
-from labeljury.models.parts.base import Observed, WorkerPart, spread_errors
+from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 from labeljury.models.parts.coin import Agreement
 
 COMPONENTS = "components"
@@ -21,14 +21,14 @@ _INTERCEPT_MEAN = math.log(2)
 _LONGEST_STEP = 2.0
 
 
-class Sums(NamedTuple):
+class Slopes(NamedTuple):
     gradient: Floats
     curvature: Floats
     agreement: Agreement
 
 
 @dataclass(frozen=True, eq=False)
-class Logistic(WorkerPart[Floats, Sums]):
+class Logistic(WorkerPart[Floats, Slopes]):
     """The parameters are [worker, input]. Each pass takes one Newton step for every worker.
 
     The intercept's prior is N(log 2, 1), and each slope's N(0, 1 / shrinkage).
@@ -41,11 +41,15 @@ class Logistic(WorkerPart[Floats, Sums]):
     def can_overshoot(self) -> bool:
         return True
 
+    @property
+    def is_local(self) -> bool:
+        return False
+
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * self.n_inputs**2
 
-    def tally(self, shard: Shard, posterior: Floats) -> Sums:
-        return Sums(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
+    def tally(self, shard: Shard, posterior: Floats) -> Slopes:
+        return Slopes(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
 
     def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
         inputs = shard.per_task[COMPONENTS]
@@ -56,10 +60,10 @@ class Logistic(WorkerPart[Floats, Sums]):
         )
         outputs = posterior, gradient, curvature, n_right, np.empty(shard.most_votes)
         log_likelihood = yan_pass(*shard.arrays, prior, inputs, parameters, *outputs)
-        statistics = Sums(gradient, curvature, Agreement(n_right, shard.by_worker()))
+        statistics = Slopes(gradient, curvature, Agreement(n_right, shard.by_worker()))
         return Observed(posterior, log_likelihood, statistics)
 
-    def update(self, old: Floats | None, statistics: Sums, step: float) -> Floats:
+    def update(self, old: Floats | None, statistics: Slopes, step: float) -> Floats:
         if old is None:
             n_right, n_votes = statistics.agreement
             weights = np.zeros((len(n_votes), self.n_inputs))
@@ -82,13 +86,13 @@ class Logistic(WorkerPart[Floats, Sums]):
         logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
         return spread_errors(observed.posterior[tasks], expit(logits))
 
-    def worker_columns(self, parameters: Floats, statistics: Sums) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: Floats, statistics: Slopes) -> Mapping[str, Array]:
         n_right, n_votes = statistics.agreement
         return {"accuracy": n_right / n_votes}
 
-    def with_newcomer(self, parameters: Floats, statistics: Sums) -> Floats:
+    def with_newcomers(self, parameters: Floats, statistics: Slopes, n: int) -> Floats:
         crowd = np.average(parameters, axis=0, weights=statistics.agreement.n_votes)
-        return np.vstack([parameters, crowd])
+        return appended(parameters, crowd, n)
 
     def _prior(self) -> tuple[Floats, Floats]:
         is_intercept = np.arange(self.n_inputs) == 0

@@ -11,7 +11,7 @@ from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
 from labeljury.kernels.rows import softmax_rows
-from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate, estimate
 from labeljury.models.parts.frequencies import state_totals
@@ -97,13 +97,21 @@ class Reticence(WorkerPart[Manners, Tallies]):
     def confusion(self, parameters: Manners, statistics: Tallies) -> Floats:
         return self.answers.confusion(parameters.answers, statistics.answers)
 
-    def with_newcomer(self, parameters: Manners, statistics: Tallies) -> Manners:
+    def with_newcomers(self, parameters: Manners, statistics: Tallies, n: int) -> Manners:
         weight = parameters.speaking.weight
         return Manners(
-            self.answers.with_newcomer(parameters.answers, statistics.answers),
-            parameters.speaking._replace(weight=np.concatenate([weight, np.ones_like(weight[:1])])),
-            np.append(parameters.heard_all, False),
+            self.answers.with_newcomers(parameters.answers, statistics.answers, n),
+            parameters.speaking._replace(weight=appended(weight, 1.0, n)),
+            appended(parameters.heard_all, False, n),
         )
+
+    def grown(self, votes: Votes) -> "Reticence":
+        heard_all = np.full(votes.n_workers, self.heard_all.any())
+        return self.around(self.answers.grown(votes), votes, heard_all)
+
+    @property
+    def is_local(self) -> bool:
+        return False
 
     def _tallies(
         self, shard: Shard, posterior: Floats, answers: Floats, heard_all: Array

@@ -1,15 +1,16 @@
 """The worker part that learns nothing: a class's probability is its share of the votes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.task_table import is_top
+from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
-from labeljury.models.parts.base import Observed, WorkerPart
+from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 from labeljury.models.parts.coin import Agreement
 
 
@@ -39,13 +40,18 @@ class Shares(WorkerPart[Floats, Agreement]):
     def next_vote(
         self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
-        return observed.posterior[tasks]
+        """Counting has no view of the workers, so each is taken to be right three times in four."""
+        return spread_errors(observed.posterior[tasks], np.full(len(tasks), 0.75))
 
     def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
         return {"accuracy": np.minimum(statistics.n_right / statistics.n_votes, 1)}
 
-    def with_newcomer(self, parameters: Floats, statistics: Agreement) -> Floats:
-        return np.append(parameters, parameters.mean())
+    def with_newcomers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
+        return appended(parameters, parameters.mean(), n)
+
+    def grown(self, votes: Votes) -> Self:
+        n_new = votes.n_workers - len(self.weights)
+        return replace(self, weights=appended(self.weights, self.weights.mean(), n_new))
 
 
 def shares(counts: Floats, otherwise: Floats | float) -> Floats:

@@ -1,0 +1,56 @@
+"""100 updates of 1,000 votes each to a fit of 1M simulated votes, beside fitting again."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import labeljury as lj
+from benchmarks.common import print_table, timed
+from labeljury.data.task_table import choose
+
+N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
+
+
+def stream():
+    """A batch has votes on old tasks and on new ones. Some workers first appear late."""
+    votes = lj.simulate.glad(220_000, 1000, votes_per_task=5, n_classes=3, log_ease=(0.5, 1)).votes
+    rng = np.random.default_rng(0)
+    when = np.arange(votes.height) + rng.exponential(50_000, votes.height)
+    is_late = votes["worker"].str.contains(r"^w9[0-4].$").to_numpy()
+    when[is_late] = rng.uniform(1.1, 1.15, is_late.sum()) * N_FIRST
+    return votes[np.argsort(when)]
+
+
+def fresh_labels(model, updated, votes):
+    """For `Auto`, with the members, weights and calibration of the updated fit."""
+    fresh = model.fit(votes)
+    if not isinstance(model, lj.Auto):
+        return fresh.labels["label"].to_numpy()
+    fits, blend = model._candidates(fresh._problem, {}), updated._fit
+    blend = replace(
+        blend, votes=fresh.votes, panel=fresh.votes, members={n: fits[n] for n in blend.members}
+    )
+    return np.concatenate([choose(block.posterior)[0] for block in blend.blocks()])
+
+
+def one_model(model, votes):
+    result = model.fit(votes[:N_FIRST])
+    result.update(votes[N_FIRST : N_FIRST + N_EACH])  # compiles the kernels
+    more = votes[: N_FIRST + N_EACH]
+    again, encoded = timed(lambda: model.fit(more), 3)[0], lj.read(more)
+    again_encoded, seconds = timed(lambda: model.fit(encoded), 3)[0], []
+    for first in range(N_FIRST, N_FIRST + N_EACH * N_UPDATES, N_EACH):
+        batch = votes[first : first + N_EACH]
+        took, result = timed(lambda result=result, batch=batch: result.update(batch))
+        seconds.append(took)
+    labels = result.labels.sort("task")["label"].to_numpy()
+    same = np.mean(labels == fresh_labels(model, result, votes.sort("task")))
+    times = [again, again_encoded, np.median(seconds), np.mean(seconds)]
+    return [model.name, *(f"{1000 * t:,.0f}" for t in times), again / times[3], f"{100 * same:.2f}"]
+
+
+def report():
+    votes = stream()
+    rows = [one_model(model, votes) for model in (lj.DawidSkene(), lj.GLAD(), lj.Auto())]
+    header = ["model", "fit again, ms", "from encoded votes", "update, median ms", "mean ms"]
+    print_table("Updates", [*header, "fit / mean update", "% labels as fresh"], rows)

@@ -1,0 +1,92 @@
+"""The pairs of a task and a worker from which the next votes are chosen."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.columns import find_columns
+from labeljury.data.errors import InputError, SettingError, count, listing, warn
+from labeljury.data.frames import UserTable
+from labeljury.data.ids import Ids, as_text, text_of
+from labeljury.data.votes import Votes, task_of_votes
+
+_MOST_PAIRS = 200_000
+_FEWEST_WORKERS = 20
+
+
+class Offer(NamedTuple):
+    """Who may be asked. Workers whom the fit has not seen have the last codes."""
+
+    worker_ids: Ids
+    workers: Ints
+    pairs: tuple[Ints, Ints] | None
+
+    @classmethod
+    def of(cls, votes: Votes, available: Any) -> "Offer":
+        if available is None:
+            return cls(votes.worker_ids, np.arange(votes.n_workers), None)
+        if isinstance(available, str):
+            raise SettingError(f"workers must be a list, such as {available.split(',')}.")
+        tasks = None
+        if hasattr(available, "columns"):
+            table = UserTable(available, "available workers")
+            wanted: dict[str, Any] = dict.fromkeys({"worker", "task"} & {"worker", *table.names})
+            found = find_columns(table.names, wanted, "The table of workers", options=False)
+            names = table.column(found["worker"])
+            tasks = votes.task_ids.find(table.column("task")) if "task" in found else None
+        else:
+            names = text_of(available)
+        if names.is_empty() or (as_text(names).fill_null("") == "").any():
+            raise InputError("The available workers are none, or one has no name. Name each.")
+        ids = votes.worker_ids.extended(names)
+        if len(ids) > votes.n_workers:
+            strangers = ids.values[votes.n_workers :].to_list()
+            warn(f"Took {listing(strangers, 5)}, whom the fit has not seen, to be like the crowd.")
+        workers = ids.find(names)
+        if tasks is None:
+            return cls(ids, np.unique(workers), None)
+        if (tasks < 0).any():
+            warn(
+                f"Ignored {count(int(np.sum(tasks < 0)), 'available pair')} whose task the fit "
+                "does not have."
+            )
+        return cls(ids, np.unique(workers), (tasks[tasks >= 0], workers[tasks >= 0]))
+
+
+def open_pairs(
+    votes: Votes, offer: Offer, doubt: Floats, promise: Floats, budget: int
+) -> tuple[Ints, Ints]:
+    """Tasks (ascending) and workers who have not seen them. Of very many, those with most `doubt`
+    and `promise`; a few settled tasks stay in, on which to try little-known workers."""
+    if offer.pairs is not None:
+        tasks, workers = np.divmod(np.unique(offer.pairs[0] << 32 | offer.pairs[1]), 1 << 32)
+        is_open = ~has_seen(votes, tasks, workers)
+        return tasks[is_open], workers[is_open]
+    n_wanted = 3 * budget + 100
+    n_workers = max(_MOST_PAIRS // min(n_wanted, votes.n_tasks), _FEWEST_WORKERS)
+    best = offer.workers[np.argsort(-promise[offer.workers], kind="stable")[:n_workers]]
+    is_asked = np.bincount(best, minlength=len(offer.worker_ids)) > 0
+    n_seen = np.bincount(task_of_votes(votes.offsets), is_asked[votes.worker], votes.n_tasks)
+    # With repeats the count can be too high, so tasks that seem full go last rather than out.
+    order = np.lexsort((-doubt, n_seen >= len(best)))
+    n_open = max(int(np.sum(n_seen < len(best))), 1)
+    chosen = np.union1d(order[:n_wanted], order[max(n_open - 20, 0) : n_open])
+    tasks, workers = np.repeat(chosen, len(best)), np.tile(best, len(chosen))
+    is_open = ~has_seen(votes, tasks, workers)
+    return tasks[is_open], workers[is_open]
+
+
+def has_seen(votes: Votes, tasks: Ints, workers: Ints, group: Ints | None = None) -> Array:
+    """Whether the worker, or with `group` one of their copies, voted or abstained on the task."""
+    distinct = np.unique(tasks)
+    some = votes.subset(distinct)
+    task, worker = task_of_votes(some.offsets), some.worker
+    if some.abstentions is not None:
+        cells = some.abstentions.tocoo()
+        task, worker = np.append(task, cells.row), np.append(worker, cells.col)
+    if group is not None:
+        worker, workers = group[worker], group[workers]
+    seen = pl.Series(distinct[task] << 32 | worker)
+    return pl.Series(tasks << 32 | workers).is_in(seen.implode()).to_numpy()

@@ -1,0 +1,51 @@
+"""What a further vote is expected to tell, in nats."""
+
+import numpy as np
+from scipy.special import entr
+
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.fit import Fit
+
+MOST_CLASSES = 8
+"""Only a task's likeliest classes are weighed. Other answers count as one."""
+_MOST_FUTURES = 24
+
+
+def channels(fit: Fit, likeliest: Ints, tasks: Ints, workers: Ints) -> Floats:
+    """Shape [pair, true, given], over each task's `likeliest` classes and then any other answer."""
+    rows = np.empty((len(tasks), likeliest.shape[1], likeliest.shape[1] + 1))
+    for place, true in enumerate(likeliest.T):
+        chances = fit.next_vote(tasks, workers, true)
+        rows[:, place, :-1] = np.take_along_axis(chances, likeliest[tasks], axis=1)
+    rows[:, :, -1] = np.maximum(1 - rows[:, :, :-1].sum(axis=2), 0)
+    return rows
+
+
+def label_gains(futures: Floats, channel: Floats) -> Floats:
+    """The mutual information of each pair's vote and the class, given the votes already asked for.
+
+    `futures` is [outcome of those votes, true], a joint distribution.
+    """
+    chances = futures.sum(axis=1)
+    of_vote = entr((futures / chances[:, None]) @ channel).sum(axis=2) @ chances
+    return np.asarray(np.maximum(of_vote - entr(channel).sum(axis=2) @ futures.sum(axis=0), 0))
+
+
+def after_vote(futures: Floats, channel: Floats) -> Floats:
+    """The futures, split by one more vote. Only the likeliest are kept."""
+    split = (futures[:, None, :] * channel.T).reshape(-1, futures.shape[1])
+    chances = split.sum(axis=1)
+    kept = np.argsort(-chances, kind="stable")[:_MOST_FUTURES]
+    kept = kept[chances[kept] > 1e-12]
+    return np.asarray(split[kept] / chances[kept].sum())
+
+
+def worth_as_test(posterior: Floats) -> Floats:
+    """The share of a gold task's evidence about a worker that a vote on each task would give."""
+    n_classes = max(posterior.shape[1], 2)
+    return np.asarray((n_classes * np.sum(posterior**2, axis=1) - 1) / (n_classes - 1))
+
+
+def worker_gains(worth: Floats | float, n_known: Floats) -> Floats:
+    """About the accuracy of workers whose record is worth `n_known` votes on gold."""
+    return np.asarray(np.log1p(worth / n_known) / 2)

@@ -1,0 +1,159 @@
+"""Which task to label next, and by whom: greedily, by expected information gain."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import entr
+
+from labeljury.analysis.audit import from_posterior
+from labeljury.analysis.candidates import Offer, has_seen, open_pairs
+from labeljury.analysis.information import (
+    MOST_CLASSES,
+    after_vote,
+    channels,
+    label_gains,
+    worker_gains,
+    worth_as_test,
+)
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import count, warn
+from labeljury.data.fit import Fit, posterior_of
+from labeljury.data.task_table import choose
+from labeljury.models.base import Problem
+from labeljury.models.settings import check_whole
+
+_NEWCOMER = 3.0
+"""What the crowd's record says of a new worker, in votes on gold."""
+
+
+@dataclass
+class _Task:
+    """A task, and the workers who could take it."""
+
+    workers: Ints
+    channel: Floats
+    futures: Floats
+    worth: float
+    is_open: Array
+    is_novel: Array
+    """False where a copy of the worker has voted, so that nothing would be learned."""
+    gains: Floats
+
+
+def next_rows(
+    fit: Fit, problem: Problem, budget: int, available: Any, per_worker: int | None
+) -> pl.DataFrame:
+    check_whole("The budget", budget, 1)
+    if per_worker is not None:
+        check_whole("The most votes for each worker", per_worker, 1)
+    votes, offer = problem.votes, Offer.of(problem.votes, available)
+    n_new = len(offer.worker_ids) - votes.n_workers
+    accuracy = from_posterior(fit)[0].accuracy
+    n_known = accuracy.mean * (1 - accuracy.mean) / accuracy.variance - 1
+    n_known = np.append(np.maximum(n_known, _NEWCOMER), np.full(n_new, _NEWCOMER))
+    promise = np.append(accuracy.mean + np.sqrt(accuracy.variance), np.ones(n_new))
+    doubt = np.concatenate([entr(block.posterior).sum(axis=1) for block in fit.blocks()])
+    task, worker = open_pairs(votes, offer, doubt, promise, budget)
+    group = fit.worker_columns().get("group", np.arange(votes.n_workers))
+    group = np.append(group, votes.n_workers + np.arange(n_new))
+
+    codes = np.unique(task)
+    posterior = posterior_of(fit, codes)
+    tasks = _tasks(fit, problem, posterior, task, worker, ~has_seen(votes, task, worker, group))
+    most = per_worker or math.ceil(budget * max(0.1, 2 / len(offer.workers)))
+    picks = list(_greedy(tasks, n_known, group, budget, most, is_strict=per_worker is not None))
+    if len(picks) < budget:
+        warn(
+            f"Only {count(len(picks), 'vote')} can be asked for; the workers have seen the rest or "
+            "are at their limit."
+        )
+    place, who = np.array([pick[:2] for pick in picks], np.int64).reshape(-1, 2).T
+    of_label, of_worker = np.array([pick[2:] for pick in picks]).reshape(-1, 2).T
+    chosen = codes[place]
+    n_votes = votes.offsets[chosen + 1] - votes.offsets[chosen]
+    reason = np.select(
+        [of_worker > of_label, n_votes == 0, n_votes == 1],
+        ["to learn how good the worker is", "the task has no votes", "the task has one vote"],
+        "the label is in doubt",
+    )
+    table = pl.DataFrame(
+        {
+            "task": votes.task_ids.values.gather(chosen),
+            "gain": (of_label + of_worker) / np.log(2),
+            "reason": pl.Series(reason.tolist(), dtype=pl.String),
+            "worker": offer.worker_ids.values.gather(who),
+            "suggested": votes.class_ids.values.gather(choose(posterior[place])[0]),
+            "confidence": posterior[place].max(axis=1),
+            "n_votes": n_votes,
+        }
+    )
+    return votes.beside_items(table, chosen)
+
+
+def _tasks(
+    fit: Fit, problem: Problem, posterior: Floats, task: Ints, worker: Ints, is_novel: Array
+) -> list[_Task]:
+    votes, (codes, place) = problem.votes, np.unique(task, return_inverse=True)
+    if not len(codes):
+        return []
+    features = None if problem.features is None else problem.features.subset(codes)
+    frozen = fit.applied_to(votes.subset(codes).recoded_like(votes), features)
+    likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_CLASSES]
+    channel = channels(frozen, likeliest, place, np.minimum(worker, votes.n_workers))
+    beliefs = np.take_along_axis(posterior, likeliest, axis=1)
+    beliefs /= beliefs.sum(axis=1, keepdims=True)
+    bounds, worth, tasks = (
+        np.searchsorted(place, np.arange(len(codes) + 1)),
+        worth_as_test(posterior),
+        [],
+    )
+    for at, own in enumerate(map(slice, bounds, bounds[1:])):
+        futures, is_open = beliefs[at : at + 1], np.ones(own.stop - own.start, bool)
+        gains = label_gains(futures, channel[own])
+        tasks.append(
+            _Task(
+                worker[own], channel[own], futures, worth[at], is_open, is_novel[own].copy(), gains
+            )
+        )
+    return tasks
+
+
+def _greedy(
+    tasks: list[_Task], n_known: Floats, group: Ints, budget: int, most: int, is_strict: bool
+) -> Iterator[tuple[int, int, float, float]]:
+    """The task's place, the worker, and the gains about the label and about the worker.
+
+    Gains only fall as votes are handed out, so a task is looked at again only when it comes first.
+    """
+    n_given = np.zeros(len(n_known), np.int64)
+    queue: list[tuple[float, int]] = []
+    while n_given.sum() < budget:
+        if not queue:
+            if (n_given.any() and (is_strict or n_given.max() < most)) or not tasks:
+                return
+            most *= 2 if n_given.any() else 1  # our own limit gives way before the budget does
+            queue = [(-np.inf, place) for place in range(len(tasks))]
+        _, place = heapq.heappop(queue)
+        task = tasks[place]
+        of_workers = worker_gains(task.worth, n_known[task.workers])
+        total = (task.gains + of_workers) * task.is_novel
+        total[~task.is_open | (n_given[task.workers] >= most)] = -1
+        best = int(total.argmax())
+        if total[best] < 0:
+            continue
+        is_first = not queue or -total[best] <= queue[0][0]
+        heapq.heappush(queue, (-total[best], place))
+        if is_first:
+            worker, counts = task.workers[best], task.is_novel[best]
+            yield place, worker, task.gains[best] * counts, of_workers[best] * counts
+            n_given[worker] += 1
+            n_known[worker] += task.worth
+            task.is_open[best] = False
+            task.is_novel &= group[task.workers] != group[worker]
+            task.futures = after_vote(task.futures, task.channel[best])
+            task.gains = label_gains(task.futures, task.channel)

@@ -1,0 +1,40 @@
+"""Which tasks are settled, and about how many more votes the others need."""
+
+import numpy as np
+import polars as pl
+from scipy.special import logit
+
+from labeljury.analysis.audit import from_posterior
+from labeljury.data.arrays import Floats
+from labeljury.data.fit import Fit
+from labeljury.models.settings import check_share
+
+_MOST_VOTES = 1000
+
+
+def settled_rows(fit: Fit, labels: pl.DataFrame, target: float) -> pl.DataFrame:
+    """By Wald's identity: the evidence still wanted, over what a usual vote brings."""
+    check_share("The target confidence", target)
+    votes, n_others = fit.votes, max(fit.votes.n_classes - 1, 1)
+    accuracy = np.clip(from_posterior(fit)[0].accuracy.mean, 0.01, 0.99)
+    wrong = (1 - accuracy) / n_others
+    each = np.average((accuracy - wrong) * np.log(accuracy / wrong), weights=votes.votes_per_worker)
+
+    def evidence(confidence: Floats | float) -> Floats:
+        """Divergence from knowing nothing, which an independent vote raises by `each`."""
+        sure = np.clip(confidence, 1e-9, 1 - 1e-9)
+        return np.asarray((sure - (1 - sure) / n_others) * (logit(sure) + np.log(n_others)))
+
+    # Where errors are shared, n votes count as n / (1 + (n - 1) x correlation), which levels off.
+    correlation = fit.details.get("error_correlation", 0.0)
+    confidence, n_votes = labels["confidence"].to_numpy(), labels["n_votes"].to_numpy()
+    wanted = (evidence(target) - evidence(confidence)) * (
+        1 + np.maximum(n_votes - 1, 0) * correlation
+    )
+    needed = np.maximum(wanted, 0) / max(each - evidence(target) * correlation, 1e-12)
+    is_settled = confidence >= target
+    # The last vote overshoots the target, by about half of its worth.
+    needed = np.where(is_settled, 0, np.where(needed > _MOST_VOTES, np.nan, np.rint(needed + 0.51)))
+    return labels.select("task", "label", "confidence", "n_votes").with_columns(
+        settled=is_settled, votes_needed=pl.Series(needed, nan_to_null=True).cast(pl.Int64)
+    )

@@ -1,0 +1,90 @@
+"""labeljury next"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labeljury.cli.fitting import Fitting, fitting_options, load_fit
+from labeljury.cli.inputs import listed, vote_options
+from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
+from labeljury.data.errors import SettingError, count
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@click.command("next")
+@click.option("--budget", type=int, required=True, metavar="N", help="How many votes to ask for.")
+@output_option
+@click.option(
+    "--workers",
+    metavar="A,B,...|FILE",
+    help="Who is available. A table has the column worker, and may pair each with a task.",
+)
+@click.option("--per-worker", type=int, metavar="N", help="The most votes to ask of one worker.")
+@click.option(
+    "--target",
+    type=float,
+    default=0.95,
+    metavar="P",
+    show_default=True,
+    help="The confidence that settles a task.",
+)
+@click.option("--settled-out", metavar="FILE", help="Write which tasks are settled here.")
+@fitting_options
+@raw_option
+@vote_options
+def next_votes(
+    budget: int,
+    output: str | None,
+    workers: str | None,
+    per_worker: int | None,
+    target: float,
+    settled_out: str | None,
+    raw: bool,
+    **options: Any,
+) -> None:
+    """Say which tasks to label next, and by whom.
+
+    INPUT is a table, a tool's export or a saved fit, or - for standard input.
+    """
+    from labeljury.io.read import read_workers
+    from labeljury.io.saved.archive import is_saved_fit
+
+    fitting, inputs = Fitting.take(options), options["inputs"]
+    check_paths([output, settled_out], [*inputs, *fitting.files, workers])
+    available = listed(workers)
+    if workers is not None and (
+        "," not in workers and (Path(workers).is_file() or workers.endswith((".csv", ".xlsx")))
+    ):
+        available = read_workers(workers, options["encoding"])
+    if not any(map(is_saved_fit, inputs)):
+        result = fitting.run(options)
+    elif len(inputs) > 1 or fitting.files or fitting.settings or fitting.model != "auto":
+        raise SettingError(
+            "A saved fit is used as it is. To add to it, run labeljury update first."
+        )
+    else:
+        result = load_fit(inputs[0], fitting.threads)
+    settled = result.settled(target)
+    tell(_outlook(settled, target))
+    if settled_out is not None:
+        emit([settled], settled_out, raw)
+    emit([result.next(budget, workers=available, per_worker=per_worker)], output, raw)
+
+
+def _outlook(settled: "pl.DataFrame", target: float) -> str:
+    n_settled, needed = int(settled["settled"].sum()), settled["votes_needed"]
+    words = (
+        f"Settled at {100 * target:g}% confidence: {n_settled:,} of "
+        f"{count(settled.height, 'task')}."
+    )
+    if needed.null_count():
+        return (
+            f"{words} More votes like these are unlikely to settle "
+            f"{count(needed.null_count(), 'task')}; review them, or lower --target."
+        )
+    return words + f" The rest need about {count(int(needed.sum()), 'more vote')}." * bool(
+        needed.sum()
+    )

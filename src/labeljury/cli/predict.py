@@ -1,0 +1,37 @@
+"""labeljury predict"""
+
+from typing import Any
+
+import click
+
+from labeljury.cli.fitting import load_fit
+from labeljury.cli.inputs import (
+    features_option,
+    optional_vote_options,
+    read_beside,
+    read_votes,
+    threads_option,
+)
+from labeljury.cli.output import check_paths, emit, output_option, raw_option
+
+
+@click.command()
+@click.argument("saved", metavar="MODEL")
+@output_option
+@features_option
+@threads_option
+@raw_option
+@optional_vote_options
+def predict(
+    saved: str,
+    output: str | None,
+    features: str | None,
+    threads: int | None,
+    raw: bool,
+    **reading: Any,
+) -> None:
+    """Label new tasks from their votes, their features or both, with a saved fit frozen."""
+    check_paths([output], [saved, *reading["inputs"], features])
+    result = load_fit(saved, threads)
+    votes = read_votes(**reading) if reading["inputs"] else None
+    emit(result._applied(votes, read_beside([], features, reading)[1]).batches(), output, raw)

@@ -1,0 +1,45 @@
+"""labeljury update"""
+
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from labeljury.cli.fitting import load_fit
+from labeljury.cli.inputs import (
+    features_option,
+    gold_option,
+    optional_vote_options,
+    read_beside,
+    read_votes,
+    threads_option,
+)
+from labeljury.cli.output import tell
+from labeljury.cli.results import Outputs, result_options
+
+
+@click.command()
+@click.argument("saved", metavar="MODEL")
+@gold_option
+@features_option
+@result_options
+@threads_option
+@optional_vote_options
+def update(
+    saved: str, gold: tuple[str, ...], features: str | None, threads: int | None, **options: Any
+) -> None:
+    """Add votes, gold or features to a saved fit. --save may name MODEL itself."""
+    from labeljury.io.saved.archive import locked
+
+    outputs = Outputs.take(options)
+    outputs.check([*options["inputs"], *gold, features], may_replace=saved)
+    votes = read_votes(**options) if options["inputs"] else None
+    known, table = read_beside(gold, features, options)
+    with locked(outputs.save) if outputs.save else nullcontext():
+        old = load_fit(saved, threads)
+        result = old.update(votes, gold=known or None, features=table, repeats=options["repeats"])
+        outputs.save_fit(result)
+    tell(f"The fit now has {result.votes.describe()}.")
+    if not outputs.save:
+        tell(f"{saved} is as it was. To keep the update, give --save.")
+    outputs.write(result)

@@ -1,0 +1,163 @@
+"""Taking a batch of votes into those that a fit already has."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.arrays import Ints
+from labeljury.data.change import Change
+from labeljury.data.encode import MAX_CLASSES, in_sorted_order
+from labeljury.data.errors import LimitError, SettingError, count, listing, warn
+from labeljury.data.gold import find_classes
+from labeljury.data.ids import Ids, as_text
+from labeljury.data.votes import Account, Votes, sparse_counts, task_of_votes
+
+_VOTE = ["task", "worker", "label"]
+
+
+def with_classes_of(old: Votes, batch: Votes) -> Votes:
+    """`old` with any new classes: in their sorted places, or last if the order was given."""
+    said = batch.class_ids.values.gather(np.unique(batch.label))
+    new = said.filter(find_classes(old.class_ids, said) < 0)
+    if new.is_empty():
+        return old
+    classes = old.class_ids.extended(new)
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(
+            f"There would be {len(classes):,} classes, and the limit is {MAX_CLASSES:,}."
+        )
+    warn(f"Took in the new class {listing(new.to_list())}. If it is a misspelling, use --map.")
+    classes = classes if old.has_class_order else Ids(in_sorted_order(classes.values))
+    label = classes.find(old.class_ids.values).astype(np.uint16)[old.label]
+    account = replace(old.account, classes=tuple(classes.text))
+    return replace(old, class_ids=classes, label=label, account=account)
+
+
+def merge(old: Votes, batch: Votes, also: pl.Series | None, repeats: str | None) -> Change:
+    """`old` must have the batch's classes. `also` names further tasks to count as touched."""
+    if repeats not in (None, "all", "first", "last"):
+        raise SettingError(f"repeats must be 'all', 'first' or 'last', not {repeats!r}.")
+    task_ids, task = old.task_ids.grown(batch.task_ids.values)
+    worker_ids, worker = old.worker_ids.grown(batch.worker_ids.values)
+    tasks = np.unique(task)
+    if also is not None:
+        task_ids, more = task_ids.grown(also)
+        tasks = np.union1d(tasks, more)
+    old_tasks = tasks[tasks < old.n_tasks]
+    had = _rows(old.subset(old_tasks), old_tasks)
+    label = find_classes(old.class_ids, batch.class_ids.values)[batch.label].astype(np.uint16)
+    new = _rows(replace(batch, worker=worker[batch.worker].astype(np.uint32), label=label), task)
+    is_export = batch.account.question is not None
+    rows = _settled(had, new, repeats, is_export).sort("task", maintain_order=True)
+
+    n_left_out = had.height + new.height - rows.height
+    frame = replace(
+        old,
+        task_ids=task_ids,
+        worker_ids=worker_ids,
+        account=_account(
+            old.account, batch.account, n_left_out, _n_repeats(rows) - _n_repeats(had)
+        ),
+        abstentions=_abstentions(old, batch, task, worker, (len(task_ids), len(worker_ids))),
+        item_rows=_item_rows(old.item_rows, batch.item_rows),
+    )
+    seconds = rows["seconds"].to_numpy()
+    after = replace(
+        frame,
+        task_ids=Ids(task_ids.values.gather(tasks)),
+        offsets=np.append(np.searchsorted(rows["task"].to_numpy(), tasks), rows.height),
+        worker=rows["worker"].to_numpy(writable=True),
+        label=rows["label"].to_numpy(writable=True),
+        seconds=None if np.isnan(seconds).all() else seconds,
+        abstentions=None if frame.abstentions is None else frame.abstentions[tasks],
+    )
+    return Change(old, tasks, after, frame)
+
+
+def _rows(votes: Votes, codes: Ints) -> pl.DataFrame:
+    task = codes[task_of_votes(votes.offsets)].astype(np.int64)
+    return pl.DataFrame(
+        {"task": task, "worker": votes.worker, "label": votes.label, "seconds": votes.times}
+    )
+
+
+def _settled(
+    had: pl.DataFrame, new: pl.DataFrame, repeats: str | None, is_export: bool
+) -> pl.DataFrame:
+    """The votes that stand, where a worker already had one on the task."""
+    if not np.isin(_pairs(new), _pairs(had)).any():
+        return pl.concat([had, new])
+    nth = pl.int_range(pl.len()).over(_VOTE).alias("nth")
+    unseen = (
+        new.with_columns(nth)
+        .join(had.with_columns(nth), [*_VOTE, "nth"], "anti", maintain_order="left")
+        .drop("nth")
+    )
+    n_known, n_other = new.height - unseen.height, int(np.isin(_pairs(unseen), _pairs(had)).sum())
+    if n_known and repeats == "all":
+        warn(
+            f"Counted again {count(n_known, 'vote')} that the fit already had, as repeats='all' "
+            "asks."
+        )
+    elif n_known:
+        warn(
+            f"Skipped {count(n_known, 'vote')} that the fit already has. If they are new "
+            "observations, give --repeats all."
+        )
+    keep = repeats or ("last" if is_export else "both")
+    if n_other:
+        outcome = {"first": "Kept the earlier", "last": "Kept the later"}.get(keep, "Counted both")
+        warn(
+            f"In {count(n_other, 'vote')}, a worker answered a task again. {outcome}; --repeats "
+            "first, last or all chooses."
+        )
+    if keep == "first":
+        return pl.concat([had, new.filter(~np.isin(_pairs(new), _pairs(had)))])
+    if keep == "last":
+        return pl.concat([had.filter(~np.isin(_pairs(had), _pairs(new))), new])
+    return pl.concat([had, new if keep == "all" else unseen])
+
+
+def _pairs(rows: pl.DataFrame) -> Ints:
+    return np.asarray(rows["task"].to_numpy() << 32 | rows["worker"].to_numpy())
+
+
+def _n_repeats(rows: pl.DataFrame) -> int:
+    return rows.height - len(np.unique(_pairs(rows)))
+
+
+def _account(old: Account, batch: Account, n_left_out: int, n_repeats: int) -> Account:
+    skipped = dict(old.skipped)
+    for reason, n in (*batch.skipped.items(), ("a repeat", n_left_out)):
+        if n:
+            skipped[reason] = skipped.get(reason, 0) + n
+    return replace(
+        old,
+        n_rows=old.n_rows + batch.n_rows,
+        skipped=skipped,
+        n_repeats=old.n_repeats + n_repeats + n_left_out + batch.skipped.get("a repeat", 0),
+        warnings=batch.warnings,
+    )
+
+
+def _abstentions(old: Votes, batch: Votes, task: Ints, worker: Ints, shape: tuple[int, int]) -> Any:
+    """The greater of two counts stands, so that a batch given twice adds nothing."""
+    both = []
+    for votes, tasks, workers in (
+        (old, np.arange(old.n_tasks), np.arange(old.n_workers)),
+        (batch, task, worker),
+    ):
+        if votes.abstentions is not None:
+            cells = votes.abstentions.tocoo()
+            both.append(sparse_counts(tasks[cells.row], workers[cells.col], shape, cells.data))
+    return both[0].maximum(both[-1]) if both else None
+
+
+def _item_rows(old: pl.DataFrame | None, new: pl.DataFrame | None) -> pl.DataFrame | None:
+    if old is None or new is None:
+        return new if old is None else old
+    differ = [name for name, dtype in new.schema.items() if old.schema.get(name, dtype) != dtype]
+    alike = [rows.with_columns(as_text(rows[name]) for name in differ) for rows in (old, new)]
+    return pl.concat(alike, how="diagonal", rechunk=False)

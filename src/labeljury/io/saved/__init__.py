@@ -1,0 +1,1 @@
+"""Saved fits: a versioned archive of JSON and arrays."""

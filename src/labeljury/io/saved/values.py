@@ -1,0 +1,153 @@
+"""Values to and from JSON. Arrays and tables go into members of the archive."""
+
+import io
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.errors import SettingError
+from labeljury.data.frames import Flavour, series_of
+from labeljury.data.votes import sparse_counts
+from labeljury.engine.executors import Executor
+from labeljury.io.saved.schema import RECORDS
+
+Json = Any
+
+
+class Packer:
+    def __init__(self, write: Callable[[str, bytes], None]) -> None:
+        self.write = write
+        self.nodes: list[Json] = []
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def pack(self, value: Any) -> Json:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) is list:
+            return [self.pack(item) for item in value]
+        if id(value) not in self._seen:
+            node = self._node(value)
+            self._seen[id(value)] = len(self.nodes), value  # holding it keeps its id its own
+            self.nodes.append(node)
+        return {"node": self._seen[id(value)][0]}
+
+    def _node(self, value: Any) -> Json:
+        name = type(value).__name__
+        if RECORDS.get(name) is type(value):
+            own = {field: self.pack(getattr(value, field)) for field in field_names(type(value))}
+            return {"record": name, "fields": own}
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return {"array": self._member("npy", lambda file: np.save(file, value, False))}
+        if isinstance(value, pl.Series | pl.DataFrame):
+            kind = "series" if isinstance(value, pl.Series) else "table"
+            return {kind: self._member("parquet", pl.DataFrame(value).write_parquet)}
+        if hasattr(value, "tocoo"):
+            cells = value.tocoo()
+            return {"sparse": self.pack([cells.row, cells.col, cells.shape, cells.data])}
+        if isinstance(value, Flavour):
+            dtypes = {role: _plain_dtype(dtype) for role, dtype in value.dtypes.items()}
+            return {"flavour": self.pack([value.library, dtypes])}
+        if isinstance(value, Executor):
+            return {"executor": None}
+        if type(value) in (tuple, frozenset):
+            return {name: self.pack(sorted(value) if name == "frozenset" else list(value))}
+        if hasattr(value, "items"):
+            return {"dict": [self.pack(list(pair)) for pair in value.items()]}
+        raise SettingError(
+            f"This fit holds a {name}, which could be stored only as code, and loading a fit never "
+            "runs code. Fit with the built-in classifier and plain settings to save it."
+        )
+
+    def _member(self, ending: str, dump: Callable[[Any], object]) -> str:
+        name, file = f"{len(self.nodes)}.{ending}", io.BytesIO()
+        dump(file)
+        self.write(name, file.getvalue())
+        return name
+
+
+class Unpacker:
+    def __init__(
+        self, read: Callable[[str], bytes], executor: Executor, keeps_library: bool
+    ) -> None:
+        self.read, self.executor, self.keeps_library = read, executor, keeps_library
+        self.values: list[Any] = []
+
+    def take(self, node: Json) -> None:
+        """A node refers only to those before it."""
+        self.values.append(self._value(node))
+
+    def unpack(self, value: Json) -> Any:
+        if isinstance(value, dict):
+            return float(value["float"]) if "float" in value else self.values[value["node"]]
+        return [self.unpack(item) for item in value] if isinstance(value, list) else value
+
+    def _value(self, node: Mapping[str, Json]) -> Any:
+        if "record" in node:
+            return RECORDS[node["record"]](**{k: self.unpack(v) for k, v in node["fields"].items()})
+        ((kind, content),) = node.items()
+        if kind == "array":
+            return np.load(io.BytesIO(self.read(content)), allow_pickle=False)
+        if kind in ("series", "table"):
+            table = pl.read_parquet(io.BytesIO(self.read(content)))
+            return table if kind == "table" else table.to_series()
+        builders: dict[str, Callable[[Any], Any]] = {
+            "sparse": lambda parts: sparse_counts(*parts),
+            "flavour": lambda parts: self._flavour(*parts),
+            "executor": lambda _: self.executor,
+            "tuple": tuple,
+            "frozenset": frozenset,
+            "dict": dict,
+        }
+        return builders[kind](self.unpack(content))
+
+    def _flavour(self, library: str, dtypes: Mapping[str, Any]) -> Flavour:
+        is_usable = self.keeps_library and library in ("pandas", "pyarrow") and find_spec(library)
+        if library != "polars" and not is_usable:
+            return Flavour()
+        return Flavour(library, {role: _native_dtype(library, own) for role, own in dtypes.items()})
+
+
+def field_names(record: Any) -> list[str]:
+    return (
+        [field.name for field in fields(record)] if is_dataclass(record) else list(record._fields)
+    )
+
+
+def _plain_dtype(dtype: Any) -> Any:
+    if isinstance(dtype, pl.DataType):
+        return pl.Series("empty", [], dtype)
+    if getattr(dtype, "categories", None) is not None:
+        return [series_of(dtype.categories.tolist(), "categories"), dtype.ordered]
+    return None if dtype is None else str(dtype)
+
+
+def _native_dtype(library: str, plain: Any) -> Any:
+    """None, which leaves a column as it comes, for a type that cannot be told from its name."""
+    if plain is None or isinstance(plain, pl.Series):
+        return None if plain is None else plain.dtype
+    try:
+        if library == "pyarrow":
+            import pyarrow as pa
+
+            return (
+                pa.dictionary(pa.int32(), pa.string())
+                if "dictionary<values=string" in plain
+                else pa.type_for_alias(plain)
+            )
+        import pandas as pd
+
+        if isinstance(plain, list):
+            return pd.CategoricalDtype(plain[0].to_list(), plain[1])
+        return pd.api.types.pandas_dtype(
+            object if plain == "str" and pd.__version__ < "3" else plain
+        )
+    except (TypeError, ValueError, ImportError):
+        return None

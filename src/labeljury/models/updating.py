@@ -1,0 +1,67 @@
+"""An update: what goes in, and how much of the fit is done again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labeljury.data.errors import warn
+from labeljury.data.features import Features
+from labeljury.data.fit import Fit
+from labeljury.data.frames import Frame
+from labeljury.data.gold import UNKNOWN, overlaid
+from labeljury.data.merge import merge, with_classes_of
+from labeljury.data.votes import Votes
+from labeljury.models.base import Age, Model, Problem
+
+_STALE_SHARE = 0.02
+_FEW_VOTES = 50_000
+"""Below this, revisiting every task takes no time worth saving."""
+
+
+def update(
+    model: Model,
+    problem: Problem,
+    fit: Fit,
+    age: Age,
+    *,
+    batch: Votes | None,
+    gold: Any,
+    features: Frame | None,
+    repeats: str | None,
+) -> tuple[Problem, Fit, Age]:
+    if features is not None and not model.uses_features:
+        warn(f"The model {model.name} does not use features, so they were ignored.")
+        features = None
+    table = None if features is None else Features.of(features)
+    batch = problem.votes.emptied() if batch is None else batch
+    old = with_classes_of(problem.votes, batch)
+    change = merge(old, batch, None if table is None else table.task_ids.values, repeats)
+
+    votes, known = change.votes, problem.gold
+    if known is not None:
+        if old is not problem.votes:
+            known = np.append(old.class_ids.find(problem.votes.class_ids.values), UNKNOWN)[known]
+        known = np.pad(known, (0, votes.n_tasks - len(known)), constant_values=UNKNOWN)
+    new_gold = overlaid(overlaid(known, batch.found_gold, votes), gold, votes)
+    if new_gold is not known and new_gold is not None:
+        regraded = np.flatnonzero(new_gold != (UNKNOWN if known is None else known))
+        tasks = np.union1d(change.tasks, regraded)
+        change = replace(change, tasks=tasks, after=votes.subset(tasks))
+    described = Features.merged(problem.features, table, votes)
+    new = Problem(votes, new_gold, problem.executor, described)
+
+    is_reshaped = (
+        old is not problem.votes
+        or (described is None) != (problem.features is None)
+        or (votes.abstentions is None) != (old.abstentions is None)
+    )
+    if is_reshaped or model._starts_afresh(votes.n_votes / age.n_votes, age.n_gold, new.n_gold):
+        return new, model._fit(new), Age.of(new)
+    if not len(change.tasks):
+        return problem, fit, age
+    n_stale = age.n_stale + max(batch.n_votes, len(change.tasks))
+    is_thorough = n_stale >= _STALE_SHARE * votes.n_votes or votes.n_votes < _FEW_VOTES
+    own_features = None if described is None else described.subset(change.tasks)
+    change = change.completed(votes, new_gold, own_features, is_thorough)
+    return new, fit.updated(change), age._replace(n_stale=0 if is_thorough else n_stale)

@@ -1,0 +1,122 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import labeljury as lj
+from benchmarks.accuracy.crowds import copiers
+from labeljury.models import updating
+from tests.helpers import posterior, table
+
+CROWD = lj.simulate.dawid_skene(100, 6, votes_per_task=3)
+FIRST = table((1, "a", "x"), (1, "b", "x"), (2, "a", "y"), (2, "b", "y"))
+
+
+def test_a_batch_given_twice_counts_once_unless_asked():
+    batch = pl.concat([CROWD.votes.tail(30), CROWD.votes.tail(1)])
+    once = lj.fuse(CROWD.votes.head(270), "dawid-skene").update(batch)
+    assert once.votes.n_votes == 301
+    with pytest.warns(lj.LabelJuryWarning, match="Skipped 31 votes"):
+        twice = once.update(batch)
+    assert twice.votes.to_frame().equals(once.votes.to_frame())
+    assert twice.votes.account.n_kept == 301
+    with pytest.warns(lj.LabelJuryWarning, match="Counted again 31 votes"):
+        assert once.update(batch, repeats="all").votes.n_votes == 332
+
+
+@pytest.mark.parametrize(
+    ("repeats", "kept"), [(None, "xy"), ("all", "xy"), ("first", "x"), ("last", "y")]
+)
+def test_a_changed_answer(repeats, kept):
+    with pytest.warns(lj.LabelJuryWarning, match="answered a task again"):
+        result = lj.fuse(FIRST).update(table((1, "a", "y")), repeats=repeats)
+    assert "".join(result.votes.to_frame().filter(task=1, worker="a")["label"]) == kept
+
+
+def test_a_later_export_brings_corrections_items_and_times(read):
+    header = (
+        "HITId,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeconds,Input.text,Answer.pet\n"
+    )
+    result = lj.fuse(
+        read(header + "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,6,meow,dog\n")
+    )
+    later = "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,7,meow,cat\nh2,a3,cy,Approved,9,woof,dog\n"
+    votes = result.update(read(header + later)).votes
+    assert votes.to_frame(seconds=True).rows() == [
+        ("h1", "ann", "cat", 5),
+        ("h1", "bob", "cat", 7),
+        ("h2", "cy", "dog", 9),
+    ]
+    assert votes.items["text"].to_list() == ["meow", "woof"]
+
+
+def test_a_new_class_is_taken_in_and_gold_keeps_its_meaning():
+    with pytest.warns(lj.LabelJuryWarning, match="new class 'a'"):
+        result = lj.fuse(FIRST, gold={1: "y"}).update(table(("three", "c", "a")))
+    assert result.classes == ["a", "x", "y"]
+    assert result.labels.select("task", "label").rows() == [("1", "y"), ("2", "y"), ("three", "a")]
+
+
+def test_gold_alone_and_abstentions():
+    assert lj.fuse(FIRST).update(gold={2: "x"}).labels["label"].to_list() == ["x", "x"]
+    batch = lj.read(table((3, "a", "?"), (3, "b", "x"), (4, "a", "x")), abstain="?")
+    result = lj.fuse(FIRST, "dawid-skene").update(batch).update(batch)
+    assert result.votes.abstentions.toarray().tolist() == [[0, 0], [0, 0], [1, 0], [0, 0]]
+    assert result.next(9).select("task", "worker").rows() == [(4, "b")]
+
+
+def test_auto_chooses_again_as_the_votes_grow():
+    result = lj.fuse(CROWD.votes[::3])
+    assert result.summary()["details"]["members"] == ["majority"]
+    assert_allclose(
+        posterior(result.update(CROWD.votes)), posterior(lj.fuse(CROWD.votes)), atol=1e-8
+    )
+
+
+def test_copies_stay_one_voice(monkeypatch):
+    monkeypatch.setattr(updating, "_FEW_VOTES", 0)
+    votes = copiers(0)[0]
+    result = lj.fuse(votes.head(-100)).update(votes.tail(100))
+    assert result._age.n_stale == 100
+    assert np.abs(posterior(result) - posterior(lj.fuse(votes))).max() < 0.1
+
+
+def test_two_updates_at_once_and_a_kill_in_mid_write_lose_nothing(run, tmp_path):
+    for name, rows in (("a", slice(240)), ("b", slice(240, 270)), ("c", slice(270, 300))):
+        CROWD.votes[rows].write_csv(f"{name}.csv")
+    run("fuse a.csv --model one-coin --save fit.jury")
+
+    def start(batch, at_sync):
+        code = (
+            f"import os, time; os.fsync = lambda _: {at_sync}; from labeljury.cli import main; "
+            "main()"
+        )
+        line = f"update fit.jury {batch} --save fit.jury"
+        return subprocess.Popen(
+            [sys.executable, "-c", code, *line.split()], stdout=subprocess.DEVNULL
+        )
+
+    assert start("b.csv", "os.kill(os.getpid(), 9)").wait() == -signal.SIGKILL
+    assert lj.load("fit.jury").votes.n_votes == 240
+    both = [start(batch, "time.sleep(1)") for batch in ("b.csv", "c.csv")]
+    assert [process.wait() for process in both] == [0, 0]
+    assert lj.load("fit.jury").votes.n_votes == 300
+
+
+def test_the_commands_guard_the_model(run):
+    CROWD.votes.write_csv("votes.csv")
+    run("fuse votes.csv --save fit.jury")
+    assert "is as it was" in run("update fit.jury votes.csv").stderr
+    assert (
+        "also an input"
+        in run("update fit.jury votes.csv --save fit.jury --without-votes", 2).stderr
+    )
+    assert "also an input" in run("update fit.jury votes.csv --summary fit.jury", 2).stderr
+    assert "needs votes" in run("update fit.jury", 2).stderr
+    assert "not a saved fit" in run("predict votes.csv", 2).stderr
+    assert "take it in with update" in run("predict fit.jury votes.csv --map 1=2", 2).stderr
+    assert run("predict fit.jury votes.csv").stdout == run("fuse votes.csv").stdout
