@@ -15,7 +15,9 @@ from labeljury.models import updating
 from labeljury.models.registry import MODELS
 from tests.helpers import accuracy, assert_never_falls, posterior, table
 
-VARIANTS = {name: model() for name, model in MODELS.items()} | {
+VARIANTS = {
+    name: model() for name, model in MODELS.items() if "single" in model.kinds and name != "ordinal"
+} | {
     "dawid-skene-ml": lj.DawidSkene(method="ml"),
     "dawid-skene-variational": lj.DawidSkene(method="variational"),
     "gvlc-regions": lj.GVLC(n_regions=3, covariance="full", shrinkage=5, regularisation=1),

@@ -45,10 +45,14 @@ def test_files_of_every_version_open_whole(path):
     stored = json.loads(path.with_suffix(".json").read_text())
     tables = {name: None if own is None else pl.DataFrame(own) for name, own in stored.items()}
     result = lj.load(path)
-    predicted = result.predict(tables["votes"], features=tables["features"])
-    for found, name in ((result.labels, "labels"), (predicted, "predicted")):
-        assert_frame_equal(found.select(tables[name].columns), tables[name], check_dtypes=False)
-    assert result.update(tables["votes"]).votes.n_workers == result.votes.n_workers + 1
+    found = {"labels": result.labels}
+    if tables["votes"] is not None:
+        found["predicted"] = result.predict(tables["votes"], features=tables["features"])
+    for name, own in found.items():
+        assert_frame_equal(own.select(tables[name].columns), tables[name], check_dtypes=False)
+    assert result.workers.height == 4
+    if result.votes.kind == "single":
+        assert result.update(tables["votes"]).votes.n_workers == 5
 
 
 def test_another_process_predicts_the_same_bits(tmp_path):

@@ -41,10 +41,10 @@ def test_a_later_export_brings_corrections_items_and_times(read):
     header = (
         "HITId,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeconds,Input.text,Answer.pet\n"
     )
-    result = lj.fuse(
-        read(header + "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,6,meow,dog\n")
-    )
-    later = "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,7,meow,cat\nh2,a3,cy,Approved,9,woof,dog\n"
+    first = "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,6,meow,dog\n"
+    result = lj.fuse(read(header + first))
+    later = "h1,a1,ann,Approved,5,meow,cat\nh1,a2,bob,Approved,7,meow,cat\n"
+    later += "h2,a3,cy,Approved,9,woof,dog\n"
     votes = result.update(read(header + later)).votes
     assert votes.to_frame(seconds=True).rows() == [
         ("h1", "ann", "cat", 5),

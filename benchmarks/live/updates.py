@@ -11,9 +11,9 @@ from labeljury.data.task_table import choose
 N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
 
 
-def stream():
+def stream(simulate):
     """A batch has votes on old tasks and on new ones. Some workers first appear late."""
-    votes = lj.simulate.glad(220_000, 1000, votes_per_task=5, n_classes=3, log_ease=(0.5, 1)).votes
+    votes = simulate(220_000, 1000, votes_per_task=5, n_classes=3).votes
     rng = np.random.default_rng(0)
     when = np.arange(votes.height) + rng.exponential(50_000, votes.height)
     is_late = votes["worker"].str.contains(r"^w9[0-4].$").to_numpy()
@@ -37,8 +37,8 @@ def one_model(model, votes):
     result = model.fit(votes[:N_FIRST])
     result.update(votes[N_FIRST : N_FIRST + N_EACH])  # compiles the kernels
     more = votes[: N_FIRST + N_EACH]
-    again, encoded = timed(lambda: model.fit(more), 3)[0], lj.read(more)
-    again_encoded, seconds = timed(lambda: model.fit(encoded), 3)[0], []
+    again, encoded = timed(lambda: model.fit(more))[0], lj.read(more)
+    again_encoded, seconds = timed(lambda: model.fit(encoded))[0], []
     for first in range(N_FIRST, N_FIRST + N_EACH * N_UPDATES, N_EACH):
         batch = votes[first : first + N_EACH]
         took, result = timed(lambda result=result, batch=batch: result.update(batch))
@@ -50,7 +50,10 @@ def one_model(model, votes):
 
 
 def report():
-    votes = stream()
-    rows = [one_model(model, votes) for model in (lj.DawidSkene(), lj.GLAD(), lj.Auto())]
     header = ["model", "fit again, ms", "from encoded votes", "update, median ms", "mean ms"]
-    print_table("Updates", [*header, "fit / mean update", "% labels as fresh"], rows)
+    for name, simulate in (("Dawid-Skene", lj.simulate.dawid_skene), ("GLAD", lj.simulate.glad)):
+        votes = stream(simulate)
+        rows = [one_model(model, votes) for model in (lj.DawidSkene(), lj.GLAD(), lj.Auto())]
+        print_table(
+            f"Votes simulated by {name}", [*header, "fit / mean update", "% labels as fresh"], rows
+        )

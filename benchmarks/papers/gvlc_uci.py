@@ -82,6 +82,7 @@ class Split:
             "logistic": LogisticRegression(C=100, max_iter=2000),
             "naive Bayes": GaussianNB(),
         }
+        self.experts = experts
         self.said = {n: e.fit(self.x[own], self.y[own]).predict(self.x) for n, e in experts.items()}
 
     def labels(self, tasks, labels):

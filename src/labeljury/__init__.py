@@ -30,7 +30,13 @@ if TYPE_CHECKING:
     from labeljury.models.gvlc import GVLC, Raykar
     from labeljury.models.mace import MACE
     from labeljury.models.majority import MajorityVote
+    from labeljury.models.multi import MultiSelect
     from labeljury.models.one_coin import OneCoin
+    from labeljury.models.ordinal import Ordinal
+    from labeljury.models.ranking.counting import Borda, Schulze
+    from labeljury.models.ranking.plackett_luce import BradleyTerry, PlackettLuce
+    from labeljury.models.sequence import ClassChain, RegionChain
+    from labeljury.models.soft import Soft
     from labeljury.models.yan import Yan
     from labeljury.result import Result
 
@@ -43,16 +49,25 @@ __all__ = [
     "GVLC",
     "MACE",
     "Auto",
+    "Borda",
+    "BradleyTerry",
+    "ClassChain",
     "DawidSkene",
     "InputError",
     "LabelJuryError",
     "LabelJuryWarning",
     "LimitError",
     "MajorityVote",
+    "MultiSelect",
     "OneCoin",
+    "Ordinal",
+    "PlackettLuce",
     "Raykar",
+    "RegionChain",
     "Result",
+    "Schulze",
     "SettingError",
+    "Soft",
     "Threads",
     "Votes",
     "Yan",

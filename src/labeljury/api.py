@@ -41,7 +41,7 @@ def fuse(
         threads: by default one for each core. The result is the same for any number.
     """
     model, executor = _model(model, seed), Threads(threads)
-    votes = given_votes(votes, kind)
+    votes = given_votes(votes, kind or (None if isinstance(votes, Votes) else model.kinds[0]))
     return model.fit(
         votes, gold=given_gold(gold), features=given_features(features), executor=executor
     )
@@ -77,7 +77,7 @@ def agreement(
     check_share("level", level)
     for name, value in (("n_resamples", n_resamples), ("max_workers", max_workers), ("seed", seed)):
         check_whole(name, value, 0)
-    votes = given_votes(votes)
+    votes = _of_classes(votes, "Agreement")
     table = agreement_rows(votes, level, n_resamples, max_workers, seed)
     return votes.flavour.export(table, other_worker="worker")
 
@@ -106,28 +106,37 @@ def evaluate(
 
     check_share("level", level)
     listed = [models] if isinstance(models, str | Model) else models
-    chosen = [_model(model, seed) for model in listed or _usual_models(features is not None)]
-    votes = given_votes(votes)
+    votes = _of_classes(votes, "Evaluation")
+    chosen = [_model(model, seed) for model in listed or _usual_models(votes, features is not None)]
     gold = read_gold(gold) if is_path(gold) else votes.found_gold if gold is None else gold
     if gold is None:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
     features = given_features(features)
-    exam, blind = Exam.of(votes, gold), replace(votes, found_gold=None)
+    exam, blind = Exam.of(votes, votes.gold_by_task(gold)), replace(votes, found_gold=None)
     majority, answers = _model("majority", seed), []
     for model in [majority, *(model for model in chosen if model != majority)]:
         try:
             own_features = features if model.uses_features else None
             result = model.fit(blind, features=own_features, executor=Threads(threads))
-            answers.append((model.describe(), exam.answers_of(result._fit)))
+            answers.append((result.model.describe(), exam.answers_of(result._fit)))
         except LimitError as error:
             warn(f"Left out {model.name}. {error}")
     return votes.flavour.export(evaluation_rows(exam, answers, level, all_workers))
 
 
-def _usual_models(has_features: bool) -> list[str]:
-    return [
-        n for n, model in MODELS.items() if has_features or n == "auto" or not model.uses_features
+def _of_classes(votes: Votes | Frame, what: str) -> Votes:
+    read = given_votes(votes)
+    if read.kind not in Model.kinds:
+        raise SettingError(f"{what} is of classes, and does not apply to the kind {read.kind}.")
+    return read
+
+
+def _usual_models(votes: Votes, has_features: bool) -> list[str]:
+    """Those for one label a vote. On another kind, `auto` is that kind's own model."""
+    plain = [
+        model for model in MODELS.values() if model.kinds == Model.kinds and model.name != "ordinal"
     ]
+    return [m.name for m in plain if has_features or m.name == "auto" or not m.uses_features]
 
 
 def _model(model: str | Model, seed: int | None) -> Model:

@@ -3,7 +3,7 @@
 Analysis, saving and the report are imported on use, so that a plain fit starts quickly.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from labeljury.analysis.paths import decided_blocks
 from labeljury.data.errors import SettingError, collecting, warn
 from labeljury.data.features import Features
-from labeljury.data.fit import Fit, Regions, TaskBlock
+from labeljury.data.fit import Fit, Regions
 from labeljury.data.frames import Frame
 from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
@@ -22,6 +23,7 @@ from labeljury.engine.executors import Threads
 from labeljury.io.read import given_features, given_gold, given_votes
 from labeljury.io.source import PathLike
 from labeljury.models.base import Age, Model, Problem
+from labeljury.models.ranking.standings import Standings
 from labeljury.models.updating import update
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ class Result:
     @property
     def classes(self) -> list[Any]:
         """The classes with their own types: sorted, or in the order given."""
-        return self.votes.classes
+        return self.votes.answers
 
     @property
     def converged(self) -> bool:
@@ -68,17 +70,31 @@ class Result:
     @property
     def explanation(self) -> str:
         """What the model chose for itself and why. Empty if it had nothing to choose."""
-        return self._whole.explanation
+        return "" if self._standings else self._whole.explanation
 
     @property
     def labels(self) -> Frame:
-        """task, label, confidence, n_votes, tied, then the model's own columns."""
-        return self.votes.flavour.export(self._labels)
+        """task, label, confidence, n_votes, tied, then the model's own columns.
+
+        Other kinds of votes have their own columns.
+        """
+        if self._standings:
+            return next(self.batches())
+        return self.votes.flavour.export(next(self.votes.shaped(iter([self._labels]))))
 
     @property
     def probabilities(self) -> Frame:
         """task, then p_<class> for each class."""
-        return self.votes.flavour.export(_task_table(self._whole, probability_rows))
+        return self._by_unit(
+            pl.concat(probability_rows(self.votes, b) for b in self._whole.blocks())
+        )
+
+    @property
+    def distributions(self) -> Frame:
+        """Like `probabilities`, but how opinion divides: for tasks that really are ambiguous."""
+        from labeljury.analysis.distribution import distribution_rows
+
+        return self._by_unit(distribution_rows(self._whole))
 
     @property
     def workers(self) -> Frame:
@@ -140,8 +156,15 @@ class Result:
 
     def batches(self) -> Iterator[Frame]:
         """The table that `labeljury fuse` writes, in pieces of bounded size."""
-        for block in self._whole.blocks():
-            yield self.votes.flavour.export(full_rows(self.votes, block))
+        if self._standings:
+            from labeljury.analysis.standings import item_rows
+
+            tables = iter([item_rows(self._standings)])
+        else:
+            tables = self.votes.shaped(
+                full_rows(self.votes, b) for b in decided_blocks(self._whole)
+            )
+        return map(self.votes.flavour.export, tables)
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
         """Label other tasks from their votes, their features or both, with the fit frozen.
@@ -164,6 +187,7 @@ class Result:
         again, `repeats` keeps the "first", the "last" or "all"; by default the last of an
         export's, and both of a table's.
         """
+        self._require_single("update")
         if votes is None and gold is None and features is None:
             raise SettingError("update needs votes, gold or features.")
         with collecting() as warnings:
@@ -188,7 +212,7 @@ class Result:
 
         stored = Stored(self.model, self._problem, self._fit, self._warnings, self._age)
         if not votes:
-            fit = self._fit.emptied()
+            fit = self._predictor.emptied()
             stored = Stored(self.model, Problem(fit.votes, None, Threads()), fit, (), self._age)
         write_fit(stored, path)
 
@@ -204,6 +228,7 @@ class Result:
         """
         from labeljury.analysis.next_votes import next_rows
 
+        self._require_single("next")
         table = next_rows(self._whole, self._problem, budget, workers, per_worker)
         return self.votes.flavour.export(table, suggested="label")
 
@@ -215,21 +240,23 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The input, the settings and the outcome, as values that JSON can hold."""
-        votes = self.votes
+        votes, has_classes = self.votes, not self._standings
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
             "explanation": self.explanation,
-            "details": deepcopy(dict(self._whole.details)),
+            "details": deepcopy(dict(self._whole.details)) if has_classes else {},
             "input": asdict(votes.account),
             "n_votes": votes.n_votes,
             "n_tasks": votes.n_tasks,
             "n_workers": votes.n_workers,
-            "classes": [c if isinstance(c, int | float) else str(c) for c in votes.classes],
+            "classes": [c if isinstance(c, int | float) else str(c) for c in votes.answers],
             "converged": self.converged,
             "n_iter": self.n_iter,
-            "n_tied": int(self._labels["tied"].sum()),
-            "mean_confidence": float(self._labels["confidence"].to_numpy().mean()),
+            "n_tied": int(self._labels["tied"].sum()) if has_classes else None,
+            "mean_confidence": float(self._labels["confidence"].to_numpy().mean())
+            if has_classes
+            else None,
         }
 
     def __repr__(self) -> str:
@@ -238,12 +265,12 @@ class Result:
     def _repr_html_(self) -> str | None:
         from labeljury.report.notebook import summary_html
 
-        if not self.votes.n_tasks:
+        if self._standings or not self.votes.n_tasks:
             return None
         return summary_html(self.votes.describe(), self.summary(), self._labels.head(5))
 
     def _applied(self, votes: Votes | Frame, features: Frame) -> "Result":
-        if features is not None and not self._fit.uses_features:
+        if features is not None and not self._predictor.uses_features:
             if votes is None:
                 raise SettingError(
                     f"This fit of {self.model.name} used no features, so it cannot predict from "
@@ -251,15 +278,51 @@ class Result:
                 )
             warn(f"This fit of {self.model.name} used no features, so they were ignored.")
             features = None
-        table = None if features is None else Features.of(given_features(features))
+        fit, features = self._predictor, given_features(features)
         if votes is not None:
-            new = given_votes(votes)
-        elif table is not None:
-            new = table.as_unvoted(self.votes)
+            new = given_votes(votes, **self._reading)
+        elif features is not None and self.votes.kind != "sequence":
+            new = Features.of(features).as_unvoted(self.votes)
         else:
-            raise SettingError("predict needs votes, features or both.")
-        new, aligned = (new, None) if table is None else table.join(new)
-        return replace(self, _fit=self._fit.applied_to(new.recoded_like(self.votes), aligned))
+            raise SettingError("predict needs votes, features or both; for sequences, votes.")
+        new, aligned = (
+            (new, None)
+            if features is None
+            else Features.of(new.features_by_task(features)).join(new)
+        )
+        return replace(self, _fit=fit.applied_to(new.recoded_like(self.votes), aligned))
+
+    @property
+    def _reading(self) -> dict[str, Any]:
+        """How to read further votes."""
+        kind = self.votes.kind
+        return {"kind": kind} | ({"classes": self.classes} if self.votes.per_vote else {})
+
+    def _by_unit(self, table: pl.DataFrame) -> Frame:
+        return self.votes.flavour.export(next(self.votes.with_units(iter([table]))))
+
+    def _require_single(self, what: str) -> None:
+        if self.votes.kind != "single":
+            raise SettingError(
+                f"{what} takes the kind single, not {self.votes.kind}. Fit again with all the "
+                "votes."
+            )
+
+    @property
+    def _standings(self) -> Standings | None:
+        fit: Any = self._fit
+        return fit if isinstance(fit, Standings) else None
+
+    @property
+    def _predictor(self) -> Fit:
+        """The fit, for what needs classes."""
+        if self._standings:
+            raise SettingError(
+                f"That does not apply to the kind {self.votes.kind}, which has no classes. Its "
+                "result has labels (the order of the items), workers and a summary, and can be "
+                "saved whole."
+            )
+        return self._fit
 
     @property
     def _whole(self) -> Fit:
@@ -269,7 +332,7 @@ class Result:
                 "This fit was saved without its votes, so it can only predict. For anything else, "
                 "save it whole."
             )
-        return self._fit
+        return self._predictor
 
     @cached_property
     def _audit(self) -> "Audit":
@@ -279,8 +342,11 @@ class Result:
 
     @cached_property
     def _workers(self) -> pl.DataFrame:
+        from labeljury.analysis.standings import ranker_rows
         from labeljury.analysis.workers import worker_rows
 
+        if self._standings:
+            return ranker_rows(self._standings)
         return worker_rows(self._fit, self._problem, self._audit, self.model.estimates_accuracy)
 
     def _regions(self) -> Regions:
@@ -294,8 +360,5 @@ class Result:
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        return _task_table(self._whole, label_rows)
-
-
-def _task_table(fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat([rows(fit.votes, block) for block in fit.blocks()], rechunk=True)
+        blocks = decided_blocks(self._whole)
+        return pl.concat([label_rows(self.votes, block) for block in blocks], rechunk=True)

@@ -25,10 +25,24 @@ def cases():
         vector=pl.Series(np.random.default_rng(0).normal(size=(60, 2)).tolist()),
     )
     new = crowd.votes.tail(12).with_columns(pl.col("worker").replace("w0", "zoe"))
+    as_sequence = pl.col("task").str.slice(1).cast(int)
+    as_sequence = {"position": as_sequence % 6, "task": as_sequence // 6}
+    by_kind = {
+        "single": lambda votes: votes,
+        "soft": lambda votes: votes.with_columns(probability=0.8),
+        "multi": lambda votes: votes,
+        "sequence": lambda rows: rows.with_columns(**as_sequence),
+    }
     for name, model in MODELS.items():
-        own = features if model.uses_features else None
-        result = model().fit(crowd.votes, gold=crowd.gold.head(3), features=own)
-        yield name, result, new, None if own is None else own.tail(3)
+        shape = by_kind.get(model.kinds[0])
+        if shape is None:
+            pairs = crowd.votes.select("worker", "label", left=0, right=1)
+            yield name, model().fit(lj.read(pairs, kind="pairwise")), None, None
+            continue
+        own = shape(features).drop("probability", strict=False) if model.uses_features else None
+        model = model(n_regions=2) if name == "region-chain" else model()
+        result = model.fit(shape(crowd.votes), gold=shape(crowd.gold.head(3)), features=own)
+        yield name, result, shape(new), None if own is None else own.tail(3)
     yield "dawid-skene-silence", lj.DawidSkene(silence=True).fit(crowd.votes), new, None
 
 
@@ -41,7 +55,7 @@ def main():
             tables = {
                 "votes": votes,
                 "features": features,
-                "predicted": result.predict(votes, features=features),
+                "predicted": None if votes is None else result.predict(votes, features=features),
                 "labels": result.labels,
             }
             plain = {k: v if v is None else v.to_dict(as_series=False) for k, v in tables.items()}

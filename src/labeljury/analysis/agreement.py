@@ -62,8 +62,7 @@ def _of_crowd(votes: Votes, level: float, n_resamples: int, seed: int) -> Iterat
 
 
 def _statistics(sums: Sums, votes: Votes) -> dict[tuple[str, bool], Floats]:
-    numbers = votes.class_ids.text.cast(pl.Float64, strict=False).to_numpy()
-    are_numbers, unknown = np.isfinite(numbers).all(), np.full((len(sums.weights), 1), np.nan)
+    numbers, unknown = votes.class_numbers, np.full((len(sums.weights), 1), np.nan)
     either = {
         "percent_agreement": sums.percent,
         "fleiss_kappa": sums.fleiss,
@@ -73,9 +72,11 @@ def _statistics(sums: Sums, votes: Votes) -> dict[tuple[str, bool], Floats]:
     return {
         **{(name, by): statistic(by) for name, statistic in either.items() for by in (False, True)},
         ("krippendorff_ordinal", False): (
-            sums.ordinal_alpha() if are_numbers or votes.has_class_order else unknown
+            sums.ordinal_alpha() if numbers is not None or votes.has_class_order else unknown
         ),
-        ("krippendorff_interval", False): sums.interval_alpha(numbers) if are_numbers else unknown,
+        ("krippendorff_interval", False): unknown
+        if numbers is None
+        else sums.interval_alpha(numbers),
     }
 
 

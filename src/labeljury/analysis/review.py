@@ -55,6 +55,8 @@ def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
     tasks = np.flatnonzero(gold >= 0)
     tasks = tasks[np.diff(problem.votes.offsets)[tasks] > 1]
     posterior = np.zeros((0, problem.votes.n_classes))
+    if problem.votes.kind == "sequence":  # a position cannot be labelled apart from its neighbours
+        tasks = tasks[:0]
     if len(tasks):
         some = problem.votes.subset(tasks).recoded_like(problem.votes)
         posterior = np.concatenate([b.posterior for b in fit.applied_to(some, None).blocks()])

@@ -21,12 +21,14 @@ def convert(
 
     INPUT is a table or a tool's export, or - for standard input.
     """
+    import polars as pl
+
     check_paths([output, gold_out], reading["inputs"])
     votes = read_votes(**reading)
     table = votes.to_frame(seconds=with_items)
     if gold_out is not None:
         emit(
-            [table.select("task", "label").clear() if votes.gold is None else votes.gold],
+            [table.select(pl.col("^task|label$")).clear() if votes.gold is None else votes.gold],
             gold_out,
             raw,
         )

@@ -28,7 +28,8 @@ _MODEL_OPTION = click.option(
     metavar="NAME",
     default="auto",
     show_default=True,
-    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan or gvlc.",
+    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan, gvlc, "
+    "or one for another kind of votes.",
 )
 
 
@@ -62,7 +63,8 @@ class Fitting:
     def run(self, reading: dict[str, Any]) -> "Result":
         from labeljury import api
 
-        model, votes = self.chosen(), read_votes(**reading)
+        model = self.chosen()
+        votes = read_votes(**reading, usual={"kind": model.kinds[0]})
         known, table = read_beside(self.gold, self.features, reading)
         return api.fuse(
             votes, model, gold=known, features=table, seed=self.seed, threads=self.threads

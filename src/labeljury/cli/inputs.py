@@ -46,7 +46,17 @@ _VOTE_OPTIONS = (
         help="What to do with gold found in the input.  [default: use]",
     ),
     click.option("--predictions", is_flag=True, help="Count an export's predictions as workers."),
-    click.option("--kind", metavar="NAME", default="single", help="The kind of votes: single."),
+    click.option(
+        "--kind",
+        metavar="NAME",
+        help="single (the default), soft, ranked-classes, multi, sequence, ranking or pairwise.",
+    ),
+    click.option(
+        "--ordinal", is_flag=True, help="The classes are ordered, as numbers or as --classes."
+    ),
+    click.option(
+        "--levels", type=int, metavar="N", help="Cut each worker's ratings into N levels."
+    ),
 )
 
 items_option = click.option(
@@ -93,12 +103,15 @@ def with_options(command: Command, options: Sequence[Callable[[Command], Command
     return command
 
 
-def read_votes(inputs: Sequence[str], map: Sequence[str], **options: Any) -> "Votes":
-    """Read the votes, and give the account of them."""
+def read_votes(
+    inputs: Sequence[str], map: Sequence[str], usual: Mapping[str, Any] = {}, **options: Any
+) -> "Votes":
+    """Read the votes, and give the account of them. `usual` stands in for options not given."""
     from labeljury.io.read import read
 
     for name in ("classes", "raters", "missing"):
         options[name] = listed(options[name])
+    options |= {name: options[name] or value for name, value in {"kind": "single", **usual}.items()}
     votes = read(list(inputs), map=dict(_pair("--map", "OLD=NEW", m) for m in map), **options)
     tell(f"Read {votes.describe()} ({votes.account.format}).")
     for sentence in votes.account.sentences():

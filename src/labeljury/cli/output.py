@@ -42,10 +42,17 @@ def check_paths(
 
 
 def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl.DataFrame]":
+    from labeljury.data.kinds.columns import unit_ids
+
     if votes.item_table.width == 1:
         tell("The input has no columns that describe the items.")
+    if votes.item_rows is None:
+        yield from batches
+        return
     for batch in batches:
-        yield votes.beside_items(batch, votes.task_ids.find(batch["task"]))
+        parts = [batch[name] for name in ([] if votes.units is None else votes.units.columns)]
+        tasks = unit_ids(*parts) if parts else batch["task"]
+        yield votes.beside_items(batch, votes.task_ids.find(tasks))
 
 
 def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool, n_shown: int = 12) -> None:

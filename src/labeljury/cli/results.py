@@ -23,6 +23,9 @@ _OPTIONS = (
     click.option("--review-out", metavar="FILE", help="Write the tasks, least settled first."),
     click.option("--review-size", type=int, metavar="N", help="[default: every task]"),
     click.option("--frequencies-out", metavar="FILE", help="Write how common each class is."),
+    click.option(
+        "--distributions-out", metavar="FILE", help="Write how opinion on each task divides."
+    ),
     click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region."),
     click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here."),
     click.option("--save", metavar="FILE", help="Save the fit here, for predict, update and next."),
@@ -44,6 +47,7 @@ class Outputs:
     review_out: str | None
     review_size: int | None
     frequencies_out: str | None
+    distributions_out: str | None
     regions_out: str | None
     summary: str | None
     save: str | None
@@ -56,7 +60,13 @@ class Outputs:
         return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
 
     def check(self, inputs: Sequence[str | None], may_replace: str | None = None) -> None:
-        tables = self.workers_out, self.review_out, self.frequencies_out, self.regions_out
+        tables = (
+            self.workers_out,
+            self.review_out,
+            self.frequencies_out,
+            self.distributions_out,
+            self.regions_out,
+        )
         if self.save == "-" or (self.without_votes and not self.save):
             raise SettingError("To save the fit, name a file with --save.")
         check_paths([self.output, *tables], inputs, [self.summary, self.report, self.save])
@@ -72,9 +82,13 @@ class Outputs:
     def write(self, result: "Result") -> None:
         facts = result.summary()
         effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
-        ties = f"; {count(facts['n_tied'], 'tie')} broken by class order" * bool(facts["n_tied"])
-        confidence = f"Mean confidence {facts['mean_confidence']:.3f}"
-        tell(f"Fused with {result.model.name}{effort}. {confidence}{ties}.")
+        words = f"Fused with {result.model.name}{effort}."
+        if facts["mean_confidence"] is not None:
+            ties = f"; {count(facts['n_tied'], 'tie')} broken by class order" * bool(
+                facts["n_tied"]
+            )
+            words += f" Mean confidence {facts['mean_confidence']:.3f}{ties}."
+        tell(words)
         if result.explanation:
             tell(result.explanation)
         for path, table in self._tables(result):
@@ -101,6 +115,8 @@ class Outputs:
             yield self.review_out, result.review(self.review_size)
         if self.frequencies_out is not None:
             yield self.frequencies_out, result.frequencies
+        if self.distributions_out is not None:
+            yield self.distributions_out, result.distributions
 
 
 def _write_text(text: str, path: str) -> None:

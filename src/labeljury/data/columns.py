@@ -21,9 +21,13 @@ _USUAL_NAMES = {
         "user userid username reviewer reviewerid model",
     ),
     "label": (
-        "answer rating judgment judgement annotation vote verdict choice",
+        "answer rating judgment judgement annotation winner tag vote verdict choice",
         "response class category code score",
     ),
+    "probability": ("prob p", "confidence"),
+    "position": ("pos tokenindex", "index step frame"),
+    "left": ("modela itema", "a first"),
+    "right": ("modelb itemb", "b second"),
 }
 """For each role, the names that mean it, and then those that often do."""
 
@@ -59,7 +63,7 @@ def find_columns(
             cure = (
                 f"Name the {role} column with --{role} ({role}= in Python)."
                 + (_OTHER_LAYOUTS if "worker" in wanted and asked is None else "")
-                if options
+                if options and role in ("task", "worker", "label")
                 else f"Rename the {role} column to '{name}'."
             )
             raise InputError(

@@ -3,15 +3,14 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
-from labeljury.data.frames import Flavour, Frame, UserTable, series_of
+from labeljury.data.frames import Flavour, series_of
 from labeljury.data.ids import (
     Ids,
     as_text,
@@ -26,6 +25,25 @@ from labeljury.data.votes import Account, Votes, sparse_counts
 MAX_CLASSES = 2**16 - 1
 _NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 ROLES = ("task", "worker", "label")
+KINDS = {
+    "single": ROLES,
+    "soft": (*ROLES, "probability"),
+    "ranked-classes": (*ROLES, "rank"),
+    "multi": ROLES,
+    "sequence": (*ROLES, "position"),
+    "ranking": ("task", "worker", "item", "rank"),
+    "pairwise": ("worker", "left", "right", "label"),
+}
+"""Each kind's columns."""
+
+
+class Source(NamedTuple):
+    """What is known of where some rows came from."""
+
+    account: Account
+    flavour: Flavour
+    class_order: pl.Series | None = None
+    is_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,10 +58,20 @@ class Options:
     repeats: str | None = None
     kind: str = "single"
     abstain: Any = None
+    ordinal: bool = False
+    levels: int | None = None
 
     def __post_init__(self) -> None:
-        if self.kind != "single":
-            raise SettingError(f"Unknown kind {self.kind!r}. The only kind is 'single'.")
+        if self.kind not in KINDS:
+            raise SettingError(f"Unknown kind {self.kind!r}. Choose from {listing(list(KINDS))}.")
+        if self.kind != "single" and (self.ordinal or self.levels is not None):
+            raise SettingError(f"ordinal and levels go with the kind single, not {self.kind}.")
+        if self.kind in ("soft", "ranked-classes") and self.repeats in ("first", "last"):
+            raise SettingError(
+                f"In the kind {self.kind} a vote is several rows, so repeats does not apply."
+            )
+        if self.levels is not None and (not isinstance(self.levels, int) or self.levels < 2):
+            raise SettingError(f"levels must be a whole number of at least 2, not {self.levels!r}.")
         if self.repeats not in (None, "all", "first", "last"):
             raise SettingError(f"repeats must be 'all', 'first' or 'last', not {self.repeats!r}.")
         if isinstance(self.classes, str):
@@ -53,31 +81,14 @@ class Options:
 
     @property
     def columns(self) -> dict[str, str | None]:
-        return {"task": self.task, "worker": self.worker, "label": self.label}
+        asked = {"task": self.task, "worker": self.worker, "label": self.label, "item": self.label}
+        return {role: asked.get(role) for role in KINDS[self.kind]}
 
 
-def as_votes(votes: Votes | Frame) -> Votes:
-    return votes if isinstance(votes, Votes) else from_frame(votes, Options())
-
-
-def from_frame(frame: Frame, options: Options) -> Votes:
-    table = UserTable(frame, "votes")
-    names = find_columns(table.names, options.columns, "The table of votes")
-    rows = pl.DataFrame({role: table.column(name) for role, name in names.items()})
-    flavour = Flavour(table.library, {role: table.dtype(name) for role, name in names.items()})
-    account = Account("frame", rows.height)
-    return encode(rows, options, account, flavour, table.categories(names["label"]))
-
-
-def encode(
-    rows: pl.DataFrame,
-    options: Options,
-    account: Account,
-    flavour: Flavour,
-    class_order: pl.Series | None = None,
-    from_text: bool = False,
-) -> Votes:
-    """Encode task, worker, label and any seconds, and account for the rows left out."""
+def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
+    """Encode task, worker and label, and account for the rows left out. Other columns come
+    along."""
+    account, flavour, class_order, from_text = source
     for column in rows:
         check_scalar(column)
     if options.map:
@@ -122,7 +133,8 @@ def encode(
     )
     seconds = rows["seconds"].to_numpy()[order] if "seconds" in rows.columns else None
     arrays = offsets, worker[order], label[order]
-    return Votes(
+    extras = [name for name in rows.columns if name not in (*ROLES, "seconds")]
+    votes = Votes(
         task_ids,
         worker_ids,
         class_ids,
@@ -132,7 +144,13 @@ def encode(
         abstentions=abstentions,
         seconds=seconds,
         has_class_order=given is not None or class_order is not None,
+        kind=options.kind,
+        is_ordinal=options.ordinal,
+        per_vote={name: rows[name].to_numpy()[order] for name in extras},
     )
+    if options.ordinal:
+        votes.require_order()
+    return votes
 
 
 def _require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None:

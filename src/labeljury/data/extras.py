@@ -14,6 +14,8 @@ from labeljury.data.votes import Votes
 def with_extras(
     votes: Votes, gold: pl.DataFrame | None, items: pl.DataFrame | None, options: Options
 ) -> Votes:
+    if votes.units is not None:
+        return _with_parts_extras(votes, gold, items)
     votes = replace(votes, item_rows=items)
     if gold is None or (gold := task_values(gold, "label", "gold")).is_empty():
         return votes
@@ -49,3 +51,24 @@ def with_extras(
     )
     account = replace(votes.account, n_gold=found.height)
     return replace(votes, found_gold=found if found.height else None, account=account)
+
+
+def _with_parts_extras(
+    votes: Votes, gold: pl.DataFrame | None, items: pl.DataFrame | None
+) -> Votes:
+    """For the kinds that split a task into parts, each of which gets the task's columns."""
+    units = votes.units
+    assert units is not None
+    if items is not None and votes.kind in ("multi", "sequence"):
+        keys = [name for name in units.columns if name in ("task", "position")]
+        ids = units.select(keys).cast(pl.String).with_columns(_unit=votes.task_ids.values)
+        rows = (
+            items.cast(dict.fromkeys(keys, pl.String)).unique(maintain_order=True).join(ids, keys)
+        )
+        votes = replace(votes, item_rows=rows.drop(keys).rename({"_unit": "task"}))
+    if gold is None or gold.is_empty():
+        return votes
+    gold = gold.filter(pl.col("task").is_in(units["task"].implode()))
+    return replace(
+        votes, found_gold=gold, account=replace(votes.account, n_gold=gold["task"].n_unique())
+    )

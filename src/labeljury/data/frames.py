@@ -130,6 +130,8 @@ def _vectors(values: Sequence[Any], name: str) -> pl.Series:
         rows = [None if row is None else np.asarray(row, np.float64).tolist() for row in values]
         return pl.Series(name, rows, pl.List(pl.Float64))
     except (TypeError, ValueError):
+        if all(isinstance(item, str) for row in values if row is not None for item in row):
+            return pl.Series(name, [None if row is None else list(row) for row in values])
         raise InputError(
             f"'{name}' holds lists that are not of numbers. Give each value a row of its own."
         ) from None

@@ -41,6 +41,8 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
 def find_classes(classes: Ids, labels: pl.Series) -> Ints:
     """As `Ids.find`, but 4.0 also finds the class 4."""
     exact = classes.find(labels)
+    if exact.min(initial=0) >= 0:
+        return exact
     return np.where(exact < 0, classes.find(without_fraction(as_text(labels))), exact)
 
 
@@ -48,7 +50,7 @@ def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:
     """`known` with more gold, which has the last word. A list holds several tables."""
     for labels in gold if isinstance(gold, list | tuple) else [gold]:
         if labels is not None:
-            codes = gold_codes(labels, votes)
+            codes = gold_codes(votes.gold_by_task(labels), votes)
             known = codes if known is None else np.where(codes < 0, known, codes)
     return known
 

@@ -14,7 +14,7 @@ from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError
 
 _MANY_ROWS = 200_000
-_MANY_IDS = 10_000
+_FEW_IDS, _MANY_IDS = 3000, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,17 @@ class Ids:
         encoded = self.text.cast(pl.Binary).to_list()
         return np.fromiter(map(zlib.crc32, encoded), np.uint64, len(self))
 
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(self.text.to_list()) if text is not None}
+
     def find(self, wanted: pl.Series) -> Ints:
         """The code of each value, or -1. Values match by their text, so 7 matches "7"."""
         known, sought = self.text, as_text(wanted)
         if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
             known, sought = _as_truth_values(known), _as_truth_values(sought)
+        if known is self.text and len(known) + len(sought) < _FEW_IDS:  # a join is slow to start
+            return np.array([self._codes.get(text, -1) for text in sought.to_list()], np.int64)
         codes = pl.DataFrame({"id": known}).with_row_index("code")
         if len(known) > _MANY_IDS + 20 * len(sought):  # far quicker than hashing all the known
             codes = codes.filter(known.is_in(sought.implode()))
@@ -95,6 +101,12 @@ def _factorise(column: pl.Series) -> tuple[Ints, Ids]:
 
 def _first_rows(column: pl.Series) -> Ints:
     """For each row, the first that has its value."""
+    if len(column) < _FEW_IDS:
+        first: dict[Any, int] = {}
+        return np.array(
+            [first.setdefault(v, row) for row, v in enumerate(column.to_physical().to_list())],
+            np.uint32,
+        )
     numbered = pl.DataFrame({"id": column}).with_row_index("row")
     return numbered.select(pl.col("row").first().over("id")).to_series().to_numpy()
 

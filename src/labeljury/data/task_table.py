@@ -32,6 +32,8 @@ def column_of(name: str, values: Array) -> pl.Series:
 def label_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
     n_tasks = len(block.posterior)
     label, tied = choose(block.posterior)
+    columns = dict(block.columns)
+    label = columns.pop("label", label)  # in a sequence, the best path decides
     return pl.DataFrame(
         {
             "task": votes.task_ids.values.slice(block.first, n_tasks),
@@ -40,7 +42,7 @@ def label_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
             "n_votes": np.diff(votes.offsets[block.first : block.first + n_tasks + 1]),
             "tied": tied,
         }
-    ).with_columns(column_of(name, values) for name, values in block.columns.items())
+    ).with_columns(column_of(name, values) for name, values in columns.items())
 
 
 def probability_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:

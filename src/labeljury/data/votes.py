@@ -1,18 +1,22 @@
 """Votes, encoded once for every model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import distinct_names
-from labeljury.data.errors import InputError, count, listing
+from labeljury.data.errors import InputError, SettingError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
+
+CONTEXT = "context"
+"""Per vote, a code for something that the worker's errors may depend on."""
+Kind = TypeVar("Kind", bound="Votes")
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,11 @@ class Votes:
     """The input's other columns, with `task`, and perhaps several rows for each."""
     has_class_order: bool = False
     """Whether the user gave the classes their order."""
+    is_ordinal: bool = False
+    per_vote: Mapping[str, Array] = field(default_factory=dict)
+    """What else a kind knows of each vote."""
+    units: pl.DataFrame | None = None
+    """Where a kind splits the user's tasks into parts, the columns that name each part."""
 
     @property
     def n_votes(self) -> int:
@@ -103,6 +112,54 @@ class Votes:
     @property
     def classes(self) -> list[Any]:
         return self.class_ids.values.to_list()
+
+    @property
+    def answers(self) -> list[Any]:
+        """What the workers chose among: the classes, or a kind's options or items."""
+        return self.classes
+
+    @property
+    def class_numbers(self) -> Array | None:
+        numbers = self.class_ids.text.cast(pl.Float64, strict=False).to_numpy()
+        return numbers if np.isfinite(numbers).all() else None
+
+    @property
+    def class_values(self) -> Array:
+        """What ordered classes count as: their numbers, or else 1, 2, 3..."""
+        numbers = self.class_numbers
+        return 1.0 + np.arange(self.n_classes) if numbers is None else numbers
+
+    def require_order(self) -> None:
+        if not self.has_class_order and self.class_numbers is None:
+            raise SettingError(
+                f"Ordered classes need their order, which {listing(self.classes)} do not show. "
+                "List them from lowest to highest with --classes (classes= in Python)."
+            )
+
+    def as_kind(self, kind: type[Kind], **changes: Any) -> Kind:
+        return kind(**{own.name: getattr(self, own.name) for own in fields(Votes)} | changes)
+
+    def gold_by_task(self, gold: Any) -> Any:
+        """Gold in a kind's own columns, as the gold of the tasks that the models see."""
+        return gold
+
+    def features_by_task(self, features: Frame) -> Frame:
+        return features
+
+    def shaped(self, tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Consecutive tables of labels, in the columns of this kind."""
+        return tables
+
+    def with_units(self, tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Consecutive tables, with the columns that name each part in place of its id."""
+        first = 0
+        for table in tables:
+            yield (
+                table
+                if self.units is None
+                else self.units.slice(first, table.height).hstack(table.drop("task"))
+            )
+            first += table.height
 
     def __len__(self) -> int:
         return self.n_votes
@@ -148,17 +205,18 @@ class Votes:
         return table
 
     def to_frame(self, *, seconds: bool = False) -> Frame:
-        """The votes as task, worker and label, grouped by task; and how long each took."""
-        table = pl.DataFrame(
-            {
-                "task": self.task_ids.values.gather(task_of_votes(self.offsets)),
-                "worker": self.worker_ids.values.gather(self.worker),
-                "label": self.class_ids.values.gather(self.label),
-            }
-        )
-        if seconds:
+        """The votes in the columns of their kind, grouped by task; and how long each took."""
+        table = self.vote_rows()
+        if seconds and self.kind == "single":
             table = table.with_columns(pl.Series("seconds", self.times, nan_to_null=True))
         return self.flavour.export(table)
+
+    def vote_rows(self) -> pl.DataFrame:
+        tasks = self.task_ids.values.to_frame("task") if self.units is None else self.units
+        return tasks[task_of_votes(self.offsets)].with_columns(
+            worker=self.worker_ids.values.gather(self.worker),
+            label=self.class_ids.values.gather(self.label),
+        )
 
     def describe(self) -> str:
         return (
@@ -188,6 +246,7 @@ class Votes:
             label=self.label[rows],
             abstentions=None if self.abstentions is None else self.abstentions[tasks],
             seconds=None if self.seconds is None else self.seconds[rows],
+            per_vote={name: values[rows] for name, values in self.per_vote.items()},
         )
 
     def emptied(self) -> "Votes":
@@ -198,6 +257,7 @@ class Votes:
             account=account,
             found_gold=None,
             item_rows=None,
+            units=None,
             abstentions=None,
         )
 
@@ -209,10 +269,17 @@ class Votes:
             worker=self.worker[kept],
             label=self.label[kept],
             seconds=None if self.seconds is None else self.seconds[kept],
+            per_vote={name: values[kept] for name, values in self.per_vote.items()},
         )
 
     def recoded_like(self, fitted: "Votes") -> "Votes":
         """These votes in the codes of `fitted`. Every new worker gets the code `n_workers`."""
+        if self.kind != fitted.kind:
+            raise InputError(
+                f"The fit is of kind {fitted.kind}. Read these votes as that kind too."
+            )
+        if self.per_vote and list(map(str, self.answers)) != list(map(str, fitted.answers)):
+            raise InputError(f"Read these votes with the fit's own classes={fitted.answers}.")
         classes = fitted.class_ids.find(self.class_ids.values)
         unknown = np.unique(self.label[classes[self.label] < 0])
         if len(unknown):
@@ -230,6 +297,7 @@ class Votes:
             self,
             worker_ids=Ids(fitted.worker_ids.values.extend_constant(None, 1)),
             class_ids=fitted.class_ids,
+            is_ordinal=fitted.is_ordinal,
             worker=workers.astype(np.uint32)[self.worker],
             label=classes.astype(np.uint16)[self.label],
             flavour=replace(self.flavour, dtypes=dtypes),

@@ -12,6 +12,8 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import Votes, sparse_counts, task_of_votes
 
+STARTS = "starts"
+"""The per-task input that is true where a sequence begins. A shard holds whole sequences."""
 _MAX_CELLS = 2**22
 """The most that a shard's tasks x states may be."""
 
@@ -28,6 +30,7 @@ class Shard:
     n_classes: int
     per_task: Mapping[str, Array] = field(default_factory=dict)
     """Other inputs with a row for each task, such as gold."""
+    per_vote: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def n_tasks(self) -> int:
@@ -84,6 +87,9 @@ def split(
     even = np.searchsorted(work, np.arange(n_shards + 1) * total // n_shards)
     most_tasks = max(_MAX_CELLS // n_states, 1)
     firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
+    if STARTS in per_task:
+        starts = np.flatnonzero(per_task[STARTS])
+        firsts = np.unique(starts[np.searchsorted(starts, firsts, "right") - 1]).tolist()
     return [whole(votes, per_task, *bounds) for bounds in pairwise([*firsts, votes.n_tasks])]
 
 
@@ -101,6 +107,7 @@ def whole(
         votes.n_workers,
         votes.n_classes,
         {name: values[first:last] for name, values in per_task.items()},
+        {name: values[rows] for name, values in votes.per_vote.items()},
     )
 
 

@@ -26,6 +26,8 @@ def gather(paths: Sequence[PathLike], request: Request) -> Rows:
         raise SettingError(
             f"There is no format {request.format!r}. Choose from {listing(FORMATS, 30)}."
         )
+    if request.format in EXPORTS and request.kind not in ("single", "multi"):
+        raise SettingError(f"A {request.format} export is read as the kind single or multi only.")
     harvest, exports, parts, notes, stems = Harvest(request), [], [], [], []
     for path in paths:
         source = load(path, request.encoding)
@@ -117,12 +119,16 @@ def _format(document: Document, request: Request) -> str:
         return str(request.format)
     if request.raters is not None:
         return "wide"
+    if request.kind not in ("single", "multi"):
+        return "long"
     if document.has("task", "worker", "label"):
         return "long"
     for name, reader in EXPORTS.items():
         if reader.recognises(document):
             return name
-    is_wide = wide.recognises(document, request, surely=long.recognises(document, request))
+    is_wide = request.kind == "single" and wide.recognises(
+        document, request, surely=long.recognises(document, request)
+    )
     return "wide" if is_wide else "long"
 
 

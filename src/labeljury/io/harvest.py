@@ -15,6 +15,8 @@ Answers = Mapping[str, Any]
 """By question: a value, a list of options, or `Unusable`."""
 
 SEPARATOR = "|"
+OPTION_END = "\x1f"
+"""Between the options of one answer, for the kind multi. No option is likely to hold it."""
 _UPLOAD = re.compile(r"^/data/upload/\d+/[0-9a-f]{8}-")
 
 
@@ -124,6 +126,9 @@ class Harvest:
             if isinstance(value, list):
                 options = sorted({option for option in map(text, value) if option})
                 self.n_several[question] += len(options) > 1
+                if self.request.kind == "multi":
+                    labels[str(question)] = OPTION_END.join(options)
+                    continue
                 value = SEPARATOR.join(options)
             if (label := text(value)) is not None:
                 labels[str(question)] = label

@@ -6,7 +6,7 @@ import polars as pl
 
 from labeljury.data.errors import InputError, count, listing
 from labeljury.data.votes import Account
-from labeljury.io.harvest import SEPARATOR, Entry, Harvest
+from labeljury.io.harvest import OPTION_END, SEPARATOR, Entry, Harvest
 from labeljury.io.request import Rows
 from labeljury.io.times import moment
 
@@ -27,10 +27,10 @@ def settle(harvest: Harvest, format: str) -> Rows:
     votes, n_repeats = _without_repeats(answered, harvest.request.repeats or "last")
     if n_repeats:
         skipped["a repeat"] = n_repeats
-    if harvest.n_several[question]:
+    if harvest.n_several[question] and harvest.request.kind != "multi":
         harvest.note(
             f"'{question}' is a multi-select question. Each set of options is one label, such as "
-            f"'a{SEPARATOR}b'."
+            f"'a{SEPARATOR}b'; --kind multi decides each option."
         )
     table = pl.DataFrame(
         [[e.task for e in votes], [e.worker for e in votes], [e.answers[question] for e in votes]],
@@ -40,6 +40,10 @@ def settle(harvest: Harvest, format: str) -> Rows:
     gold = pl.DataFrame(
         harvest.gold[question], {"task": pl.String, "label": pl.String}, orient="row"
     )
+    if harvest.request.kind == "multi":
+        table, gold = (
+            own.with_columns(pl.col("label").str.split(OPTION_END)) for own in (table, gold)
+        )
     account = Account(
         format, len(asked), dict(skipped), n_repeats, tuple(harvest.notes), question, tuple(others)
     )

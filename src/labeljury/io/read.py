@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.columns import find_columns, matching_columns
-from labeljury.data.encode import encode, from_frame
+from labeljury.data.encode import Source
 from labeljury.data.errors import InputError, SettingError, collecting, listing, warn
 from labeljury.data.extras import with_extras
 from labeljury.data.frames import Flavour, Frame, UserTable
 from labeljury.data.gold import DECISION
 from labeljury.data.ids import retype
+from labeljury.data.kinds.dispatch import encode_kind, from_frame
 from labeljury.data.votes import Votes
 from labeljury.io.document import Document, parse
 from labeljury.io.formats import matrix, wide
@@ -44,6 +45,8 @@ def read(
     export_gold: str = "use",
     predictions: bool = False,
     kind: str = "single",
+    ordinal: bool = False,
+    levels: int | None = None,
 ) -> Votes:
     """Read votes from files, a frame or a matrix. `Votes.account` says what was read.
 
@@ -66,7 +69,9 @@ def read(
         export_gold: "use" the gold found in the input, "ignore" it, or ignore it and keep
             reference annotations as "votes".
         predictions: count models' predictions and suggestions as workers.
-        kind: the kind of votes.
+        kind: "single", "soft", "ranked-classes", "multi", "sequence", "ranking" or "pairwise".
+        ordinal: the classes are ordered, as `classes` lists them or as numbers.
+        levels: cut each worker's continuous ratings into this many ordered classes.
     """
     request = Request(**{name: value for name, value in locals().items() if name != "source"})
     with collecting() as warnings:
@@ -78,6 +83,12 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Vo
     paths = [source] if is_path(source) else source
     for_files = request.encoding, request.worker_from_file, request.sheet, request.gold_column
     library = "polars"
+    is_tabular = isinstance(source, np.ndarray) or request.format == "wide" or request.raters
+    if request.kind != "single" and (is_tabular or request.gold_column):
+        raise SettingError(
+            f"The kind {request.kind} needs a long table with the columns "
+            f"{listing(list(request.columns))}, and any gold in a table of its own."
+        )
     if isinstance(source, np.ndarray):
         rows = matrix.read(source, request.missing)
     elif isinstance(paths, list | tuple) and all(is_path(path) for path in paths):
@@ -91,14 +102,19 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Vo
         return from_frame(source, request)
     gold = rows.gold if request.export_gold == "use" else None
     flavour = Flavour(library, rows.dtypes)
-    votes = encode(rows.votes, request, rows.account, flavour, rows.class_order, rows.is_text)
+    votes = encode_kind(
+        rows.votes, request, Source(rows.account, flavour, rows.class_order, rows.is_text)
+    )
     return with_extras(votes, gold, rows.items, request)
 
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
     """A table of task and label. `asked` are the votes' own names for them, which also serve."""
     table = _read_beside_votes(path, encoding, {"task": None, "label": None, **asked})
-    return table.select("task", "label")
+    is_sheet = "suggested" in table.columns  # its ids are those that the models see
+    return table.select(
+        "task", pl.col("^position$"), pl.col("label").alias(DECISION if is_sheet else "label")
+    )
 
 
 def read_features(
@@ -112,9 +128,9 @@ def read_workers(path: PathLike, encoding: str | None = None) -> pl.DataFrame:
     return _read_beside_votes(path, encoding, {"worker": None})
 
 
-def given_votes(votes: Votes | Frame, kind: str | None = None) -> Votes:
+def given_votes(votes: Votes | Frame, kind: str | None = None, **options: Any) -> Votes:
     if not isinstance(votes, Votes):
-        return read(votes, kind=kind or "single")
+        return read(votes, kind=kind or "single", **options)
     if kind not in (None, votes.kind):
         raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
     return votes

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.encode import as_votes
 from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.features import Features, TaskFeatures
 from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
 from labeljury.data.gold import overlaid
+from labeljury.data.kinds.ballots import Ballots
+from labeljury.data.kinds.dispatch import as_votes
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
@@ -99,6 +100,8 @@ class Model(ABC):
     """A model is its settings. Fitting changes nothing, and returns a `Result`."""
 
     name: ClassVar[str]
+    kinds: ClassVar[tuple[str, ...]] = ("single", "soft", "ranked-classes", "multi", "sequence")
+    """The kinds of votes that it takes. A frame is read as the first."""
     uses_features: ClassVar[bool] = False
     estimates_accuracy: ClassVar[bool] = True
     """False if all it knows of a worker is agreement with labels that they helped to choose."""
@@ -120,16 +123,27 @@ class Model(ABC):
         if executor is not None and not isinstance(executor, Executor):
             raise SettingError(f"executor must be like labeljury.Threads(2), not {executor!r}.")
         with collecting() as warnings:
-            votes, aligned = self._with_features(as_votes(votes), features)
+            votes = as_votes(votes, self.kinds[0])
+            model = self._for(votes)
+            votes, aligned = model._with_features(votes, features)
             known = overlaid(overlaid(None, votes.found_gold, votes), gold, votes)
             _warn_if_thin(votes)
             problem = Problem(votes, known, executor or Threads(), aligned)
-            fit = self._fit(problem)
-            self._warn_if_stopped(fit)
+            fit = model._fit(problem)
+            model._warn_if_stopped(fit)
         # The one import that points up: a result is the door to analysis, saving and the report.
         from labeljury.result import Result
 
-        return Result(self, problem, fit, tuple(warnings), Age.of(problem))
+        return Result(model, problem, fit, tuple(warnings), Age.of(problem))
+
+    def _for(self, votes: Votes) -> "Model":
+        """The model that fits these votes."""
+        if votes.kind not in self.kinds:
+            raise SettingError(
+                f"The model {self.name} takes votes of the kind {listing(self.kinds)}, not "
+                f"'{votes.kind}'. Leave the model to auto, or read the votes with another --kind."
+            )
+        return self
 
     def _warn_if_stopped(self, fit: Fit) -> None:
         if not fit.convergence.converged:
@@ -148,7 +162,7 @@ class Model(ABC):
         self, votes: Votes, features: Frame | None
     ) -> tuple[Votes, TaskFeatures | None]:
         if features is not None and self.uses_features:
-            return Features.of(features).join(votes)
+            return Features.of(votes.features_by_task(features)).join(votes)
         if features is not None:
             warn(f"The model {self.name} does not use features, so they were ignored.")
         return votes, None
@@ -198,6 +212,8 @@ def _crowd_contradicts(votes: Votes, gold: Ints) -> bool:
 
 
 def _warn_if_thin(votes: Votes) -> None:
+    if isinstance(votes, Ballots):
+        return
     if votes.n_classes == 1:
         warn(
             f"Every vote is {listing(votes.classes)}, so every task gets that label. If other "

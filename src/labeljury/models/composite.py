@@ -1,12 +1,13 @@
 """A truth part and a worker part, joined into steps for the EM loop."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.data.arrays import Floats
+from labeljury.data.arrays import Array, Floats
 from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
 from labeljury.engine.shards import Shard
@@ -73,6 +74,12 @@ class Composite:
         return self.workers.observe(
             shard, local, parameters.workers, self._prior(shard, parameters)
         )
+
+    def task_columns(self, shard: Shard, seen: Observed) -> Mapping[str, Array]:
+        return {**self.workers.task_columns(seen), **self.truth.task_columns(shard, seen.posterior)}
+
+    def log_gold(self, shard: Shard, prior: Floats) -> float:
+        return _clamp(shard, prior)[1]
 
     def settled_local(self, shard: Shard, local: None, parameters: Parameters) -> Any:
         return self.workers.settled_local(shard, parameters.workers, self._prior(shard, parameters))

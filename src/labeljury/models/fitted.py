@@ -11,11 +11,13 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence, Regions, TaskBlock
+from labeljury.data.kinds.sequence import SequenceVotes
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Locals, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
 from labeljury.engine.memory import require_memory
-from labeljury.engine.shards import Shard, joined, rows_of, split, whole
+from labeljury.engine.shards import STARTS, Shard, joined, rows_of, split, whole
+from labeljury.models.chained import Chain
 from labeljury.models.composite import GOLD, Composite, Parameters, Statistics
 from labeljury.models.local_steps import LocalSteps, without
 from labeljury.models.parts.base import Observed
@@ -59,11 +61,9 @@ class Fitted:
     def blocks(self) -> Iterator[TaskBlock]:
         def block(shard: Shard, local: Any, parameters: Parameters) -> TaskBlock:
             seen = self.steps.observe(shard, local, parameters)
-            columns = {
-                **self.steps.workers.task_columns(seen),
-                **self.steps.truth.task_columns(shard, seen.posterior),
-            }
-            return TaskBlock(shard.first, _by_class(shard, seen), columns)
+            return TaskBlock(
+                shard.first, _by_class(shard, seen), self.steps.task_columns(shard, seen)
+            )
 
         return self.data.each(block, self.locals, self.parameters)
 
@@ -181,6 +181,8 @@ def shard_for(
     n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
     if votes.abstentions is not None:
         per_task = {**per_task, ABSTAINED: votes.abstentions}
+    if isinstance(votes, SequenceVotes) and isinstance(steps.truth, Chain):
+        per_task = {**per_task, STARTS: votes.starts}
     return Sharded(split(votes, per_task, n_states, n_statistics), executor)
 
 

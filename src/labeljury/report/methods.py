@@ -15,6 +15,11 @@ _SOURCES = {
     "mace": "MACE (Hovy et al., 2013)",
     "raykar": "the model of Raykar et al. (2010)",
     "yan": "the model of Yan et al. (2010)",
+    "ordinal": "a latent class model for ordered classes",
+    "soft": "a product of the workers' recalibrated probabilities",
+    "multi-select": "a latent class model for each option",
+    "class-chain": "a hidden Markov model with a confusion matrix for each worker",
+    "region-chain": "GVLC (Audhkhasi and Narayanan, 2012) with a Markov chain on the region",
     "gvlc": "GVLC (Audhkhasi and Narayanan, 2012)",
 }
 

@@ -29,7 +29,7 @@ def read(document: Document, request: Request) -> Rows:
     )
     names = find_columns(table.columns, wanted, document.name)
     ids = [name for name in table.columns if is_id(name) and name not in names.values()]
-    if wanted["task"] is None and names["task"].lower() == "id" and ids:
+    if not request.task and names.get("task", "").lower() == "id" and ids:
         raise InputError(
             f"In {document.name}, either '{names['task']}' or {listing(ids)} could name the task. "
             "Say which with --task."
@@ -40,6 +40,7 @@ def read(document: Document, request: Request) -> Rows:
     others = [
         c for c in table if c.name not in (*names.values(), "task") and not c.dtype.is_object()
     ]
+    keys = [votes[role] for role in ("task", "position") if role in names]
     renamed = [
         f"'{name}' as the {role}"
         for role, name in names.items()
@@ -47,11 +48,11 @@ def read(document: Document, request: Request) -> Rows:
     ]
     notes = (f"Took {', '.join(renamed)}.",) if renamed else ()
     return Rows(
-        votes.select("task", "worker", "label"),
+        votes.select(list(request.columns)),
         Account(document.container, votes.height, notes=notes),
         document.is_text,
         gold=votes.select("task", label="gold") if request.gold_column else None,
-        items=pl.DataFrame([votes["task"], *others]) if others else None,
+        items=pl.DataFrame([*keys, *others]) if others and keys else None,
         dtypes={role: columns.dtype(name) for role, name in names.items()},
-        class_order=columns.categories(names["label"]),
+        class_order=columns.categories(names["label"]) if "label" in names else None,
     )

@@ -10,9 +10,13 @@ from typing import Any
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence
 from labeljury.data.ids import Ids
+from labeljury.data.kinds.ballots import Ballots
+from labeljury.data.kinds.multi import MultiVotes
+from labeljury.data.kinds.sequence import SequenceVotes
+from labeljury.data.kinds.soft import SoftVotes
 from labeljury.data.votes import Account, Votes
 from labeljury.engine.loop import Schedule
-from labeljury.models import composite, mace
+from labeljury.models import chained, composite, mace
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.informed import Informed
 from labeljury.models.auto.pooling import Calibration
@@ -26,18 +30,24 @@ from labeljury.models.parts import (
     averaging,
     coin,
     confusion,
+    contexts,
     dirichlet,
+    distances,
     frequencies,
+    frozen,
     guessing,
     logistic,
     mixture,
+    recalibration,
     regional,
     reticence,
     shares,
     softmax,
     subtypes,
 )
+from labeljury.models.ranking.standings import Standings
 from labeljury.models.registry import MODELS
+from labeljury.models.soft import SoftFit
 
 VERSION = 1
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
@@ -53,12 +63,16 @@ _RECORDS: list[type] = [
     *(ability.Ability, ability.Abilities, ability.Eases, ability.Sums),
     *(averaging.Averaging, averaging.Precisions, averaging.Errors),
     *(coin.Coin, coin.Agreement, confusion.Confusion, dirichlet.Estimate, shares.Shares),
-    *(frequencies.Frequencies, frequencies.FixedPrior, mace.ShakenPrior),
+    *(frequencies.Frequencies, frequencies.FixedPrior, frozen.Frozen, mace.ShakenPrior),
     *(guessing.Guessing, guessing.Habits, guessing.Answers),
     *(logistic.Logistic, logistic.Slopes),
     *(mixture.Mixture, mixture.Layout, mixture.Densities, regional.Regional, regional.Both),
     *(reticence.Reticence, reticence.Manners, reticence.Tallies),
     *(softmax.Softmax, softmax.Weights, softmax.Moments),
+    *(Ballots, MultiVotes, SequenceVotes, SoftVotes, SoftFit, Standings),
+    *(chained.Chain, chained.Chained, chained.Linked, distances.Distances, distances.Habit),
+    *(contexts.InContext, contexts.Matrices, contexts.Prevalences, contexts.Ticking),
+    *(recalibration.Recalibration, recalibration.Dials, recalibration.Pulls),
     *(subtypes.Subtypes, subtypes.Mix),
 ]
 RECORDS = {record.__name__: record for record in _RECORDS}

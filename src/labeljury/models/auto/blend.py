@@ -88,22 +88,35 @@ class Blend:
             if self.gold is not None:
                 gold = self.gold[shard.first : shard.first + shard.n_tasks]
                 posterior[gold >= 0] = gold[gold >= 0, None] == np.arange(shard.n_classes)
-            yield TaskBlock(shard.first, posterior, {})
+            is_ordinal = self.votes.is_ordinal
+            yield TaskBlock(
+                shard.first,
+                posterior,
+                {"expected": posterior @ self.votes.class_values} if is_ordinal else {},
+            )
 
     def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         each = [fit.next_vote(tasks, self.group[workers], true) for fit in self.members.values()]
         return np.asarray(np.mean(self._seated(each), axis=0))
 
     def worker_columns(self) -> Mapping[str, Array]:
-        n_right = np.zeros(self.votes.n_workers)
+        n_right, excess = np.zeros((2, self.votes.n_workers))
         for shard, posterior in with_votes(self):
             n_right += shard.by_worker(posterior[shard.task(), shard.label])
+            if self.votes.is_ordinal:
+                truth = posterior @ np.arange(shard.n_classes)
+                excess += shard.by_worker(shard.label - truth[shard.task()])
         # One pseudo-vote at the crowd's accuracy keeps a worker with few votes off 0 and 1.
         accuracy = (n_right + n_right.sum() / self.votes.n_votes) / (
             self.votes.votes_per_worker + 1
         )
         sizes = np.bincount(self.group)
-        return {"accuracy": accuracy, "group": self.group, "group_size": sizes[self.group]}
+        own = (
+            {"leniency": excess / (self.votes.votes_per_worker + 1)}
+            if self.votes.is_ordinal
+            else {}
+        )
+        return {"accuracy": accuracy, "group": self.group, "group_size": sizes[self.group], **own}
 
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)

@@ -19,6 +19,7 @@ from labeljury.models.gvlc import GVLC
 from labeljury.models.mace import MACE
 from labeljury.models.majority import count_votes
 from labeljury.models.one_coin import OneCoin
+from labeljury.models.ordinal import Ordinal
 from labeljury.models.parts.shares import Shares
 from labeljury.models.yan import Yan
 
@@ -71,10 +72,12 @@ def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, Fitted]:
     """Three models with different blind spots, as far as the size of the data allows."""
     votes, n_classes = problem.votes, problem.votes.n_classes
     quick, slow = _settings(asked)
-    models: list[OneCoin | MACE | EBCC | DawidSkene] = [OneCoin(**quick)]
+    models: list[OneCoin | MACE | EBCC | DawidSkene | Ordinal] = [OneCoin(**quick)]
     if votes.n_workers * n_classes <= _MOST_GUESSES:
         models.append(MACE(n_restarts=1, **quick))
     room = _MOST_PARAMETERS // (votes.n_workers * n_classes**2)
+    if room and votes.is_ordinal:
+        models.append(Ordinal(**quick))
     if room and votes.abstentions is not None:
         models.append(DawidSkene(**slow))
     # The typical vote's worker must have enough votes to begin to fill a matrix.

@@ -10,6 +10,7 @@ from scipy.special import bdtr
 from labeljury.data.errors import count
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes
 from labeljury.engine.random import uniforms
 from labeljury.models.auto import members
 from labeljury.models.auto.blend import Blend
@@ -23,14 +24,24 @@ from labeljury.models.auto.pooling import (
     error_correlation,
     pool,
 )
-from labeljury.models.base import IterativeModel, Problem
+from labeljury.models.base import IterativeModel, Model, Problem
 from labeljury.models.gvlc import GVLC
+from labeljury.models.multi import MultiSelect
+from labeljury.models.ordinal import Ordinal
+from labeljury.models.ranking.plackett_luce import BradleyTerry, PlackettLuce
+from labeljury.models.sequence import ClassChain
 from labeljury.models.settings import check_choice
+from labeljury.models.soft import Soft
 
 MAJORITY, RULES = "majority", "rules"
 LEAST_GOLD = 10
 _GOLD_FOLDS = 3
 _SIGNIFICANCE = 0.05
+_BY_KIND: dict[str, type[IterativeModel]] = {
+    kind: model
+    for model in (Soft, MultiSelect, ClassChain, PlackettLuce, BradleyTerry)
+    for kind in model.kinds
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +60,14 @@ class Auto(IterativeModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("group_copies", self.group_copies, (True, False))
+
+    def _for(self, votes: Votes) -> Model:
+        """Each other kind of votes has a model of its own."""
+        own = _BY_KIND.get(votes.kind)
+        if own is None:
+            return self
+        tol = {} if self.tol == Auto.tol else {"tol": self.tol}
+        return own(seed=self.seed, max_iter=self.max_iter, **tol)
 
     def _fit(self, problem: Problem) -> Blend:
         votes = problem.votes
@@ -100,6 +119,8 @@ class Auto(IterativeModel):
         if GVLC.name in chosen and fits[GVLC.name].details["n_regions"] > 1:
             # It alone can see that reliability varies, so it gets half of the say.
             chosen += [GVLC.name] * (len(chosen) - 2)
+        if Ordinal.name in chosen:  # likewise, it alone knows of the order
+            chosen += [Ordinal.name] * (len(chosen) - 2)
         return fits, chosen or [MAJORITY], reason
 
     def _calibration(

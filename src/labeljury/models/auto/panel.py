@@ -32,5 +32,6 @@ def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes
         worker=said["group"].to_numpy().astype(np.uint32),
         label=said["label"].to_numpy(writable=True),
         seconds=None,
+        per_vote={},
         abstentions=votes.abstentions_by(group, n_groups),
     )

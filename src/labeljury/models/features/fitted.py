@@ -30,12 +30,15 @@ class FeatureFit(Fitted):
         return bool(self.space.preprocessing.encoders)
 
     def regions(self) -> Regions | None:
-        if not isinstance(self.steps.truth, Regional):
+        if not isinstance(getattr(self.steps.truth, "within", self.steps.truth), Regional):
             return None
         n_regions, n_classes = self.steps.truth.n_groups, self.votes.n_classes
         shape = (self.votes.n_workers, n_classes, n_regions, n_classes)
-        confusion = self.parameters.workers.mean.reshape(shape).transpose(0, 2, 3, 1)
-        met = self.statistics.workers.reshape(shape).sum(axis=1)
+        matrices, counts = self.steps.workers.matrices(
+            self.parameters.workers, self.statistics.workers
+        )
+        confusion = matrices.mean.reshape(shape).transpose(0, 2, 3, 1)
+        met = counts.reshape(shape).sum(axis=1)
         region = np.concatenate([block.columns["region"] for block in self.blocks()])
         marks = self.space.preprocessing.marks(self.sample, region[self.sampled], n_regions)
         sample = TaskFeatures(self.sample, np.ones(len(self.sampled), bool))
@@ -44,6 +47,11 @@ class FeatureFit(Fitted):
         places = np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
         sizes = np.bincount(region, minlength=n_regions)
         return Regions(sizes, marks, confusion, met, places, region[self.sampled])
+
+    def with_run(self, run: Fitted) -> Self:
+        """Another fit on the same features."""
+        own = ("steps", "per_task", "parameters", "local", "statistics", "convergence")
+        return replace(self, **{name: getattr(run, name) for name in own})
 
     def emptied(self) -> Self:
         return replace(super().emptied(), sample=self.sample.clear(), sampled=self.sampled[:0])

@@ -91,6 +91,10 @@ class WorkerPart(Part[Parameters, Statistics]):
     def with_newcomers(self, parameters: Parameters, statistics: Statistics, n: int) -> Parameters:
         """The parameters with `n` more workers, who are like the crowd."""
 
+    def matrices(self, parameters: Parameters, statistics: Statistics) -> tuple[Any, Floats]:
+        """Of a part that has confusion matrices by state: their estimate, and their counts."""
+        return parameters, cast(Floats, statistics)
+
     def grown(self, votes: Votes) -> Self:
         """This part for votes that may have gained workers."""
         return self

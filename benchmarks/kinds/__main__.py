@@ -1,0 +1,14 @@
+"""python -m benchmarks.kinds [PART...]: the kinds of votes beyond one label."""
+
+from benchmarks.common import run_parts
+from benchmarks.kinds import ordinal, ranking, sequence, soft
+
+run_parts(
+    {
+        "soft": soft.probabilities,
+        "ranked-classes": soft.ranked_classes,
+        "ranking": ranking.report,
+        "sequence": sequence.report,
+        "ordinal": ordinal.report,
+    }
+)

@@ -1,0 +1,25 @@
+"""How opinion on each task divides, which more votes do not make any sharper."""
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.fit import Fit, TaskBlock
+from labeljury.data.task_table import probability_rows
+from labeljury.models.auto.pooling import with_votes
+from labeljury.models.parts.recalibration import stated_chances
+from labeljury.models.parts.shares import shares
+
+
+def distribution_rows(fit: Fit) -> pl.DataFrame:
+    """The mean of the votes, each worker weighing as far as they beat chance."""
+    weight, tables = (
+        np.maximum(fit.worker_columns()["accuracy"] - 1 / fit.votes.n_classes, 0.01),
+        [],
+    )
+    for shard, posterior in with_votes(fit):
+        total = np.zeros_like(posterior)
+        np.add.at(total, shard.task(), stated_chances(shard) * weight[shard.worker, None])
+        tables.append(
+            probability_rows(fit.votes, TaskBlock(shard.first, shares(total, posterior), {}))
+        )
+    return pl.concat(tables)

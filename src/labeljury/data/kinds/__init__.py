@@ -1,0 +1,1 @@
+"""Votes that are more than one label. Each kind is a subclass of `Votes`, with its encoder."""

@@ -1,0 +1,50 @@
+"""From rows to the `Votes` of their kind."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from labeljury.data.columns import find_columns
+from labeljury.data.encode import Options, Source, encode
+from labeljury.data.frames import Flavour, Frame, UserTable
+from labeljury.data.kinds.ballots import encode_pairwise, encode_ranking
+from labeljury.data.kinds.levels import in_levels
+from labeljury.data.kinds.multi import encode_multi
+from labeljury.data.kinds.sequence import encode_sequence
+from labeljury.data.kinds.soft import encode_soft
+from labeljury.data.votes import Account, Votes
+
+_ENCODERS = {
+    "single": encode,
+    "soft": encode_soft,
+    "ranked-classes": encode_soft,
+    "multi": encode_multi,
+    "sequence": encode_sequence,
+    "ranking": encode_ranking,
+    "pairwise": encode_pairwise,
+}
+
+
+def encode_kind(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
+    if options.levels is not None:
+        rows = in_levels(rows, options.levels)
+        options = replace(options, classes=range(1, options.levels + 1), ordinal=True)
+        dtypes = {role: own for role, own in source.flavour.dtypes.items() if role != "label"}
+        source = source._replace(flavour=replace(source.flavour, dtypes=dtypes))
+    return _ENCODERS[options.kind](rows, options, source)
+
+
+def as_votes(votes: Votes | Frame, kind: str = "single") -> Votes:
+    return votes if isinstance(votes, Votes) else from_frame(votes, Options(kind=kind))
+
+
+def from_frame(frame: Frame, options: Options) -> Votes:
+    table = UserTable(frame, "votes")
+    names = find_columns(table.names, options.columns, "The table of votes")
+    rows = pl.DataFrame({role: table.column(name) for role, name in names.items()})
+    kept = {
+        role: name for role, name in names.items() if role in ("task", "worker", "label", "item")
+    }
+    flavour = Flavour(table.library, {role: table.dtype(name) for role, name in kept.items()})
+    class_order = table.categories(names["label"]) if "label" in names else None
+    return encode_kind(rows, options, Source(Account("frame", rows.height), flavour, class_order))

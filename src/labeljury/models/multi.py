@@ -1,0 +1,35 @@
+"""The model of multi-select answers."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.contexts import Prevalences, Ticking
+from labeljury.models.settings import check_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiSelect(IterativeModel):
+    """Each option has a prevalence. A worker's sensitivity and specificity on it are held, by
+    `shrinkage` pseudo-votes, toward their own on all options, adjusted for how hard this one is."""
+
+    name: ClassVar[str] = "multi-select"
+    kinds: ClassVar[tuple[str, ...]] = ("multi",)
+
+    shrinkage: float = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("shrinkage", self.shrinkage, above=True)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes, n_options = problem.votes, len(problem.votes.answers)
+        require_room_for_matrices(votes, n_options)
+        plain = Confusion(pseudo_votes(2, 4, 1), "map", votes.n_votes)
+        steps = Composite(
+            Prevalences(n_options), Ticking(plain, n_options, self.shrinkage, self.shrinkage)
+        )
+        return Plan(steps, self._schedule(votes)).run(problem, self.name)

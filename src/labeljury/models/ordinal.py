@@ -1,0 +1,28 @@
+"""The model of ordered classes."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.composite import Composite
+from labeljury.models.fitted import Fitted
+from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.distances import Distances
+from labeljury.models.parts.frequencies import Frequencies
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ordinal(IterativeModel):
+    """Near misses are likelier than far ones, and each worker has a precision and a leniency."""
+
+    name: ClassVar[str] = "ordinal"
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes = problem.votes
+        votes.require_order()
+        require_room_for_matrices(votes)
+        answers = Confusion(pseudo_votes(votes.n_classes, 0, 0), "ml", votes.n_votes)
+        workers = Distances(answers, votes.class_values)
+        return Plan(Composite(Frequencies("map"), workers), self._schedule(votes)).run(
+            problem, self.name
+        )

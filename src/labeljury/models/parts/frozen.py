@@ -1,0 +1,34 @@
+"""A truth part that another fit has learned, held as it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from labeljury.data.arrays import Array, Floats
+from labeljury.engine.shards import Shard
+from labeljury.models.parts.base import TruthPart
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen(TruthPart[None, None]):
+    within: TruthPart[Any, Any]
+    parameters: Any
+
+    @property
+    def n_groups(self) -> int:
+        return self.within.n_groups
+
+    def prior(self, shard: Shard, parameters: None) -> tuple[Floats, float]:
+        return self.within.prior(shard, self.parameters)
+
+    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        return self.within.first_guess(shard, classes, restart)
+
+    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
+        return None
+
+    def update(self, old: None, statistics: None, step: float) -> None:
+        return None
+
+    def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
+        return self.within.task_columns(shard, posterior)

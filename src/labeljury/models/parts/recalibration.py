@@ -1,0 +1,149 @@
+"""The worker part for soft votes: each worker has a sharpness and a bias, in each group of states.
+
+A vote p becomes c = softmax(sharpness x log p + bias + log base rate), the chance of each class
+given that vote
+alone. Over the worker's base rates, c is the vote's likelihood. Hard votes use a confusion matrix.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.kinds.soft import CHANCES
+from labeljury.data.votes import sparse_counts
+from labeljury.engine.shards import Shard
+from labeljury.kernels.rows import softmax_rows
+from labeljury.models.parts.base import Observed, WorkerPart, appended
+from labeljury.models.parts.confusion import Confusion
+from labeljury.models.parts.dirichlet import Estimate
+
+_LEAST_CHANCE = 0.05
+"""Spread over the classes of every vote, so that a flat 0 is strong evidence but no proof."""
+_PRECISION = 4.0
+"""Of the normal priors that hold a sharpness toward 1 and a bias toward 0."""
+_BASE_PSEUDO_TASKS = 20.0
+
+
+class Dials(NamedTuple):
+    answers: Estimate
+    sharpness: Floats
+    """Shape [worker, group, 1]."""
+    bias: Floats
+    log_base: Floats
+    """Both [worker, group, class]."""
+
+
+class Pulls(NamedTuple):
+    answers: Floats
+    gradient: Floats
+    curvature: Floats
+    """Both [worker, group, (sharpness, then each bias)]."""
+    met: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Recalibration(WorkerPart[Dials, Pulls]):
+    answers: Confusion
+    by_peers: bool = False
+    """For workers who share errors, whose product would be far too sure to learn from. Each learns
+    a sharpness alone, against the mean of the others' votes; a hard vote is a probability of 1."""
+
+    def n_statistics(self, n_workers: int, n_classes: int) -> int:
+        return 2 * self.answers.n_statistics(n_workers, n_classes)
+
+    def tally(self, shard: Shard, posterior: Floats) -> Pulls:
+        counts = self.answers.tally(shard, posterior)
+        met = counts.sum(axis=1).reshape(shard.n_workers, -1, shard.n_classes)
+        return Pulls(counts, np.zeros(0), np.zeros(0), met)
+
+    def observe(self, shard: Shard, local: Any, parameters: Dials, prior: Floats) -> Observed:
+        stated = stated_chances(shard)
+        soft = np.flatnonzero(self.by_peers | ~np.isnan(shard.per_vote[CHANCES][:, 0]))
+        who, task, n_classes = shard.worker[soft], shard.task(), shard.n_classes
+        said = np.log(stated[soft] + _LEAST_CHANCE / n_classes)[:, None, :]
+        said -= said.mean(axis=2, keepdims=True)
+        calibrated = parameters.sharpness[who] * said + (parameters.bias + parameters.log_base)[who]
+        softmax_rows(calibrated.reshape(-1, n_classes))
+        evidence = np.log(parameters.answers.weight)[shard.worker, shard.label]
+        evidence[soft] = (np.log(calibrated) - parameters.log_base[who]).reshape(
+            -1, evidence.shape[1]
+        )
+        posterior = _summed(task, shard.n_tasks, evidence) + np.log(np.maximum(prior, 1e-300))
+        posterior = np.where(prior > 0, posterior, -np.inf)
+        log_likelihood = softmax_rows(posterior)
+
+        truth = posterior[task[soft]].reshape(calibrated.shape)
+        if self.by_peers:
+            others = _summed(task, shard.n_tasks, stated)[task] - stated
+            others /= np.maximum(np.diff(shard.offsets)[task, None] - 1, 1)
+            truth = truth.sum(axis=2, keepdims=True) * others[:, None, :]
+            log_likelihood = float(np.sum(truth * np.log(calibrated)))
+        expected = calibrated * truth.sum(axis=2, keepdims=True)
+        spread = said - np.sum(calibrated * said, axis=2, keepdims=True)
+        gradient, curvature = (
+            _summed(
+                who,
+                shard.n_workers,
+                np.concatenate([of_sharpness.sum(axis=2, keepdims=True), of_bias], axis=2),
+            )
+            for of_sharpness, of_bias in (
+                ((truth - expected) * said, truth - expected),
+                (expected * spread**2, expected * (1 - calibrated)),
+            )
+        )
+        pulls = self.tally(shard, posterior)._replace(gradient=gradient, curvature=curvature)
+        return Observed(posterior, log_likelihood, pulls)
+
+    def update(self, old: Dials | None, statistics: Pulls, step: float) -> Dials:
+        answers, met = self.answers.update(None, statistics.answers, step), statistics.met
+        crowd = met.sum(axis=0) + 1
+        base = met + _BASE_PSEUDO_TASKS * crowd / crowd.sum(axis=1, keepdims=True)
+        log_base = np.log(base / base.sum(axis=2, keepdims=True))
+        log_base *= not self.by_peers
+        if old is None:
+            return Dials(answers, np.full((*met.shape[:2], 1), 0.5), np.zeros(met.shape), log_base)
+        values = np.concatenate([old.sharpness - 1, old.bias], axis=2)
+        # Half a Newton step for each dial alone, since they all correct the same residuals.
+        newton = (statistics.gradient - _PRECISION * values) / (statistics.curvature + _PRECISION)
+        newton[..., 1:] *= not self.by_peers
+        values += np.clip(newton / 2, -0.25, 0.25)
+        return Dials(answers, values[..., :1] + 1, values[..., 1:], log_base)
+
+    def penalty(self, parameters: Dials) -> float:
+        squares = np.sum((parameters.sharpness - 1) ** 2) + np.sum(parameters.bias**2)
+        return -_PRECISION * float(squares) / 2
+
+    def next_vote(
+        self, shard: Shard, parameters: Dials, observed: Observed, tasks: Ints, workers: Ints
+    ) -> Floats:
+        return self.answers.next_vote(shard, parameters.answers, observed, tasks, workers)
+
+    def worker_columns(self, parameters: Dials, statistics: Pulls) -> Mapping[str, Array]:
+        weights = statistics.met.sum(axis=2) + 1e-12
+        sharpness = np.average(parameters.sharpness[..., 0], axis=1, weights=weights)
+        is_soft = statistics.curvature.any(axis=(1, 2))
+        own = self.answers.worker_columns(parameters.answers, statistics.answers)
+        return {**own, "sharpness": np.where(is_soft, sharpness, np.nan)}
+
+    def matrices(self, parameters: Dials, statistics: Pulls) -> tuple[Estimate, Floats]:
+        return parameters.answers, statistics.answers
+
+    def with_newcomers(self, parameters: Dials, statistics: Pulls, n: int) -> Dials:
+        answers = self.answers.with_newcomers(parameters.answers, statistics.answers, n)
+        return Dials(answers, *(appended(own, own.mean(axis=0), n) for own in parameters[1:]))
+
+
+def stated_chances(shard: Shard) -> Floats:
+    """Shape [votes, classes], for hard votes too."""
+    hard = 1.0 * (shard.label[:, None] == np.arange(shard.n_classes))
+    own = shard.per_vote.get(CHANCES, hard)
+    return np.where(np.isnan(own), hard, own)
+
+
+def _summed(codes: Ints, n_codes: int, values: Floats) -> Floats:
+    rows = values.reshape(len(codes), int(np.prod(values.shape[1:])))
+    sums = sparse_counts(codes, np.arange(len(codes)), (n_codes, len(codes))) @ rows
+    return np.asarray(sums.reshape(n_codes, *values.shape[1:]))

@@ -1,0 +1,136 @@
+"""Plackett-Luce, and its case of two items, Bradley-Terry, with a reliability for each worker."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from labeljury.data.arrays import Floats
+from labeljury.data.fit import Convergence
+from labeljury.data.kinds.ballots import Ballots
+from labeljury.data.votes import sparse_counts, task_of_votes
+from labeljury.kernels.choices import choice_pass
+from labeljury.models.base import IterativeModel
+from labeljury.models.ranking.standings import RankingModel, Standings, row_pairs
+from labeljury.models.settings import check_number
+
+_MOST_INVERTED = 3000
+_SPREAD_ROUNDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlackettLuce(RankingModel, IterativeModel):
+    """A worker picks among items with chances proportional to exp(reliability x score).
+
+    Scores are normal about 0 with the standard deviation `score_spread` (by default
+    estimated), and reliabilities about 1 with `reliability_spread`; 0 makes all workers alike. A
+    careless worker's reliability is near 0.
+    """
+
+    name: ClassVar[str] = "plackett-luce"
+
+    score_spread: float | None = None
+    reliability_spread: float = 1.0
+    tol: float = 1e-11
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.score_spread is not None:
+            check_number("score_spread", self.score_spread, above=True)
+        check_number("reliability_spread", self.reliability_spread)
+
+    def _standings(self, ballots: Ballots) -> Standings:
+        spread = self.score_spread or 1.0
+        for _ in range(0 if self.score_spread else _SPREAD_ROUNDS):
+            rough = self._with_spread(ballots, spread, max(self.tol, 1e-6))
+            n_free = max(len(rough.scores) - ballots.n_tasks, 1)
+            spread = float(
+                np.clip(np.sqrt(np.sum(rough.scores**2 + rough.errors**2) / n_free), 0.5, 4)
+            )
+        return self._with_spread(ballots, spread, self.tol)
+
+    def _with_spread(self, ballots: Ballots, spread: float, tol: float) -> Standings:
+        posterior, history = Posterior(ballots, spread, self.reliability_spread), []
+
+        def record(intermediate_result: Any) -> None:
+            history.append(-float(intermediate_result.fun))
+
+        with threadpool_limits(1):
+            best = minimize(
+                posterior.loss,
+                np.zeros(posterior.n_units + ballots.n_workers),
+                jac=True,
+                method="L-BFGS-B",
+                callback=record,
+                options={"maxiter": self.max_iter, "ftol": tol, "gtol": 1e-7},
+            )
+            scores, reliability = posterior.unpack(best.x)
+            errors = posterior.errors(scores, reliability)
+        convergence = Convergence(best.nit < self.max_iter, tuple(history or [-float(best.fun)]))
+        return Standings(ballots, scores, errors, {"reliability": reliability}, convergence)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BradleyTerry(PlackettLuce):
+    """Plackett-Luce on pairs."""
+
+    name: ClassVar[str] = "bradley-terry"
+    kinds: ClassVar[tuple[str, ...]] = ("pairwise",)
+
+
+class Posterior:
+    """Its variables are scaled by their rough standard errors, which evens out the curvature.
+
+    The reliabilities' mean is held at 1, or they would grow to spare the scores their prior.
+    """
+
+    def __init__(self, ballots: Ballots, score_spread: float, reliability_spread: float) -> None:
+        self.ballots, self.n_units = ballots, int(ballots.unit_offsets[-1])
+        self.precision, self.reliability_spread = score_spread**-2.0, reliability_spread
+        self.worker = ballots.worker[task_of_votes(ballots.bounds)]
+        self.score_scale = (np.bincount(ballots.unit) / 4 + self.precision) ** -0.5
+        self.worker_scale = (np.bincount(self.worker) * reliability_spread**2 / 8 + 1) ** -0.5
+
+    def unpack(self, variables: Floats) -> tuple[Floats, Floats]:
+        own = variables[self.n_units :] * self.worker_scale
+        return variables[: self.n_units] * self.score_scale, 1 + self.reliability_spread * (
+            own - own.mean()
+        )
+
+    def loss(self, variables: Floats) -> tuple[float, Floats]:
+        (scores, reliability), unit = self.unpack(variables), self.ballots.unit
+        own = variables[self.n_units :] * self.worker_scale
+        log_likelihood, gradient, _, _ = self._pass(scores, reliability)
+        of_scores = np.bincount(unit, gradient * reliability[self.worker]) - self.precision * scores
+        of_workers = self.reliability_spread * np.bincount(self.worker, gradient * scores[unit])
+        of_workers = of_workers - of_workers.mean() - own
+        loss = (self.precision * scores @ scores + own @ own) / 2 - log_likelihood
+        return float(loss), -np.append(of_scores * self.score_scale, of_workers * self.worker_scale)
+
+    def errors(self, scores: Floats, reliability: Floats) -> Floats:
+        """By Laplace's approximation, with the reliabilities taken as known."""
+        ballots, (_, _, strength, reach) = self.ballots, self._pass(scores, reliability)
+        one, other = row_pairs(ballots)
+        ties = strength[one] * strength[other] * reach[one] * reliability[self.worker[one]] ** 2
+        links = sparse_counts(ballots.unit[one], ballots.unit[other], (self.n_units,) * 2, ties)
+        links = links + links.T
+        diagonal = links.sum(axis=1) + self.precision
+        variances = 1 / diagonal
+        for first, last in pairwise(ballots.unit_offsets):
+            if last - first <= _MOST_INVERTED:
+                own = np.diag(diagonal[first:last]) - links[first:last, first:last].toarray()
+                of_mean = 1 / (self.precision * (last - first))
+                variances[first:last] = np.diag(np.linalg.inv(own)) - of_mean
+        return np.asarray(np.sqrt(np.maximum(variances, 0)))
+
+    def _pass(self, scores: Floats, reliability: Floats) -> tuple[float, Floats, Floats, Floats]:
+        ballots = self.ballots
+        gradient, strength, reach = np.empty((3, len(ballots.unit)))
+        utility = scores[ballots.unit] * reliability[self.worker]
+        log_likelihood = choice_pass(
+            ballots.bounds, ballots.rank, utility, gradient, strength, reach
+        )
+        return log_likelihood, gradient, strength, reach

@@ -1,0 +1,81 @@
+"""The models of sequences: a Markov chain on the class, and GVLC with one on the region."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, cast
+
+import numpy as np
+
+from labeljury.data.errors import warn
+from labeljury.data.kinds.sequence import SequenceVotes
+from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.chained import Chain, Chained, Linked
+from labeljury.models.composite import Parameters
+from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.fitted import Fitted
+from labeljury.models.gvlc import GVLC
+from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.contexts import InContext
+from labeljury.models.parts.dirichlet import estimate
+from labeljury.models.parts.frequencies import uniform
+from labeljury.models.settings import check_choice, check_number
+
+_FIRST_STAY = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassChain(IterativeModel):
+    """The true class follows a Markov chain, and each worker has a confusion matrix.
+
+    With `previous_tag`, that matrix depends on the worker's own previous label, and is held toward
+    their plain one by `shrinkage` pseudo-votes a row.
+    """
+
+    name: ClassVar[str] = "class-chain"
+    kinds: ClassVar[tuple[str, ...]] = ("sequence",)
+
+    previous_tag: bool = True
+    shrinkage: float = 300.0
+    tol: float = 1e-5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("previous_tag", self.previous_tag, (True, False))
+        check_number("shrinkage", self.shrinkage, above=True)
+
+    def _fit(self, problem: Problem) -> Fitted:
+        votes, n_classes = cast(SequenceVotes, problem.votes), problem.votes.n_classes
+        require_room_for_matrices(votes, n_classes + 1 if self.previous_tag else 1)
+        plain = Confusion(
+            pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1)), "map", votes.n_votes
+        )
+        workers = (
+            InContext(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
+            if self.previous_tag
+            else plain
+        )
+        steps = Chained(Chain(uniform(n_classes), 1.0 * votes.allowed), workers)
+        return Plan(steps, self._schedule(votes)).run(problem, self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionChain(GVLC):
+    """GVLC in which the region follows a Markov chain, so that reliability persists in time."""
+
+    name: ClassVar[str] = "region-chain"
+    kinds: ClassVar[tuple[str, ...]] = ("sequence",)
+
+    def _fit_alone(self, problem: Problem) -> FeatureFit:
+        plain = super()._fit_alone(problem)
+        n = plain.steps.truth.n_groups
+        if n == 1:
+            warn("The fit has one region, so the chain has nothing to link. Set n_regions.")
+            return plain
+        sticky = np.vstack([_FIRST_STAY * np.eye(n), np.zeros(n)]) + (1 - _FIRST_STAY) / n
+        truth = Linked(estimate(sticky, np.zeros(n), "ml"), plain.parameters.truth)
+        steps = Chained(
+            Chain(plain.steps.truth, np.ones((n + 1, n))),
+            plain.steps.workers,
+            warm_start=Parameters(truth, plain.parameters.workers),
+        )
+        chained = Plan(steps, self._schedule(problem.votes), plain.per_task).run(problem, self.name)
+        return plain.with_run(replace(chained, steps=replace(steps, warm_start=None)))
