@@ -21,7 +21,7 @@ from benchmarks.common import (
 )
 from labeljury.models.auto import members
 from labeljury.models.auto.pooling import Calibration, error_correlation, pool
-from labeljury.models.base import Problem
+from labeljury.models.problem import Problem
 
 FIXED = ["majority", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace"]
 

@@ -1,7 +1,7 @@
 """python -m benchmarks.speed [PART...]: run the named parts, or all of them."""
 
 from benchmarks.common import run_parts
-from benchmarks.speed import crowd_kit, gvlc, large, reading
+from benchmarks.speed import crowd_kit, gvlc, large, passes, reading, whole
 
 run_parts(
     {
@@ -12,5 +12,8 @@ run_parts(
         "csv": reading.clean_csv,
         "exports": reading.exports,
         "large": large.report,
+        "passes": passes.report,
+        "start-up": whole.start_up,
+        "process": whole.csv_to_labels,
     }
 )

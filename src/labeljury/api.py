@@ -8,6 +8,7 @@ from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
+from labeljury.engine.memory import limited
 from labeljury.io.read import given_features, given_gold, given_votes, is_path, read_gold
 from labeljury.io.source import PathLike
 from labeljury.models.base import Model
@@ -27,6 +28,8 @@ def fuse(
     kind: str | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    memory_limit: int | str | None = None,
+    cluster: Any = None,
 ) -> "Result":
     """Work out each task's label, how sure that is, and how reliable each worker is.
 
@@ -39,12 +42,16 @@ def fuse(
         kind: the kind of votes; by default that of `votes`.
         seed: replaces the model's seed.
         threads: by default one for each core. The result is the same for any number.
+        memory_limit, cluster: as for `read`.
     """
     model, executor = _model(model, seed), Threads(threads)
-    votes = given_votes(votes, kind or (None if isinstance(votes, Votes) else model.kinds[0]))
-    return model.fit(
-        votes, gold=given_gold(gold), features=given_features(features), executor=executor
-    )
+    kind = kind or (None if isinstance(votes, Votes) else model.kinds[0])
+    if isinstance(votes, Votes) and cluster is not None:
+        raise SettingError("These votes have been read already. Give cluster= to labeljury.read.")
+    votes = given_votes(votes, kind, memory_limit=memory_limit, cluster=cluster, threads=threads)
+    features = given_features(features) if votes.parts is None else features
+    with limited(memory_limit):
+        return model.fit(votes, gold=given_gold(gold), features=features, executor=executor)
 
 
 def load(path: PathLike, *, threads: int | None = None) -> "Result":

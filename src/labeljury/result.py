@@ -3,7 +3,7 @@
 Analysis, saving and the report are imported on use, so that a plain fit starts quickly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -12,17 +12,20 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from labeljury.analysis.paths import decided_blocks
-from labeljury.data.errors import SettingError, collecting, warn
+from labeljury.data.errors import LimitError, SettingError, collecting, warn
 from labeljury.data.features import Features
-from labeljury.data.fit import Fit, Regions
+from labeljury.data.fit import Fit, Regions, TaskBlock
 from labeljury.data.frames import Frame
+from labeljury.data.ids import Ids
+from labeljury.data.parts import summed, total
 from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
 from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
 from labeljury.engine.executors import Threads
 from labeljury.io.read import given_features, given_gold, given_votes
 from labeljury.io.source import PathLike
-from labeljury.models.base import Age, Model, Problem
+from labeljury.models.base import Model
+from labeljury.models.problem import Age, Problem
 from labeljury.models.ranking.standings import Standings
 from labeljury.models.updating import update
 
@@ -85,9 +88,7 @@ class Result:
     @property
     def probabilities(self) -> Frame:
         """task, then p_<class> for each class."""
-        return self._by_unit(
-            pl.concat(probability_rows(self.votes, b) for b in self._whole.blocks())
-        )
+        return self._by_unit(pl.concat(_tables(self._whole, probability_rows)))
 
     @property
     def distributions(self) -> Frame:
@@ -161,9 +162,7 @@ class Result:
 
             tables = iter([item_rows(self._standings)])
         else:
-            tables = self.votes.shaped(
-                full_rows(self.votes, b) for b in decided_blocks(self._whole)
-            )
+            tables = self.votes.shaped(_tables(self._whole, full_rows))
         return map(self.votes.flavour.export, tables)
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
@@ -210,6 +209,10 @@ class Result:
         predict."""
         from labeljury.io.saved.archive import Stored, write_fit
 
+        if votes and self.votes.parts is not None:
+            raise LimitError(
+                "Votes on disk or on a cluster cannot be saved. Give --without-votes (votes=False)."
+            )
         stored = Stored(self.model, self._problem, self._fit, self._warnings, self._age)
         if not votes:
             fit = self._predictor.emptied()
@@ -241,6 +244,9 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The input, the settings and the outcome, as values that JSON can hold."""
         votes, has_classes = self.votes, not self._standings
+        n_tied, confidence = (
+            total(_count_ties_and_confidence, self._whole) if has_classes else (None, None)
+        )
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
@@ -253,10 +259,8 @@ class Result:
             "classes": [c if isinstance(c, int | float) else str(c) for c in votes.answers],
             "converged": self.converged,
             "n_iter": self.n_iter,
-            "n_tied": int(self._labels["tied"].sum()) if has_classes else None,
-            "mean_confidence": float(self._labels["confidence"].to_numpy().mean())
-            if has_classes
-            else None,
+            "n_tied": n_tied,
+            "mean_confidence": confidence and confidence / votes.n_tasks,
         }
 
     def __repr__(self) -> str:
@@ -267,7 +271,9 @@ class Result:
 
         if self._standings or not self.votes.n_tasks:
             return None
-        return summary_html(self.votes.describe(), self.summary(), self._labels.head(5))
+        return summary_html(
+            self.votes.describe(), self.summary(), next(_tables(self._whole, label_rows)).head(5)
+        )
 
     def _applied(self, votes: Votes | Frame, features: Frame) -> "Result":
         if features is not None and not self._predictor.uses_features:
@@ -360,5 +366,19 @@ class Result:
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        blocks = decided_blocks(self._whole)
-        return pl.concat([label_rows(self.votes, block) for block in blocks], rechunk=True)
+        return pl.concat(_tables(self._whole, label_rows), rechunk=True)
+
+
+def _tables(fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    def of_part(own: Fit) -> Iterator[pl.DataFrame]:
+        votes = replace(own.votes, task_ids=Ids(own.votes.task_ids.values))  # reads stored ids once
+        return (rows(votes, block) for block in decided_blocks(own))
+
+    return (
+        of_part(fit) if fit.parts is None else fit.parts.each(lambda own: pl.concat(of_part(own)))
+    )
+
+
+def _count_ties_and_confidence(fit: Fit) -> tuple[int, float]:
+    tables = (label_rows(fit.votes, block) for block in decided_blocks(fit))
+    return summed((int(own["tied"].sum()), float(own["confidence"].sum())) for own in tables)

@@ -17,12 +17,14 @@ from labeljury.analysis.copies import find_copies
 from labeljury.analysis.sampler import Crowd, count_outcomes, sweeps
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
+from labeljury.data.parts import total
+from labeljury.data.split_votes import ELSEWHERE
 from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
 from labeljury.models.auto.members import are_rules
 from labeljury.models.auto.panel import one_voice_each
 from labeljury.models.auto.pooling import with_votes
-from labeljury.models.base import Problem
+from labeljury.models.problem import Problem
 
 LEVEL = 0.9
 _FEWEST_SWEEPS, _MOST_SWEEPS = 60, 600
@@ -73,6 +75,8 @@ class Audit:
 def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
     votes = problem.votes
     plain, crowd = from_posterior(fit)
+    if votes.parts is not None:
+        return plain
     plain = replace(plain, group=find_copies(votes, plain.accuracy.mean, seed))
     work = (votes.n_votes + 50 * votes.n_workers + 10 * votes.n_classes) * votes.n_classes
     n_sweeps = min(int(_WORK / work), _MOST_SWEEPS)
@@ -83,6 +87,26 @@ def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
 
 def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
     """Doubt about a task's class takes that much away from its worth as evidence (Louis, 1982)."""
+    votes = fit.votes
+    of_workers, of_classes, labels = (
+        _sums(fit) if fit.parts is None else total(lambda own: (*_sums(own)[:2], []), fit)
+    )
+    crowd = _crowd(of_workers[0], votes)
+    accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
+    n_classes = votes.n_classes
+    frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
+    shares, group = of_classes[0] / votes.n_tasks, np.arange(votes.n_workers)
+    return Audit(
+        accuracy,
+        of_workers[0],
+        frequencies,
+        shares,
+        np.concatenate(labels) if votes.parts is None else ELSEWHERE,
+        group,
+    ), crowd
+
+
+def _sums(fit: Fit) -> tuple[Floats, Floats, list[Ints]]:
     votes, labels = fit.votes, []
     of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
     for shard, posterior in with_votes(fit):
@@ -90,12 +114,7 @@ def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
         of_workers += shard.by_worker(right), shard.by_worker(right * (1 - right))
         of_classes += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
         labels.append(choose(posterior)[0])
-    crowd = _crowd(of_workers[0], votes)
-    accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
-    n_classes = votes.n_classes
-    frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
-    shares, group = of_classes[0] / votes.n_tasks, np.arange(votes.n_workers)
-    return Audit(accuracy, of_workers[0], frequencies, shares, np.concatenate(labels), group), crowd
+    return of_workers, of_classes, labels
 
 
 def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> Belief:

@@ -24,7 +24,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.task_table import choose
-from labeljury.models.base import Problem
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_whole
 
 _NEWCOMER = 3.0

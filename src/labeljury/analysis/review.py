@@ -8,7 +8,7 @@ from labeljury.data.fit import Fit
 from labeljury.data.gold import DECISION
 from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes, task_of_votes
-from labeljury.models.base import Problem
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_whole
 
 CONTRADICTED = "the workers contradict the gold"

@@ -8,25 +8,35 @@ from labeljury.analysis.conduct import Conduct, gold_record, median_seconds, wor
 from labeljury.analysis.flags import flags, originals
 from labeljury.data.fit import Fit
 from labeljury.data.task_table import column_of
-from labeljury.models.base import Problem
+from labeljury.models.problem import Problem
 
 
 def worker_rows(fit: Fit, problem: Problem, audit: Audit, trusts_model: bool) -> pl.DataFrame:
     votes, own = problem.votes, dict(fit.worker_columns())
-    conduct = Conduct.of(votes, audit.frequencies.mean)
-    n_gold, gold_accuracy = gold_record(votes, problem.gold)
     by_model = own.pop("accuracy")
     accuracy = by_model if trusts_model else audit.accuracy.mean
     low, high = audit.accuracy.interval()
     # Where the model and the audit differ, the votes have two readings, and either may be right.
-    low, high = np.minimum(low, accuracy), np.maximum(high, accuracy)
-    unchecked = (conduct.n_shared == 0) & (n_gold == 0)
     columns = {
         "n_votes": votes.votes_per_worker,
         "accuracy": accuracy,
-        "accuracy_low": np.where(unchecked, 0, low),
-        "accuracy_high": np.where(unchecked, 1, high),
+        "accuracy_low": np.minimum(low, accuracy),
+        "accuracy_high": np.maximum(high, accuracy),
         **own,
+    }
+    table = votes.worker_ids.values.to_frame("worker")
+    table = table.with_columns(column_of(name, values) for name, values in columns.items())
+    return table if votes.parts is not None else _with_conduct(table, problem, audit)
+
+
+def _with_conduct(table: pl.DataFrame, problem: Problem, audit: Audit) -> pl.DataFrame:
+    votes = problem.votes
+    conduct = Conduct.of(votes, audit.frequencies.mean)
+    n_gold, gold_accuracy = gold_record(votes, problem.gold)
+    unchecked = (conduct.n_shared == 0) & (n_gold == 0)
+    columns = {
+        "accuracy_low": np.where(unchecked, 0, table["accuracy_low"]),
+        "accuracy_high": np.where(unchecked, 1, table["accuracy_high"]),
         "agreement": conduct.agreement,
         "n_gold": n_gold,
         "gold_accuracy": gold_accuracy,
@@ -37,8 +47,7 @@ def worker_rows(fit: Fit, problem: Problem, audit: Audit, trusts_model: bool) ->
     each = [found.get(worker, {}) for worker in range(votes.n_workers)]
     original = pl.Series(originals(votes, audit)).replace(-1, None)
     return (
-        votes.worker_ids.values.to_frame("worker")
-        .with_columns(column_of(name, values) for name, values in columns.items())
+        table.with_columns(column_of(name, values) for name, values in columns.items())
         .hstack(worst_confusions(votes, audit.labels))
         .with_columns(
             median_seconds=median_seconds(votes),

@@ -64,10 +64,16 @@ class Fitting:
         from labeljury import api
 
         model = self.chosen()
-        votes = read_votes(**reading, usual={"kind": model.kinds[0]})
-        known, table = read_beside(self.gold, self.features, reading)
+        votes = read_votes(**reading, threads=self.threads, usual={"kind": model.kinds[0]})
+        known, table = read_beside(self.gold, None if votes.parts else self.features, reading)
         return api.fuse(
-            votes, model, gold=known, features=table, seed=self.seed, threads=self.threads
+            votes,
+            model,
+            gold=known,
+            features=self.features if votes.parts else table,
+            seed=self.seed,
+            threads=self.threads,
+            memory_limit=reading.get("memory_limit"),
         )
 
 

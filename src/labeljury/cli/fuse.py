@@ -13,6 +13,8 @@ from labeljury.data.errors import SettingError
 @click.command()
 @fitting_options
 @result_options
+@click.option("--memory-limit", metavar="SIZE", help="Such as 2GB. Keep larger votes on disk.")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to fit on, or local.")
 @vote_options
 def fuse(**options: Any) -> None:
     """Work out each task's label, and how sure that is.

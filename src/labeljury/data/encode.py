@@ -92,10 +92,10 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
     for column in rows:
         check_scalar(column)
     if options.map:
-        rows = rows.with_columns(label=_renamed(rows["label"], options.map))
-    rows, skipped = _complete_rows(rows)
+        rows = rows.with_columns(label=renamed(rows["label"], options.map))
+    rows, skipped = complete_rows(rows)
     skipped = {**account.skipped, **skipped}
-    _require_votes(rows.height, account.n_rows, skipped)
+    require_votes(rows.height, account.n_rows, skipped)
     (task, task_ids), (worker, worker_ids), (label, seen) = factorise(rows.select(ROLES))
     kept, n_repeats = _repeats(task, worker, options.repeats or "all")
     if kept is not None:
@@ -105,7 +105,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
     abstentions = None
     if (abstains := _abstains(label, seen, options.abstain)) is not None:
         skipped["abstaining"] = int(abstains.sum())
-        _require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
+        require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
         silent, rows = rows["worker"].filter(abstains), rows.filter(~abstains)
         (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
         who = worker_ids.find(silent)
@@ -153,7 +153,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
     return votes
 
 
-def _require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None:
+def require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None:
     if not n_votes:
         reasons = ", ".join(f"{n:,} with {reason}" for reason, n in skipped.items())
         raise InputError(
@@ -185,7 +185,7 @@ def _is_missing(column: pl.Series) -> pl.Expr:
     return values.is_null() | (values.str.len_bytes() == 0 if column.dtype == pl.String else False)
 
 
-def _complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+def complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     skipped = {}
     any_missing = rows.select(_is_missing(rows[role]).any() for role in ROLES)
     for role in ROLES:
@@ -222,16 +222,16 @@ def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
     return np.flatnonzero(chosen.to_numpy()), n_repeats
 
 
-def _renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
+def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
     old, new = text_of(renames.keys()), text_of(renames.values())
     present = Ids(labels.drop_nulls().unique(maintain_order=True))
     codes = present.find(old)
     if (codes < 0).any():
         warn(f"No vote has the label {listing(old.filter(codes < 0).to_list())} that map renames.")
     old, new = present.text.gather(codes[codes >= 0]), new.filter(codes >= 0)
-    renamed = as_text(labels).replace(old, new).replace("", None)
-    typed = retype(renamed, labels.dtype)
-    return renamed if typed is None else typed
+    new_labels = as_text(labels).replace(old, new).replace("", None)
+    typed = retype(new_labels, labels.dtype)
+    return new_labels if typed is None else typed
 
 
 def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:

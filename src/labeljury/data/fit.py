@@ -9,6 +9,7 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
+from labeljury.data.parts import Parts
 from labeljury.data.votes import Votes
 
 
@@ -45,6 +46,10 @@ class Regions(NamedTuple):
 class Fit(Protocol):
     @property
     def votes(self) -> Votes: ...
+
+    @property
+    def parts(self) -> Parts | None:
+        """For votes in parts: the same fit on each. Only those have `blocks`."""
 
     @property
     def convergence(self) -> Convergence: ...

@@ -1,7 +1,8 @@
 """Dictionaries between users' ids and dense integer codes."""
 
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -177,3 +178,9 @@ def _text(value: Any) -> str | None:
 
 def _as_truth_values(text: pl.Series) -> pl.Series:
     return text.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})
+
+
+def alike(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Ready to be stacked: a column whose type differs between them becomes text."""
+    types = Counter(name for name, _ in {pair for table in tables for pair in table.schema.items()})
+    return [table.with_columns(as_text(c) for c in table if types[c.name] > 1) for table in tables]

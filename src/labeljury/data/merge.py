@@ -11,7 +11,7 @@ from labeljury.data.change import Change
 from labeljury.data.encode import MAX_CLASSES, in_sorted_order
 from labeljury.data.errors import LimitError, SettingError, count, listing, warn
 from labeljury.data.gold import find_classes
-from labeljury.data.ids import Ids, as_text
+from labeljury.data.ids import Ids, alike
 from labeljury.data.votes import Account, Votes, sparse_counts, task_of_votes
 
 _VOTE = ["task", "worker", "label"]
@@ -158,6 +158,4 @@ def _abstentions(old: Votes, batch: Votes, task: Ints, worker: Ints, shape: tupl
 def _item_rows(old: pl.DataFrame | None, new: pl.DataFrame | None) -> pl.DataFrame | None:
     if old is None or new is None:
         return new if old is None else old
-    differ = [name for name, dtype in new.schema.items() if old.schema.get(name, dtype) != dtype]
-    alike = [rows.with_columns(as_text(rows[name]) for name in differ) for rows in (old, new)]
-    return pl.concat(alike, how="diagonal", rechunk=False)
+    return pl.concat(alike([old, new]), how="diagonal", rechunk=False)

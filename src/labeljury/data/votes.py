@@ -13,6 +13,7 @@ from labeljury.data.columns import distinct_names
 from labeljury.data.errors import InputError, SettingError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
+from labeljury.data.parts import Parts
 
 CONTEXT = "context"
 """Per vote, a code for something that the worker's errors may depend on."""
@@ -100,6 +101,15 @@ class Votes:
     @property
     def n_tasks(self) -> int:
         return len(self.task_ids)
+
+    @property
+    def n_shared(self) -> int:
+        """The tasks with two votes or more."""
+        return int(np.count_nonzero(np.diff(self.offsets) > 1))
+
+    @property
+    def parts(self) -> Parts | None:
+        return None
 
     @property
     def n_workers(self) -> int:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from labeljury.data.errors import SettingError
+from labeljury.data.parts import Parts, summed
 from labeljury.engine.shards import Shard
 
 In = TypeVar("In")
@@ -37,8 +38,12 @@ class Threads:
         if n is not None and (not isinstance(n, Integral) or n < 1):
             raise SettingError(f"threads must be a whole number of at least 1, not {n!r}.")
 
+    @property
+    def count(self) -> int:
+        return self.n_threads or _n_cores()
+
     def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
-        n_threads = self.n_threads or _n_cores()
+        n_threads = self.count
         if n_threads == 1 or len(items) == 1:
             yield from map(function, items)
             return
@@ -75,26 +80,30 @@ class Sharded:
                 new_locals.append(local)
                 yield of_shard
 
-        return _sum(statistics()), new_locals
+        return summed(statistics()), new_locals
 
     def total(self, function: Pass[Out], locals_: Locals | None, parameters: Any) -> Out:
         """Run a pass that gives statistics alone: their sum."""
-        return _sum(self.each(function, locals_, parameters))
+        return summed(self.each(function, locals_, parameters))
 
 
-def _sum(statistics: Iterable[Out]) -> Out:
-    remaining = iter(statistics)
-    total = next(remaining)
-    for more in remaining:
-        total = added(total, more)
-    return total
+class SplitSharded(Sharded):
+    """The same where each part is a list of shards, and locals stay with their parts."""
 
+    def __init__(self, parts: Parts) -> None:
+        vars(self).update(shards=(), executor=Threads(1), parts=parts)
 
-def added(left: Any, right: Any) -> Any:
-    """Statistics are numbers, arrays, None, or tuples of these."""
-    if isinstance(left, tuple):
-        return getattr(left, "_make", tuple)(map(added, left, right))
-    return None if left is None else left + right
+    def sweep(
+        self, function: Pass[tuple[Any, Any]], locals_: Any, parameters: Any
+    ) -> tuple[Any, Any]:
+        def of_part(shards: list[Shard], own: Locals | None = None) -> tuple[Any, Locals]:
+            return Sharded(shards, Threads(1)).sweep(function, own, parameters)
+
+        parts: Parts = vars(self)["parts"]
+        return parts.sweep(of_part, *([] if locals_ is None else [locals_]))
+
+    def total(self, function: Pass[Out], locals_: Any, parameters: Any) -> Out:
+        return self.sweep(lambda *given: (function(*given), None), locals_, parameters)[0]  # type: ignore[no-any-return]
 
 
 def _n_cores() -> int:

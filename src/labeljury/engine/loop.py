@@ -71,7 +71,7 @@ def optimise(
     """
     with Progress(title) as progress:
         # Threads go to the restarts where those outnumber the shards. The bits are the same.
-        side_by_side = schedule.n_restarts > len(data.shards)
+        side_by_side = schedule.n_restarts > len(data.shards) > 0
         each = replace(data, executor=Threads(1)) if side_by_side else data
         runs = (data.executor if side_by_side else Threads(1)).map(
             lambda restart: _climb(

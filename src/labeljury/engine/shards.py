@@ -1,6 +1,7 @@
 """Cutting the tasks into shards."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -73,18 +74,19 @@ class Shard:
 
 
 def split(
-    votes: Votes, per_task: Mapping[str, Array], n_states: int, n_statistics: int
+    votes: Votes, per_task: Mapping[str, Array], n_states: int, n_statistics: float = math.inf
 ) -> list[Shard]:
     """Shards of about equal work. Their bounds never depend on the number of threads.
 
     Their number grows as the root of the work, so that small data runs on few and large data
-    has plenty. Each must also be worth the `n_statistics` numbers that it has to sum.
+    has plenty. Each must also be worth the `n_statistics` numbers that it has to sum; without
+    that number, they are as few as memory allows.
     """
-    work = votes.offsets + np.arange(votes.n_tasks + 1)
-    total = int(work[-1])
+    total = votes.n_votes + votes.n_tasks
     wanted = min(math.sqrt(total * max(n_states / 8, 1)) / 120, total * n_states / n_statistics)
     n_shards = 2 ** int(math.log2(max(wanted, 1)))
-    even = np.searchsorted(work, np.arange(n_shards + 1) * total // n_shards)
+    tasks, shares = range(votes.n_tasks + 1), np.arange(n_shards + 1) * total // n_shards
+    even = [bisect_left(tasks, share, key=lambda t: votes.offsets[t] + t) for share in shares]
     most_tasks = max(_MAX_CELLS // n_states, 1)
     firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
     if STARTS in per_task:
@@ -99,9 +101,10 @@ def whole(
     """One shard of all the tasks, or of those from `first` up to `last`."""
     last = votes.n_tasks if last is None else last
     rows = slice(votes.offsets[first], votes.offsets[last])
+    offsets = votes.offsets[first : last + 1]
     return Shard(
         first,
-        votes.offsets[first : last + 1] - votes.offsets[first],
+        offsets - offsets[0] if offsets[0] else offsets,
         votes.worker[rows],
         votes.label[rows],
         votes.n_workers,
@@ -118,4 +121,6 @@ def rows_of(local: Any, rows: Ints | slice) -> Any:
 
 def joined(locals_: Sequence[Any]) -> Any:
     first = locals_[0]
+    if len(locals_) == 1:
+        return first
     return None if first is None else first._make(map(np.concatenate, zip(*locals_, strict=True)))

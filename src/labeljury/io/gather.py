@@ -9,7 +9,7 @@ import polars as pl
 
 from labeljury.data.columns import matching_columns
 from labeljury.data.errors import InputError, LabelJuryError, SettingError, listing
-from labeljury.data.ids import as_text
+from labeljury.data.ids import alike
 from labeljury.io.document import CONTAINERS, Document, parse
 from labeljury.io.formats import BUNDLES, EXPORTS, HEADER_NAMES, long, matrix, wide
 from labeljury.io.harvest import Harvest
@@ -76,13 +76,14 @@ def _documents(source: Source, request: Request) -> Iterator[Document]:
         files = [
             m for path, m in source.members.items() if "/.argilla/" not in f"/{path}" and m.data
         ]
-        if len(files) != 1 and not (files and request.worker_from_file):
+        documents = [document for file in files for document in _documents(file, request)]
+        are_votes = all(long.recognises(document, request) for document in documents)
+        if len(files) != 1 and not (files and (request.worker_from_file or are_votes)):
             raise InputError(
                 f"{source.name} is a folder or archive of {len(files)} tables, and no known "
                 "export. Name the files or, if each is one worker, give --worker-from-file."
             )
-        for file in files:
-            yield from _documents(file, request)
+        yield from documents
         return
     sheets = parse(source, partial(_known_names, request=request), container)
     names = [sheet.stem for sheet in sheets]
@@ -170,8 +171,5 @@ def _stacked(parts: Sequence[Rows]) -> Rows:
 
 
 def _concat(tables: Sequence[pl.DataFrame | None]) -> pl.DataFrame | None:
-    """A column whose type differs between files becomes text."""
     given = [table for table in tables if table is not None]
-    types = Counter(name for name, _ in {pair for table in given for pair in table.schema.items()})
-    alike = [t.with_columns(as_text(c) for c in t if types[c.name] > 1) for t in given]
-    return pl.concat(alike, how="diagonal") if given else None
+    return pl.concat(alike(given), how="diagonal") if given else None

@@ -18,11 +18,20 @@ from labeljury.data.gold import DECISION
 from labeljury.data.ids import retype
 from labeljury.data.kinds.dispatch import encode_kind, from_frame
 from labeljury.data.votes import Votes
+from labeljury.engine.cluster import connect
+from labeljury.engine.executors import Threads
+from labeljury.engine.memory import available_bytes, bytes_of
 from labeljury.io.document import Document, parse
 from labeljury.io.formats import matrix, wide
 from labeljury.io.gather import gather
+from labeljury.io.large.pieces import rough_rows, table_files
+from labeljury.io.large.placing import Site, is_dask_frame
+from labeljury.io.large.split import can_split, read_split
 from labeljury.io.request import Request, Rows
 from labeljury.io.source import PathLike, load
+
+_PLACING = ("source", "memory_limit", "cluster", "threads")
+_BYTES_A_ROW_IN_MEMORY = 200
 
 
 def read(
@@ -47,6 +56,9 @@ def read(
     kind: str = "single",
     ordinal: bool = False,
     levels: int | None = None,
+    memory_limit: int | str | None = None,
+    cluster: Any = None,
+    threads: int | None = None,
 ) -> Votes:
     """Read votes from files, a frame or a matrix. `Votes.account` says what was read.
 
@@ -72,11 +84,35 @@ def read(
         kind: "single", "soft", "ranked-classes", "multi", "sequence", "ranking" or "pairwise".
         ordinal: the classes are ordered, as `classes` lists them or as numbers.
         levels: cut each worker's continuous ratings into this many ordered classes.
+        memory_limit: such as "2GB". Votes that would need more are kept on disk.
+        cluster: a Dask client, a scheduler's address or "local", to keep the votes there.
+        threads: for votes on disk; by default one for each core.
     """
-    request = Request(**{name: value for name, value in locals().items() if name != "source"})
+    request = Request(**{name: value for name, value in locals().items() if name not in _PLACING})
     with collecting() as warnings:
-        votes = _read(source, request)
+        votes = _read_if_large(source, request, memory_limit, cluster, Threads(threads))
+        votes = _read(source, request) if votes is None else votes
     return replace(votes, account=replace(votes.account, warnings=tuple(warnings)))
+
+
+def _read_if_large(
+    source: Any, request: Request, memory_limit: int | str | None, cluster: Any, threads: Threads
+) -> Votes | None:
+    paths = [source] if is_path(source) else source
+    are_paths = isinstance(paths, list | tuple) and all(map(is_path, paths))
+    limit = available_bytes() // 2 if memory_limit is None else bytes_of(memory_limit)
+    if cluster is None:
+        if is_dask_frame(source):
+            raise SettingError("A Dask frame needs its client. Give it as cluster=.")
+        files = table_files(paths) if are_paths else None
+        if not files or _BYTES_A_ROW_IN_MEMORY * sum(map(rough_rows, files)) < limit:
+            return None
+        if memory_limit is None and not can_split(request):
+            return None
+    if are_paths:
+        _check_paths(paths)
+    site = Site(None if cluster is None else connect(cluster), threads, limit)
+    return read_split(list(paths) if are_paths else source, request, site)
 
 
 def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Votes:

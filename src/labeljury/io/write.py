@@ -1,9 +1,11 @@
 """Writing tables, whole or not at all."""
 
 import gzip
+import itertools
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ from labeljury.io.source import STANDARD_STREAM, PathLike
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
+_PARQUET_ROWS = 1_000_000
 _XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
 _TEXT = cs.string() | cs.categorical() | cs.enum()
 
@@ -92,7 +95,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike, *, raw: bool = 
             for batch in batches:
                 file.write(batch.write_ndjson().encode())
         elif format == "parquet":
-            pl.concat(batches).write_parquet(file)
+            _write_parquet(iter(batches), file)
         elif format == "xlsx":
             _write_xlsx(pl.concat(batches), file)
         else:
@@ -123,6 +126,25 @@ def _guard_formulas(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.D
             f"In {name}, {count(n_guarded, 'cell')} that a spreadsheet would run as a formula got "
             "a leading apostrophe. labeljury takes it off when reading; --raw leaves it out."
         )
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    """A large table goes through files of its own, so that it is never in memory whole."""
+    held: list[pl.DataFrame] = []
+    while sum(own.height for own in held) < _PARQUET_ROWS:
+        if (batch := next(batches, None)) is None:
+            pl.concat(held).write_parquet(file)
+            return
+        held.append(batch)
+    with tempfile.TemporaryDirectory(prefix="labeljury-") as folder:
+        paths = []
+        try:
+            for number, batch in enumerate(itertools.chain(held, batches)):
+                paths.append(Path(folder) / f"{number}.parquet")
+                batch.write_parquet(paths[-1], compression="lz4")
+            pl.scan_parquet(paths).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from None
 
 
 def _write_xlsx(table: pl.DataFrame, file: IO[bytes]) -> None:

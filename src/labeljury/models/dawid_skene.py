@@ -10,7 +10,7 @@ from labeljury.data.arrays import Floats
 from labeljury.data.errors import SettingError, listing
 from labeljury.data.ids import Ids, text_of
 from labeljury.data.votes import Votes
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.base import WorkerPart
@@ -18,6 +18,8 @@ from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_ro
 from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.parts.reticence import Reticence
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import as_dict, by_class, check_choice, check_number, keyed
 
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from labeljury.data.arrays import Floats
 from labeljury.engine.shards import Shard
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite, guess_classes
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import state_totals
-from labeljury.models.parts.subtypes import KEYS, Subtypes
+from labeljury.models.parts.subtypes import Subtypes
+from labeljury.models.plan import Plan, task_keys
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_number, check_whole
 
 _LEAST_CLASS_PRIOR = 0.01
@@ -46,7 +48,7 @@ class EBCC(IterativeModel):
     def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes
         # With more subtypes than tasks can fill, their sparse prior pulls all into one class.
-        n_shared = int(np.sum(np.diff(votes.offsets) > 1))
+        n_shared = votes.n_shared
         n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * votes.n_classes), 1))
         require_room_for_matrices(votes, n_subtypes)
 
@@ -60,4 +62,4 @@ class EBCC(IterativeModel):
             Confusion(np.tile(prior, n_subtypes), "variational", votes.n_votes),
         )
         schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
-        return Plan(steps, schedule, {KEYS: votes.task_ids.keys}).run(problem, self.name)
+        return Plan(steps, schedule, task_keys).run(problem, self.name)

@@ -10,8 +10,9 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Convergence, Regions, TaskBlock
+from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
 from labeljury.data.kinds.sequence import SequenceVotes
+from labeljury.data.parts import Parts, summed, total
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Locals, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
@@ -45,6 +46,7 @@ class Fitted:
     convergence: Convergence
     explanation: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
+    parts: Parts | None = None
 
     @cached_property
     def data(self) -> Sharded:
@@ -90,13 +92,7 @@ class Fitted:
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
         own = self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
-        if own is not None:
-            return own
-
-        def counts(shard: Shard, local: Any, parameters: Parameters) -> Floats:
-            return tally(shard, _by_class(shard, self.steps.observe(shard, local, parameters)))
-
-        return confusion_of(self.data.total(counts, self.locals, self.parameters))
+        return confusion_of(total(tallied, self)) if own is None else own
 
     def regions(self) -> Regions | None:
         return None
@@ -105,10 +101,12 @@ class Fitted:
         parameters, inputs = self._with_newcomers(votes), self._inputs(votes, features)
         data = shard_for(self.steps, votes, inputs, self.executor)
         local = joined(list(data.each(self.steps.settled_local, None, parameters)))
-        return replace(self, votes=votes, per_task=inputs, parameters=parameters, local=local)
+        return replace(
+            self, votes=votes, per_task=inputs, parameters=parameters, local=local, parts=None
+        )
 
     def emptied(self) -> Self:
-        return replace(self, votes=self.votes.emptied(), per_task={}, local=None)
+        return replace(self, votes=self.votes.emptied(), per_task={}, local=None, parts=None)
 
     def updated(self, change: Change) -> Self:
         votes, inputs = change.votes, self._inputs(change.after, change.features, change.own_gold)
@@ -191,6 +189,13 @@ def require_room_for_table(votes: Votes) -> None:
         12 * votes.n_workers * votes.n_classes**2,
         "The table of confusion matrices",
         "The table of workers gives each one's accuracy.",
+    )
+
+
+def tallied(fit: Fit) -> Floats:
+    """Shape [worker, given, true]: the votes against the posterior."""
+    return summed(
+        tally(whole(fit.votes, {}, at, at + len(rows)), rows) for at, rows, _ in fit.blocks()
     )
 
 

@@ -12,12 +12,14 @@ from labeljury.data.errors import SettingError
 from labeljury.data.ids import Ids
 from labeljury.data.votes import Votes
 from labeljury.engine.random import uniforms, worker_keys
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite, Parameters
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Abilities, Ability
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import as_dict, by_class, check_choice, check_normal, keyed
 
 Normal = tuple[float, float]

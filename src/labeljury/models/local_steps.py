@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.engine.executors import Locals, Sharded, added
+from labeljury.data.parts import added
+from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
 from labeljury.engine.shards import Shard
 from labeljury.models.composite import Composite, Parameters, Statistics

@@ -8,13 +8,15 @@ import numpy as np
 from labeljury.data.arrays import Floats
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.frequencies import FixedPrior
 from labeljury.models.parts.guessing import Guessing
 from labeljury.models.parts.shares import shares
 from labeljury.models.parts.subtypes import KEYS
+from labeljury.models.plan import Plan, task_keys
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_number, check_whole
 
 
@@ -44,8 +46,9 @@ class MACE(IterativeModel):
         truth = ShakenPrior(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
         steps = Composite(truth, Guessing(self.knowing_prior, self.guess_prior))
         schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
-        per_task = {KEYS: votes.task_ids.keys} if self.n_restarts > 1 else {}
-        return Plan(steps, schedule, per_task).run(problem, self.name)
+        return Plan(steps, schedule, task_keys if self.n_restarts > 1 else {}).run(
+            problem, self.name
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,13 @@ import numpy as np
 
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.engine.loop import Schedule
-from labeljury.models.base import Model, Plan, Problem
+from labeljury.models.base import Model
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.parts.shares import Shares
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import as_dict, check_number, keyed
 
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.coin import Coin
 from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_number
 
 

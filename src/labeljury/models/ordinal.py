@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.distances import Distances
 from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)

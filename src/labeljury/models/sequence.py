@@ -7,7 +7,7 @@ import numpy as np
 
 from labeljury.data.errors import warn
 from labeljury.data.kinds.sequence import SequenceVotes
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.chained import Chain, Chained, Linked
 from labeljury.models.composite import Parameters
 from labeljury.models.features.fitted import FeatureFit
@@ -17,6 +17,8 @@ from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_ro
 from labeljury.models.parts.contexts import InContext
 from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.frequencies import uniform
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_choice, check_number
 
 _FIRST_STAY = 0.8

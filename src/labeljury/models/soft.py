@@ -10,7 +10,7 @@ from labeljury.data.arrays import Array
 from labeljury.data.fit import Fit
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.pooling import HIDDEN_CORRELATION, Calibration, with_votes
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.fitted import Fitted
@@ -19,6 +19,8 @@ from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_ro
 from labeljury.models.parts.frequencies import Frequencies, uniform
 from labeljury.models.parts.frozen import Frozen
 from labeljury.models.parts.recalibration import Recalibration, stated_chances
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 
 _PILOT_ITERATIONS = 25
 _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
@@ -55,7 +57,8 @@ class Soft(IterativeModel):
         if problem.features is not None:
             hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(problem)
         pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(problem, None, False)
-        correlation = min(HIDDEN_CORRELATION * _residual_correlation(pilot), _MOST_CORRELATION)
+        seen = max(_residual_correlation(pilot, own) for own in (stated_chances, _confidence))
+        correlation = min(HIDDEN_CORRELATION * seen, _MOST_CORRELATION)
         reason = "The workers err independently, so multiplied their recalibrated votes"
         fit = self._recalibrated(problem, hard, by_peers=correlation > _INDEPENDENT)
         if correlation > _INDEPENDENT:
@@ -90,17 +93,21 @@ class Soft(IterativeModel):
         return Plan(Composite(truth, workers), schedule).run(problem, self.name)
 
 
-def _residual_correlation(fit: Fit) -> float:
-    """Of the probabilities that two workers gave the true class, less what each usually gives
-    it."""
+def _confidence(shard: Shard) -> Floats:
+    """Workers who are sure on the same tasks see the same evidence, whatever a fit makes of it."""
+    return np.asarray(stated_chances(shard).max(axis=1, keepdims=True))
+
+
+def _residual_correlation(fit: Fit, signal: Callable[[Shard], Floats]) -> float:
+    """Between two workers' signals, given the true class."""
     sums = np.zeros((2, fit.votes.n_workers, fit.votes.n_classes))
     for shard, posterior in with_votes(fit):
         truth = posterior[shard.task()]
-        np.add.at(sums[0], shard.worker, truth * stated_chances(shard))
+        np.add.at(sums[0], shard.worker, truth * signal(shard))
         np.add.at(sums[1], shard.worker, truth)
     usual, shared, possible = sums[0] / np.maximum(sums[1], 1e-12), 0.0, 0.0
     for shard, posterior in with_votes(fit):
-        residuals = stated_chances(shard) - usual[shard.worker]
+        residuals = signal(shard) - usual[shard.worker]
         total, squares = np.zeros((2, *posterior.shape))
         np.add.at(total, shard.task(), residuals)
         np.add.at(squares, shard.task(), residuals**2)
@@ -108,4 +115,4 @@ def _residual_correlation(fit: Fit) -> float:
         possible += float(
             np.sum(posterior * squares, axis=1) @ np.maximum(np.diff(shard.offsets) - 1, 0)
         )
-    return max(shared / possible, 0.0) if possible > 1e-9 else 1.0
+    return max(shared / possible, 0.0) if possible > 1e-9 else 0.0

@@ -12,7 +12,8 @@ from labeljury.data.frames import Frame
 from labeljury.data.gold import UNKNOWN, overlaid
 from labeljury.data.merge import merge, with_classes_of
 from labeljury.data.votes import Votes
-from labeljury.models.base import Age, Model, Problem
+from labeljury.models.base import Model
+from labeljury.models.problem import Age, Problem
 
 _STALE_SHARE = 0.02
 _FEW_VOTES = 50_000

@@ -15,7 +15,8 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import quietly
 from labeljury.data.fit import Fit
 from labeljury.data.votes import Votes, sparse_counts
-from labeljury.models.base import Model, Problem
+from labeljury.models.base import Model
+from labeljury.models.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,8 @@ from labeljury.io.saved.schema import MIGRATIONS, RECORDS, VERSION
 from labeljury.io.saved.values import Packer, Unpacker
 from labeljury.io.source import PathLike
 from labeljury.io.write import replacing
-from labeljury.models.base import Age, Model, Problem
+from labeljury.models.base import Model
+from labeljury.models.problem import Age, Problem
 
 _FORMAT, _MANIFEST = "labeljury fit", "manifest.json"
 _DAMAGE = (

@@ -20,7 +20,6 @@ from labeljury.models import chained, composite, mace
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.informed import Informed
 from labeljury.models.auto.pooling import Calibration
-from labeljury.models.base import Age, Problem
 from labeljury.models.features import encoders, preprocessing
 from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.features.space import Space
@@ -45,6 +44,7 @@ from labeljury.models.parts import (
     softmax,
     subtypes,
 )
+from labeljury.models.problem import Age, Problem
 from labeljury.models.ranking.standings import Standings
 from labeljury.models.registry import MODELS
 from labeljury.models.soft import SoftFit

@@ -12,13 +12,14 @@ from labeljury.data.change import Change
 from labeljury.data.errors import count
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.data.parts import Parts, total
 from labeljury.data.task_table import choose, is_top
 from labeljury.data.votes import Votes
 from labeljury.models.auto.informed import updated_once
 from labeljury.models.auto.panel import one_voice_each
 from labeljury.models.auto.pooling import Calibration, pool, side_by_side, with_votes
-from labeljury.models.fitted import confusion_of, require_room_for_table
-from labeljury.models.parts.confusion import tally
+from labeljury.models.fitted import confusion_of, require_room_for_table, tallied
+from labeljury.models.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,21 @@ class Blend:
     calibration: Calibration
     gold: Ints | None
     reason: str
+    parts: Parts | None = None
+
+    def in_parts_of(self, problem: Problem) -> "Blend":
+        if problem.parts is None:
+            return self
+        blank, others = (
+            self.emptied(),
+            [self.panel.parts, *(fit.parts for fit in self.members.values())],
+        )
+
+        def part(own: Problem, panel: Votes, *fits: Fit) -> Blend:
+            members = dict(zip(blank.members, fits, strict=True))
+            return replace(blank, votes=own.votes, panel=panel, members=members, gold=own.gold)
+
+        return replace(self, parts=problem.parts.view(part, *filter(None, others)))
 
     @property
     def convergence(self) -> Convergence:
@@ -54,10 +70,7 @@ class Blend:
             reason += (
                 f"; counted {sum(map(len, groups)):,} near copies as {count(len(groups), 'worker')}"
             )
-        n_changed, n_voted = (
-            details["n_changed_from_majority"],
-            np.count_nonzero(np.diff(self.panel.offsets)),
-        )
+        n_changed, _, n_voted = self._counts
         return (
             f"{reason}. {count(n_changed, 'label')} of {self.votes.n_tasks:,} "
             f"{'differs' if n_changed == 1 else 'differ'} from majority vote, and a task's "
@@ -67,18 +80,14 @@ class Blend:
 
     @cached_property
     def details(self) -> Mapping[str, Any]:
-        n_changed = 0
-        for shard, posterior in with_votes(self):
-            is_majority = is_top(shard.vote_counts())
-            n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
-        n_voices, names = np.diff(self.panel.offsets), self.votes.worker_ids.text.to_numpy()
-        n_effective = np.sum(n_voices / self.calibration.design_effect(n_voices))
+        n_changed, n_effective, n_voted = self._counts
+        names = self.votes.worker_ids.text.to_numpy()
         shared = np.flatnonzero(np.bincount(self.group) > 1)
         return {
             "members": list(self.members),
             "n_changed_from_majority": n_changed,
             "groups": [names[self.group == group].tolist() for group in shared],
-            "effective_votes_per_task": float(n_effective / np.count_nonzero(n_voices)),
+            "effective_votes_per_task": n_effective / n_voted,
             "error_correlation": self.calibration.correlation,
         }
 
@@ -100,12 +109,7 @@ class Blend:
         return np.asarray(np.mean(self._seated(each), axis=0))
 
     def worker_columns(self) -> Mapping[str, Array]:
-        n_right, excess = np.zeros((2, self.votes.n_workers))
-        for shard, posterior in with_votes(self):
-            n_right += shard.by_worker(posterior[shard.task(), shard.label])
-            if self.votes.is_ordinal:
-                truth = posterior @ np.arange(shard.n_classes)
-                excess += shard.by_worker(shard.label - truth[shard.task()])
+        n_right, excess = total(Blend._sum_by_worker, self)
         # One pseudo-vote at the crowd's accuracy keeps a worker with few votes off 0 and 1.
         accuracy = (n_right + n_right.sum() / self.votes.n_votes) / (
             self.votes.votes_per_worker + 1
@@ -120,7 +124,7 @@ class Blend:
 
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
-        return confusion_of(np.asarray(sum(tally(*run) for run in with_votes(self))))
+        return confusion_of(total(tallied, self))
 
     def regions(self) -> Regions | None:
         for member in self.members.values():
@@ -129,6 +133,8 @@ class Blend:
         return None
 
     def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Blend":
+        if self.parts is not None:
+            return self.emptied().applied_to(votes, features)
         # All newcomers share one code, and must not be merged as if they were one worker.
         group = np.append(self.group, self.panel.n_workers)
         panel = one_voice_each(votes, group, apart=votes.n_workers - 1)
@@ -138,7 +144,12 @@ class Blend:
     def emptied(self) -> "Blend":
         members = {name: fit.emptied() for name, fit in self.members.items()}
         return replace(
-            self, votes=self.votes.emptied(), panel=self.panel.emptied(), members=members, gold=None
+            self,
+            votes=self.votes.emptied(),
+            panel=self.panel.emptied(),
+            parts=None,
+            members=members,
+            gold=None,
         )
 
     def updated(self, change: Change) -> "Blend":
@@ -154,6 +165,29 @@ class Blend:
         return replace(
             self, votes=votes, group=group, panel=seen.votes, members=members, gold=change.gold
         )
+
+    @cached_property
+    def _counts(self) -> tuple[int, float, int]:
+        return total(Blend._count_tasks, self)
+
+    def _count_tasks(self) -> tuple[int, float, int]:
+        """Labels that differ from majority, independent votes, and tasks with any vote."""
+        n_changed, n_voices = 0, np.diff(self.panel.offsets)
+        for shard, posterior in with_votes(self):
+            is_majority = is_top(shard.vote_counts())
+            n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
+        n_effective = np.sum(n_voices / self.calibration.design_effect(n_voices))
+        return n_changed, float(n_effective), int(np.count_nonzero(n_voices))
+
+    def _sum_by_worker(self) -> tuple[Floats, Floats]:
+        """Right votes and, for ordered classes, by how much the answers exceed the truth."""
+        n_right, excess = np.zeros((2, self.votes.n_workers))
+        for shard, posterior in with_votes(self):
+            n_right += shard.by_worker(posterior[shard.task(), shard.label])
+            if self.votes.is_ordinal:
+                truth = posterior @ np.arange(shard.n_classes)
+                excess += shard.by_worker(shard.label - truth[shard.task()])
+        return n_right, excess
 
     def _seated(self, of_members: Sequence[Floats]) -> list[Floats]:
         return [of_members[list(self.members).index(name)] for name in self.seats]

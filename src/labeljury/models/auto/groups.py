@@ -5,12 +5,15 @@ is the product of their reliabilities, so a group's kappa with pairs of outsider
 its members should agree. Copies agree far better than that.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.parts import total
+from labeljury.data.split_votes import SplitVotes
 from labeljury.data.votes import Votes, sparse_counts, task_of_votes
 from labeljury.engine.random import uniforms
 
@@ -49,23 +52,40 @@ def comparable_workers(votes: Votes) -> Ints:
 
 
 def affordable_sample(votes: Votes, seed: int) -> Votes:
-    cost = np.diff(votes.offsets).astype(np.float64) ** 2
-    cost = np.minimum(cost, _MOST_WORKERS**2 / 10)
-    if cost.sum() <= _MOST_PAIRS:
+    cost = total(_cost_of_pairs, votes)
+    if cost <= _MOST_PAIRS:
         return votes
-    draws = uniforms(votes.task_ids.keys, 1, seed)[:, 0]
-    return votes.subset(np.flatnonzero(draws < _MOST_PAIRS / cost.sum()))
+
+    def sample(own: Votes) -> Votes:
+        draws = uniforms(own.task_ids.keys, 1, seed)[:, 0]
+        return own.subset(np.flatnonzero(draws < _MOST_PAIRS / cost))
+
+    return (
+        replace(votes, held=votes.held.view(sample))
+        if isinstance(votes, SplitVotes)
+        else sample(votes)
+    )
+
+
+def _cost_of_pairs(votes: Votes) -> float:
+    return float(
+        np.minimum(np.diff(votes.offsets).astype(np.float64) ** 2, _MOST_WORKERS**2 / 10).sum()
+    )
 
 
 def compare_pairs(votes: Votes, workers: Ints) -> Pairs:
-    task, n_classes = task_of_votes(votes.offsets), votes.n_classes
-    answer = np.unique(task * n_classes + votes.label, return_inverse=True)[1]
-    saw = sparse_counts(task, votes.worker, (votes.n_tasks, votes.n_workers))[:, workers]
-    said = sparse_counts(answer, votes.worker, (votes.n_votes + 1, votes.n_workers))[:, workers]
-    habits = sparse_counts(votes.label, votes.worker, (n_classes, votes.n_workers))[:, workers]
-    overlap, n_votes = (saw.T @ saw).toarray(), np.maximum(habits.sum(axis=0), 1)
+    def counts(own: Votes) -> tuple[Any, Any, Any]:
+        task, n_classes = task_of_votes(own.offsets), own.n_classes
+        answer = np.unique(task * n_classes + own.label, return_inverse=True)[1]
+        saw = sparse_counts(task, own.worker, (own.n_tasks, own.n_workers))[:, workers]
+        said = sparse_counts(answer, own.worker, (own.n_votes + 1, own.n_workers))[:, workers]
+        habits = sparse_counts(own.label, own.worker, (n_classes, own.n_workers))[:, workers]
+        return saw.T @ saw, said.T @ said, habits
+
+    met, agreed, habits = total(counts, votes)
+    overlap, n_votes = met.toarray(), np.maximum(habits.sum(axis=0), 1)
     chance = (habits.T @ habits).toarray() / np.outer(n_votes, n_votes)
-    agreement = (said.T @ said).toarray() / np.maximum(overlap, 1)
+    agreement = agreed.toarray() / np.maximum(overlap, 1)
     kappa = np.clip((agreement - chance) / np.maximum(1 - chance, 0.02), -1, 1)
     np.fill_diagonal(overlap, 0)
     return Pairs(overlap, kappa)

@@ -1,7 +1,7 @@
 """A fit of the votes alone, told what a classifier makes of each task's features."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.data.parts import Parts, summed, total
 from labeljury.data.votes import Votes
 from labeljury.models.auto.pooling import side_by_side
 from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.fitted import Fitted
 from labeljury.models.parts.shares import shares
 
 
@@ -23,6 +25,17 @@ class Informed:
     fit: Fit
     classifier: FeatureFit
     average: Floats
+
+    @property
+    def parts(self) -> Parts | None:
+        if self.fit.parts is None or self.classifier.parts is None:
+            return None
+        blank, average = self.classifier.emptied(), self.average
+
+        def part(fit: Fit, own: Fitted) -> Informed:
+            return Informed(fit, replace(blank, votes=own.votes, per_task=own.per_task), average)
+
+        return self.fit.parts.view(part, self.classifier.parts)
 
     @property
     def uses_features(self) -> bool:
@@ -81,8 +94,11 @@ class Informed:
 
 
 def inform(fits: dict[str, Fit], classifier: FeatureFit) -> dict[str, Fit]:
-    total = sum(block.posterior.sum(axis=0) for block in classifier.without_votes().blocks())
-    average = np.asarray(total / classifier.votes.n_tasks)
+    sums = total(
+        lambda own: summed(b.posterior.sum(axis=0) for b in own.blocks()),
+        classifier.without_votes(),
+    )
+    average = np.asarray(sums / classifier.votes.n_tasks)
     return {name: Informed(fit, classifier, average) for name, fit in fits.items()}
 
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from labeljury.data.arrays import Floats
 from labeljury.data.fit import Fit
+from labeljury.data.parts import total
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
-from labeljury.engine.shards import whole
+from labeljury.data.votes import Votes, sparse_counts
 from labeljury.models.auto.pooling import side_by_side
-from labeljury.models.base import IterativeModel, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.ebcc import EBCC
 from labeljury.models.fitted import Fitted
@@ -21,6 +23,7 @@ from labeljury.models.majority import count_votes
 from labeljury.models.one_coin import OneCoin
 from labeljury.models.ordinal import Ordinal
 from labeljury.models.parts.shares import Shares
+from labeljury.models.problem import Problem
 from labeljury.models.yan import Yan
 
 _MOST_REJECTED_ALONE, _MOST_REJECTED = 0.05, 1 / 3
@@ -36,18 +39,25 @@ _MOST_GUESSES = 20_000_000
 
 def is_thin(votes: Votes) -> bool:
     """Whether too few tasks have a second opinion for anything to be learned about the workers."""
-    return votes.n_classes < 2 or int(np.sum(np.diff(votes.offsets) > 1)) < _LEAST_SHARED_TASKS
+    return votes.n_classes < 2 or votes.n_shared < _LEAST_SHARED_TASKS
 
 
 def are_rules(votes: Votes) -> bool:
     """Whether most votes are by workers who give one class on many tasks, and skip the others."""
-    lowest = np.full(votes.n_workers, votes.n_classes, np.uint16)
-    highest = np.zeros(votes.n_workers, np.uint16)
-    np.minimum.at(lowest, votes.worker, votes.label)
-    np.maximum.at(highest, votes.worker, votes.label)
-    n_votes = votes.votes_per_worker
-    is_rule = (lowest == highest) & (n_votes >= 10) & (n_votes < votes.n_tasks)
-    return bool(n_votes[is_rule].sum() > votes.n_votes / 2 and np.ptp(lowest[is_rule]) > 0)
+    used, n_votes = _classes_used(votes), votes.votes_per_worker
+    is_rule = (used.sum(axis=1) == 1) & (n_votes >= 10) & (n_votes < votes.n_tasks)
+    return bool(n_votes[is_rule].sum() > votes.n_votes / 2 and np.count_nonzero(is_rule @ used) > 1)
+
+
+def _classes_used(votes: Votes) -> Any:
+    """Sparse [worker, class]: 1 where the worker ever gave the class."""
+    shape = (votes.n_workers, votes.n_classes)
+
+    def used(own: Votes) -> Any:
+        cells = pl.Series(own.worker.astype(np.int64) << 16 | own.label).unique().to_numpy()
+        return sparse_counts(cells >> 16, cells & 0xFFFF, shape)
+
+    return total(used, votes).sign()
 
 
 def fit_majority(problem: Problem) -> Fitted:
@@ -61,7 +71,7 @@ def fit_rules(problem: Problem) -> Fitted:
     A worker who gives several classes counts as one rule for each.
     """
     votes = problem.votes
-    n_classes_used = (whole(votes, {}).by_answer() > 0).sum(axis=1)
+    n_classes_used = _classes_used(votes).sum(axis=1)
     coverage = votes.votes_per_worker / (votes.n_tasks + 1)
     surprise = -np.log(np.minimum(coverage / n_classes_used, 0.99))
     surprise /= np.average(surprise, weights=votes.votes_per_worker)
@@ -81,7 +91,8 @@ def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, Fitted]:
     if room and votes.abstentions is not None:
         models.append(DawidSkene(**slow))
     # The typical vote's worker must have enough votes to begin to fill a matrix.
-    if room and np.average(votes.votes_per_worker[votes.worker]) >= n_classes**2 / 4:
+    n_votes = votes.votes_per_worker
+    if room and np.average(n_votes, weights=n_votes) >= n_classes**2 / 4:
         time = _MOST_WORK // (votes.n_votes * n_classes)
         ebcc = EBCC(prior_wrong=min(1, 4 / (n_classes - 1)), **slow)
         n_subtypes = int(np.clip(min(room, time), 1, 10))
@@ -96,8 +107,18 @@ def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
     A model that often rejects them has mistaken what the classes are. But spammers and adversaries
     do make wrong majorities, so a fit may reject more of them where another fit agrees with it.
     """
+    n_clear, n_rejected, n_alone = total(_rejections, problem, *fits.values())
+    n_clear = max(n_clear, 40)  # so that one task in a small set does not decide
+    is_sound = (n_alone <= _MOST_REJECTED_ALONE * n_clear) & (
+        n_rejected <= _MOST_REJECTED * n_clear
+    )
+    return [name for name, sound in zip(fits, is_sound, strict=True) if sound]
+
+
+def _rejections(problem: Problem, *fits: Fit) -> tuple[int, Floats, Floats]:
+    """The clear majorities; how many each fit rejects; and how many it alone does."""
     n_clear, n_rejected, n_alone = 0, np.zeros(len(fits)), np.zeros(len(fits))
-    for shard, posteriors in side_by_side(problem.votes, list(fits.values())):
+    for shard, posteriors in side_by_side(problem.votes, fits):
         counts, n_votes = shard.vote_counts(), np.diff(shard.offsets)
         majority = counts.argmax(axis=1)
         clear = counts[np.arange(shard.n_tasks), majority] >= _CLEAR_MAJORITY * n_votes - 1e-9
@@ -109,11 +130,7 @@ def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
         n_clear += int(clear.sum())
         n_rejected += rejects.sum(axis=1)
         n_alone += (rejects & ((labels[:, None] == labels).sum(axis=1) == 1)).sum(axis=1)
-    n_clear = max(n_clear, 40)  # so that one task in a small set does not decide
-    is_sound = (n_alone <= _MOST_REJECTED_ALONE * n_clear) & (
-        n_rejected <= _MOST_REJECTED * n_clear
-    )
-    return [name for name, sound in zip(fits, is_sound, strict=True) if sound]
+    return n_clear, n_rejected, n_alone
 
 
 def feature_model(

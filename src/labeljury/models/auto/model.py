@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import bdtr
 
-from labeljury.data.errors import count
+from labeljury.data.errors import count, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
@@ -24,10 +24,11 @@ from labeljury.models.auto.pooling import (
     error_correlation,
     pool,
 )
-from labeljury.models.base import IterativeModel, Model, Problem
+from labeljury.models.base import IterativeModel, Model
 from labeljury.models.gvlc import GVLC
 from labeljury.models.multi import MultiSelect
 from labeljury.models.ordinal import Ordinal
+from labeljury.models.problem import Problem
 from labeljury.models.ranking.plackett_luce import BradleyTerry, PlackettLuce
 from labeljury.models.sequence import ClassChain
 from labeljury.models.settings import check_choice
@@ -72,17 +73,20 @@ class Auto(IterativeModel):
     def _fit(self, problem: Problem) -> Blend:
         votes = problem.votes
         group = find_groups(votes, self.seed) if self.group_copies else np.arange(votes.n_workers)
-        panel = replace(problem, votes=one_voice_each(votes, group))
+        panel = problem.with_votes(one_voice_each(votes, group))
         fits, chosen, reason = self._choose(panel)
         calibration = self._calibration(panel, fits, chosen)
         n_gold = problem.n_gold
-        if n_gold >= LEAST_GOLD:
+        if n_gold >= LEAST_GOLD and problem.parts is not None:
+            warn("On disk or on a cluster, gold is kept to, but does not calibrate the confidence.")
+        elif n_gold >= LEAST_GOLD:
             by_gold, calibration = self._check_on_gold(panel, fits, chosen, calibration)
             if by_gold != chosen:
                 chosen, reason = by_gold, f"Used {by_gold[0]}, which did clearly best on the gold"
             reason += f"; calibrated on {count(n_gold, 'gold task')}, out of fold"
         kept = {name: fits[name] for name in chosen}
-        return Blend(votes, group, panel.votes, kept, chosen, calibration, problem.gold, reason)
+        blend = Blend(votes, group, panel.votes, kept, chosen, calibration, problem.gold, reason)
+        return blend.in_parts_of(problem)
 
     def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         """The members, groups and calibration were chosen for the data as it then was."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from labeljury.data.arrays import Ints
 from labeljury.data.ids import Ids
+from labeljury.data.split_votes import SplitVotes
 from labeljury.data.votes import Votes, task_of_votes
 
 
@@ -18,6 +19,14 @@ def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes
     n_groups = int(group.max()) + 1
     if n_groups == votes.n_workers and not votes.account.n_repeats:
         return votes
+    if isinstance(votes, SplitVotes):
+        parts = votes.parts.map(lambda own: _merged(own, group, None))
+        return SplitVotes.of(parts, _merged(votes.blank, group, None))
+    return _merged(votes, group, apart)
+
+
+def _merged(votes: Votes, group: Ints, apart: int | None) -> Votes:
+    n_groups = int(group.max()) + 1
     rows = pl.DataFrame(
         {"task": task_of_votes(votes.offsets), "group": group[votes.worker], "label": votes.label}
     )

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
+from labeljury.data.parts import summed, total
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard, whole
 from labeljury.kernels.rows import softmax_rows
@@ -71,20 +72,26 @@ def error_correlation(votes: Votes, fits: Sequence[Fit]) -> float:
     It is about 0 where workers err independently.
     """
 
-    def runs() -> Iterator[tuple[Shard, Floats]]:
-        return ((shard, np.mean(own, axis=0)) for shard, own in side_by_side(votes, fits))
+    def runs(own: Votes, members: Sequence[Fit]) -> Iterator[tuple[Shard, Floats]]:
+        return ((shard, np.mean(each, axis=0)) for shard, each in side_by_side(own, members))
 
-    n_right = sum(s.by_worker(posterior[s.task(), s.label]) for s, posterior in runs())
-    accuracy = n_right / np.maximum(votes.votes_per_worker, 1)
-    shared = possible = 0.0
-    for shard, posterior in runs():
+    def n_right(own: Votes, *members: Fit) -> Floats:
+        return summed(s.by_worker(rows[s.task(), s.label]) for s, rows in runs(own, members))
+
+    accuracy = total(n_right, votes, *fits) / np.maximum(votes.votes_per_worker, 1)
+
+    def products(shard: Shard, posterior: Floats) -> tuple[float, float]:
         task, expected = shard.task(), accuracy[shard.worker]
         squares = posterior[task, shard.label] * (1 - 2 * expected) + expected**2
         alone = np.bincount(task, squares, shard.n_tasks)
         surplus = shard.vote_counts() - np.bincount(task, expected, shard.n_tasks)[:, None]
-        shared += np.sum(posterior * surplus**2) - alone.sum()
-        possible += np.sum(alone * np.maximum(np.diff(shard.offsets) - 1, 0))
-    return max(float(shared / possible), 0.0) if possible > 1e-9 else 0.0
+        possible = np.sum(alone * np.maximum(np.diff(shard.offsets) - 1, 0))
+        return float(np.sum(posterior * surplus**2) - alone.sum()), float(possible)
+
+    shared, possible = total(
+        lambda own, *members: summed(products(*run) for run in runs(own, members)), votes, *fits
+    )
+    return max(shared / possible, 0.0) if possible > 1e-9 else 0.0
 
 
 def calibrated_on_gold(

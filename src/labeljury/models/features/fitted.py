@@ -1,7 +1,7 @@
 """A fitted feature model."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,8 @@ from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.regional import Regional
 from labeljury.models.parts.softmax import TEACHES
+
+Same = TypeVar("Same", bound=Fitted)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,9 +60,9 @@ class FeatureFit(Fitted):
 
     def without_votes(self) -> Self:
         """Its posterior is then the classifier's prior."""
-        votes = self.votes.only(np.zeros(self.votes.n_votes, bool))
-        per_task = {name: values for name, values in self.per_task.items() if name != GOLD}
-        return replace(self, votes=replace(votes, abstentions=None), per_task=per_task)
+        if self.parts is not None:
+            return replace(self, parts=self.parts.view(_without_votes))
+        return _without_votes(self)
 
     def _inputs(
         self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
@@ -74,3 +76,9 @@ class FeatureFit(Fitted):
 def teaches(votes: Votes, gold: Ints | None) -> Array:
     has_votes = np.diff(votes.offsets) > 0
     return 1.0 * (has_votes if gold is None else has_votes | (gold >= 0))
+
+
+def _without_votes(fit: Same) -> Same:
+    votes = replace(fit.votes.only(np.zeros(fit.votes.n_votes, bool)), abstentions=None)
+    per_task = {name: values for name, values in fit.per_task.items() if name != GOLD}
+    return replace(fit, votes=votes, per_task=per_task)

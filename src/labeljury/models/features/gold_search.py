@@ -10,11 +10,11 @@ from labeljury.data.task_table import is_top
 from labeljury.engine.executors import Threads
 from labeljury.engine.loop import EarlyStop, Point, Schedule
 from labeljury.engine.progress import Progress
-from labeljury.models.base import Plan
 from labeljury.models.composite import Composite
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.regional import margins
+from labeljury.models.plan import Plan
 
 _PATIENCE = 8
 

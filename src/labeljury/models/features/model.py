@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.data.features import TaskFeatures
+from labeljury.data.parts import total
 from labeljury.engine.loop import Schedule
 from labeljury.engine.random import uniforms
-from labeljury.models.base import IterativeModel, Plan, Problem
+from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.features.classifier import N_FOLDS, check_classifier, cross_fit
 from labeljury.models.features.fitted import FeatureFit, teaches
@@ -28,7 +29,10 @@ from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior
 from labeljury.models.parts.mixture import TERMS
 from labeljury.models.parts.softmax import DESIGN, TEACHES
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
 from labeljury.models.settings import check_choice, check_number
+from labeljury.models.split_problem import first_drawn
 
 Searched = Literal["auto"] | float | Sequence[float]
 """A value, a list of values to choose from, or "auto" for the model's own list."""
@@ -92,12 +96,23 @@ class FeatureModel(IterativeModel):
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
 
     def _fit_alone(self, problem: Problem) -> FeatureFit:
-        prepared, sample, sampled = self._prepare(problem)
+        is_split = problem.parts is not None
+        if is_split and (
+            self.tune != "votes" or self.classifier is not None or problem.features is None
+        ):
+            raise SettingError(
+                f"On disk or on a cluster, {self.name} needs features, and takes neither tune nor "
+                "classifier."
+            )
+        prepared, sample, sampled = self._prepare(
+            first_drawn(problem, SAMPLE_SIZE, self.seed) if is_split else problem
+        )
         grid, schedule = self._grid(prepared), self._schedule(problem.votes)
         if self.tune == "votes":
             choice = choose_by_votes(prepared, self._with_softmax, grid)
-            steps = self._with_softmax(prepared, choice, None)
-            fitted = Plan(steps, schedule, prepared.per_task).run(problem, self.name)
+            whole = prepared.for_whole(problem) if is_split else prepared
+            steps = self._with_softmax(whole, choice, None)
+            fitted = Plan(steps, schedule, whole.per_task).run(problem, self.name)
         else:
             use_votes = self.tune == "inference"
             choice, best = choose_by_gold(prepared, self._with_softmax, grid, schedule, use_votes)
@@ -110,7 +125,7 @@ class FeatureModel(IterativeModel):
         return FeatureFit(
             **{
                 **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
-                **self._account(prepared, grid, choice),
+                **self._account(problem, prepared, grid, choice),
             },
             space=space,
             sample=sample,
@@ -176,7 +191,9 @@ class FeatureModel(IterativeModel):
             fitted = Plan(steps, self._schedule(problem.votes), per_task).run(problem, self.name)
         return fitted, replace(prepared.space, classifiers=copies)
 
-    def _account(self, prepared: Prepared, grid: Grid, choice: Choice) -> dict[str, Any]:
+    def _account(
+        self, problem: Problem, prepared: Prepared, grid: Grid, choice: Choice
+    ) -> dict[str, Any]:
         chosen = {k: v for k, v in choice._asdict().items() if hasattr(self, k)}
         if self.classifier is not None:
             del chosen["regularisation"]
@@ -188,14 +205,11 @@ class FeatureModel(IterativeModel):
             explanation += " (too few tasks to compare settings)"
         elif any(len(candidates) > 1 for candidates in grid):
             explanation += ", chosen by how well held-out votes were predicted"
-        votes = prepared.problem.votes
-        n_unvoted = int(np.sum(np.diff(votes.offsets) == 0))
+        n_unvoted, n_bare = total(_count_lacking, problem)
         if n_unvoted:
             explanation += (
                 f". Labelled {count(n_unvoted, 'task')} with no votes from features alone"
             )
-        features = prepared.problem.features
-        n_bare = votes.n_tasks if features is None else int(np.sum(~features.present))
         details = {**chosen, "n_without_features": n_bare, "n_without_votes": n_unvoted}
         return {"explanation": f"{explanation}.", "details": details}
 
@@ -206,3 +220,10 @@ class FeatureModel(IterativeModel):
             self._keep(**{name: tuple(value)})
             return tuple(value)
         return () if isinstance(value, str) and value == "auto" else (value,)
+
+
+def _count_lacking(problem: Problem) -> tuple[int, int]:
+    """The tasks without votes, and without features."""
+    votes, features = problem.votes, problem.features
+    n_bare = votes.n_tasks if features is None else int(np.sum(~features.present))
+    return int(np.sum(np.diff(votes.offsets) == 0)), n_bare

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.executors import Sharded
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard, whole
-from labeljury.models.base import Problem
 from labeljury.models.composite import Composite, guess_classes
+from labeljury.models.features.fitted import teaches
 from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import tally
 from labeljury.models.parts.regional import Both
 from labeljury.models.parts.softmax import DESIGN, TEACHES, Softmax, Weights
+from labeljury.models.problem import Problem
 
 
 class Choice(NamedTuple):
@@ -57,6 +59,18 @@ class Prepared:
     def subset(self, tasks: Ints) -> "Prepared":
         per_task = {name: values[tasks] for name, values in self.per_task.items()}
         return replace(self, problem=self.problem.subset(tasks), per_task=per_task)
+
+    def for_whole(self, problem: Problem) -> "Prepared":
+        """From a sample to the problem in parts, each of which makes its own inputs."""
+        space = self.space
+
+        def inputs(part: Problem) -> dict[str, Array]:
+            assert part.features is not None
+            with threadpool_limits(1):
+                own = space.inputs(part.features, part.votes.n_classes)
+            return {**own, TEACHES: teaches(part.votes, part.gold)}
+
+        return replace(self, problem=problem, per_task=cast(Any, inputs))
 
     def shard(self, tasks: Ints) -> Shard:
         """Those tasks, without their gold."""

@@ -10,10 +10,10 @@ from labeljury.data.task_table import choose
 from labeljury.engine.executors import Threads
 from labeljury.engine.loop import Schedule
 from labeljury.engine.progress import Progress
-from labeljury.models.base import Plan
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
 from labeljury.models.parts.base import Observed
 from labeljury.models.parts.regional import margins
+from labeljury.models.plan import Plan
 
 N_FOLDS = 3
 MOST_TASKS = 10_000

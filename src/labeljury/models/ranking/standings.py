@@ -13,7 +13,8 @@ from labeljury.data.errors import LimitError, count, listing, warn
 from labeljury.data.fit import Convergence
 from labeljury.data.kinds.ballots import Ballots
 from labeljury.data.votes import sparse_counts, task_of_votes
-from labeljury.models.base import Model, Problem
+from labeljury.models.base import Model
+from labeljury.models.problem import Problem
 
 _MOST_PAIRS = 200_000_000
 

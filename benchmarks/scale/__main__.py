@@ -1,0 +1,7 @@
+"""python -m benchmarks.scale [PART...]: many votes, many classes, many workers, and a cluster."""
+
+from benchmarks.common import run_parts
+from benchmarks.scale import cluster, disk, wide
+
+if __name__ == "__main__":
+    run_parts({"disk": disk.report, "wide": wide.report, "cluster": cluster.report})

@@ -1,0 +1,64 @@
+"""Parts on this machine's disk, worked on by threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from labeljury.data.parts import Out, summed
+from labeljury.engine.executors import Threads
+from labeljury.engine.spill import StoredTable, spilled
+
+
+@dataclass(frozen=True, eq=False)
+class OnDisk:
+    get: Callable[[int], Any]
+    n_parts: int
+    threads: Threads
+
+    @classmethod
+    def of(cls, items: Sequence[Any], threads: Threads) -> "OnDisk":
+        return cls(items.__getitem__, len(items), threads)
+
+    def each(self, function: Callable[..., Out], *others: Any) -> Iterator[Out]:
+        return self.threads.map(self.view(function, *others).get, range(self.n_parts))
+
+    def total(self, function: Callable[..., Out], *others: Any) -> Out:
+        return summed(self.each(function, *others))
+
+    def map(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
+        return self.of(list(self.view(function, *others).each(spilled)), self.threads)
+
+    def view(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
+        def get(part: int) -> Any:
+            return function(*(own.get(part) for own in (self, *others)))
+
+        return OnDisk(get, self.n_parts, self.threads)
+
+    def sweep(self, function: Callable[..., tuple[Out, Any]], *others: Any) -> tuple[Out, "OnDisk"]:
+        kept = []
+
+        def firsts() -> Iterator[Out]:
+            for first, second in self.view(function, *others).each(lambda o: (o[0], spilled(o[1]))):
+                kept.append(second)
+                yield first
+
+        return summed(firsts()), self.of(kept, self.threads)
+
+    def dealt(self, deal: Callable[[Any], tuple[Out, list[pl.DataFrame]]]) -> tuple[list[Out], Any]:
+        """`deal` gives notes on a piece, and its rows for each part. Returns the notes, and a
+        function from the numbers of some parts to their rows."""
+
+        def store(piece: Any) -> tuple[Out, list[StoredTable]]:
+            notes, tables = deal(piece)
+            return notes, spilled([StoredTable(table) for table in tables])
+
+        notes, stored = zip(*self.each(store), strict=True)
+
+        def rows(parts: Sequence[int]) -> OnDisk:
+            return self.of(parts, self.threads).view(
+                lambda part: [own[part].read() for own in stored]
+            )
+
+        return list(notes), rows

@@ -1,0 +1,159 @@
+"""From a large table to votes in parts: deal the rows by task, then encode each part alone."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.columns import find_columns
+from labeljury.data.encode import ROLES, Source, complete_rows, encode, renamed, require_votes
+from labeljury.data.errors import SettingError, count, quietly, warn
+from labeljury.data.frames import Flavour
+from labeljury.data.ids import Ids, alike, as_text
+from labeljury.data.parts import Parts
+from labeljury.data.split_votes import SplitVotes
+from labeljury.data.votes import Account, Votes
+from labeljury.io.large.pieces import Piece
+from labeljury.io.large.placing import Site, columns_of, deal, is_dask_frame
+from labeljury.io.request import Request
+
+_UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
+
+
+@dataclass(frozen=True, eq=False)
+class Placer:
+    """Puts features into the parts that the votes are in."""
+
+    site: Site
+    n_parts: int
+    filled: list[int]
+    encoding: str | None
+
+    def __call__(self, features: Any) -> Parts:
+        source = [features] if isinstance(features, str | os.PathLike) else features
+        pieces, _, head = self.site.pieces_of(source)
+        encoding, n_parts = self.encoding, self.n_parts
+        columns = columns_of(head, encoding, None).columns
+        key = find_columns(columns, {"task": None}, "The table of features", options=False)
+        names = key | {name: name for name in columns if name != key["task"]}
+        _, rows_of = pieces.dealt(
+            lambda own: (None, deal(columns_of(own, encoding, names), n_parts))
+        )
+        return rows_of(self.filled).view(_concat)  # type: ignore[no-any-return]
+
+
+def can_split(request: Request) -> bool:
+    is_long = request.format in (None, "long", "csv", "tsv", "parquet")
+    return (
+        is_long
+        and request.kind == "single"
+        and all(getattr(request, name) in (None, False) for name in _UNSUPPORTED)
+    )
+
+
+def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
+    if not can_split(request):
+        raise SettingError(
+            "On disk or on a cluster, votes are a long table of the kind single, and take none of "
+            f"{', '.join(_UNSUPPORTED)}. Make such a table with labeljury convert."
+        )
+    pieces, n_rows, head = site.pieces_of(source)
+    columns = columns_of(head, request.encoding, None).columns
+    names, n_parts = (
+        find_columns(columns, request.columns, "The table of votes"),
+        site.n_parts(n_rows),
+    )
+
+    def deal_piece(piece: Any) -> tuple[Any, list[pl.DataFrame]]:
+        rows = columns_of(piece, request.encoding, names)
+        n_read = rows.height
+        with quietly():
+            rows = (
+                rows.with_columns(label=renamed(rows["label"], request.map))
+                if request.map
+                else rows
+            )
+            rows, skipped = complete_rows(rows)
+        tables, seen = (
+            deal(rows, n_parts),
+            (rows[role].unique(maintain_order=True) for role in ROLES[1:]),
+        )
+        return (
+            n_read,
+            Counter(skipped),
+            np.array([t.height for t in tables]),
+            rows["task"].clear(),
+            *seen,
+        ), tables
+
+    notes, rows_of = pieces.dealt(deal_piece)
+    n_read, skipped, sizes, tasks, workers, labels = zip(*notes, strict=True)
+    is_text = isinstance(head, Piece) and head.header is not None
+    format = "frame" if not isinstance(head, Piece) else "csv" if is_text else "parquet"
+    account = Account(format, sum(n_read), dict(sum(skipped, Counter())))
+    require_votes(int(np.sum(sizes)), account.n_rows, account.skipped)
+    for reason, n in account.skipped.items():
+        warn(f"Left out {count(n, 'row')} with {reason}.")
+    origin = Source(
+        account, Flavour("pandas" if is_dask_frame(source) else "polars"), None, is_text
+    )
+    options = replace(request, map=None)
+    blank = _dictionaries(_united(tasks), _united(workers), _united(labels), options, origin)
+    options, filled = (
+        replace(options, classes=blank.classes),
+        np.flatnonzero(np.sum(sizes, 0)).tolist(),
+    )
+    parts = rows_of(filled).map(lambda tables: _encode_part(tables, options, origin, blank))
+
+    n_repeats = parts.total(lambda part: part.account.n_repeats)
+    left_out = {"a repeat": n_repeats} if n_repeats and request.repeats in ("first", "last") else {}
+    where = "on disk" if site.client is None else "on the cluster"
+    account = replace(
+        blank.account,
+        skipped={**account.skipped, **left_out},
+        n_repeats=n_repeats,
+        notes=(f"Kept the votes {where}, in {count(len(filled), 'part')}.",),
+    )
+    placer = Placer(site, n_parts, filled, request.encoding)
+    return SplitVotes.of(parts, replace(blank, account=account), placer)
+
+
+def _dictionaries(
+    tasks: pl.Series, workers: pl.Series, labels: pl.Series, options: Request, origin: Source
+) -> Votes:
+    """Votes with no tasks. Encoding one vote for each label settles the classes as usual."""
+    rows = labels.to_frame("label").with_columns(task=pl.int_range(pl.len()), worker=0)
+    votes = encode(rows, options, origin)
+    return replace(votes.subset(np.arange(0)), task_ids=Ids(tasks), worker_ids=Ids(workers))
+
+
+def _encode_part(
+    tables: list[pl.DataFrame], options: Request, origin: Source, blank: Votes
+) -> Votes:
+    rows = _concat(tables)
+    if rows["task"].dtype != blank.task_ids.values.dtype:
+        rows = rows.with_columns(as_text(rows["task"]))
+    with quietly():
+        votes = encode(rows, options, origin)
+    worker = blank.worker_ids.find(votes.worker_ids.values).astype(np.uint32)[votes.worker]
+    return replace(
+        blank,
+        task_ids=votes.task_ids,
+        offsets=votes.offsets,
+        worker=worker,
+        label=votes.label,
+        account=votes.account,
+    )
+
+
+def _united(columns: tuple[pl.Series, ...]) -> pl.Series:
+    return (
+        _concat([column.to_frame() for column in columns]).to_series().unique(maintain_order=True)
+    )
+
+
+def _concat(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(alike(tables), rechunk=True)

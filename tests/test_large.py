@@ -1,0 +1,206 @@
+"""Votes on disk and on a cluster give what votes in memory do."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+
+import dask.dataframe
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+
+import labeljury as lj
+from benchmarks.accuracy.crowds import copiers
+from labeljury.engine import cluster, loop, spill
+from labeljury.io import write
+from tests.helpers import posterior
+
+CROWD = lj.simulate.gvlc(900, 12, votes_per_task=4)
+VOTES = CROWD.votes.sample(fraction=1, shuffle=True, seed=0)
+SMALL = "600KB"
+MODELS = {
+    "majority": lj.MajorityVote(),
+    "dawid-skene": lj.DawidSkene(),
+    "glad": lj.GLAD(),
+    "gvlc": lj.GVLC(n_regions=[1, 4], shrinkage=3, regularisation=1, tol=1e-5),
+    "auto": lj.Auto(tol=1e-4),
+}
+
+
+@pytest.fixture(autouse=True)
+def spill_everything(monkeypatch):
+    monkeypatch.setattr(spill, "_LEAST_BYTES", 100)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("votes")
+    VOTES[:1000].write_parquet(folder / "a.parquet", row_group_size=300)
+    VOTES[1000:].write_parquet(folder / "b.parquet")
+    (folder / "_SUCCESS").touch()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address=None,
+        host="127.0.0.1",
+        set_as_default=False,
+    ) as client:
+        yield client
+
+
+def assert_same(split, whole):
+    assert split.votes.parts is not None
+    assert_frame_equal(split.labels, whole.labels, check_row_order=False, abs_tol=1e-9)
+    assert_allclose(posterior(split), posterior(whole), atol=1e-9, rtol=0)
+    assert split.summary()["explanation"] == whole.explanation
+    assert_frame_equal(split.confusion, whole.confusion, check_row_order=False)
+    assert_frame_equal(split.workers[:, :2], whole.workers[:, :2], check_row_order=False)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("place", ["disk", "cluster"])
+def test_the_same_as_in_memory(name, place, folder, request):
+    where = (
+        {"memory_limit": SMALL}
+        if place == "disk"
+        else {"cluster": request.getfixturevalue("client")}
+    )
+    given = {
+        "gold": CROWD.gold.head(5),
+        "features": CROWD.features[20:] if name == "gvlc" else None,
+    }
+    assert_same(
+        lj.fuse(folder, MODELS[name], **where, **given), lj.fuse(folder, MODELS[name], **given)
+    )
+
+
+def test_auto_with_copies_repeats_and_features(tmp_path):
+    votes, gold = copiers(0)
+    pl.concat([votes, votes.head(50)]).write_csv(tmp_path / "votes.csv")
+    gold.select("task", x=pl.col("label") + np.random.default_rng(0).normal(size=1000)).write_csv(
+        tmp_path / "x.csv"
+    )
+    split, whole = (
+        lj.fuse(
+            tmp_path / "votes.csv", MODELS["auto"], features=tmp_path / "x.csv", memory_limit=limit
+        )
+        for limit in (SMALL, None)
+    )
+    assert "near copies" in whole.explanation
+    assert_same(split, whole)
+    assert_allclose(
+        split.predict(votes.head(20))["confidence"], whole.predict(votes.head(20))["confidence"]
+    )
+
+
+def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
+    advance, n_steps = loop._advance, []
+    whole = lj.fuse(folder, "glad")
+
+    def kill_then_advance(*arguments):
+        n_steps.append(1)
+        if len(n_steps) == 3:
+            held = {address: len(keys) for address, keys in client.has_what().items()}
+            os.kill(client.run(os.getpid)[max(held, key=held.get)], signal.SIGKILL)
+        return advance(*arguments)
+
+    monkeypatch.setattr(loop, "_advance", kill_then_advance)
+    assert_same(lj.fuse(folder, "glad", cluster=client), whole)
+    assert len(n_steps) > 3
+    client.wait_for_workers(2)
+
+
+def test_a_dask_frame_and_no_votes_travel(client, monkeypatch):
+    frame = dask.dataframe.from_pandas(VOTES.to_pandas(), npartitions=3, sort=False)
+    votes, sizes, dumps = lj.read(frame, cluster=client), [], cluster._dumps
+    monkeypatch.setattr(
+        cluster, "_dumps", lambda value: sizes.append(len(dumps(value))) or dumps(value)
+    )
+    labels = lj.DawidSkene().fit(votes).labels
+    assert max(sizes) < 12_000
+    assert dict(zip(labels["task"], labels["label"], strict=True)) == dict(
+        lj.fuse(VOTES, "dawid-skene").labels[:, :2].rows()
+    )
+    with pytest.raises(lj.SettingError, match="needs its client"):
+        lj.fuse(frame)
+
+
+def test_a_messy_csv_in_pieces(tmp_path):
+    messy = VOTES.select(
+        item=pl.col("task") + ',\n"x"',
+        rater="worker",
+        answer=pl.when(pl.int_range(pl.len()) % 97 > 0).then(
+            pl.col("label").replace_strict({0: "no", 1: "yes"})
+        ),
+    )
+    pl.concat([messy, messy.head(30)]).write_csv(tmp_path / "votes.csv", separator=";")
+    options = {"map": {"yes": "y"}, "repeats": "last", "classes": ["y", "no"]}
+    split, whole = (
+        lj.read(tmp_path / "votes.csv", memory_limit=limit, **options) for limit in (SMALL, None)
+    )
+    assert (split.account.n_rows, split.account.skipped) == (
+        whole.account.n_rows,
+        whole.account.skipped,
+    )
+    assert_same(lj.fuse(split, "one-coin"), lj.fuse(whole, "one-coin"))
+
+
+def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch):
+    monkeypatch.setattr(write, "_PARQUET_ROWS", 200)
+    line = f"fuse {folder} --model dawid-skene --memory-limit {SMALL}"
+    assert (
+        "on disk, in 8 parts"
+        in run(
+            f"{line} --threads 2 -o out.parquet --workers-out w.csv --save fit.jury --without-votes"
+        ).stderr
+    )
+    assert_frame_equal(
+        pl.read_parquet("out.parquet")[:, :5],
+        lj.fuse(VOTES, "dawid-skene").labels,
+        check_row_order=False,
+    )
+    assert lj.load("fit.jury").predict(VOTES).height == 900
+    for flag in ("--report r.html", "--review-out r.csv", "--distributions-out d.csv"):
+        assert "needs all the votes in memory" in run(f"{line} {flag}", 2).stderr
+    assert "--without-votes" in run(f"{line} --save other.jury", 2).stderr
+    assert "like 2GB" in run(f"fuse {folder} --memory-limit lots", 2).stderr
+
+
+def test_a_full_disk(folder, monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", full)
+    with pytest.raises(lj.LimitError, match=r"No space left.*TMPDIR"):
+        lj.fuse(folder, memory_limit=SMALL)
+
+
+def test_ctrl_c_leaves_no_files(tmp_path):
+    lj.simulate.dawid_skene(40_000, 5).votes.write_parquet(tmp_path / "votes.parquet")
+    (tmp_path / "tmp").mkdir()
+    line = (
+        "-m labeljury fuse votes.parquet --memory-limit 30MB --model dawid-skene --set tol=0 "
+        "--set max_iter=1000000 -o out.csv"
+    )
+    with subprocess.Popen(
+        [sys.executable, *line.split()],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        assert any(b"on disk" in said for said in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.stderr.read()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["tmp", "votes.parquet"]
