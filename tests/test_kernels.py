@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import digamma, gammaln
 
 from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion
+from labeljury.kernels.gamma import gamma_terms
 from labeljury.kernels.rows import marginal_rows, outer_rows, softmax_rows
-from labeljury.kernels.scores import coin_pass, glad_pass, yan_pass
+from labeljury.kernels.scores import RUN, coin_pass, glad_pass, yan_pass
 from tests import twins
 
 
@@ -95,7 +97,7 @@ def run_glad(case, ability, log_ease, handicap, precision):
     posterior = np.zeros((case.n_tasks, case.n_classes))
     step, sums = np.empty(case.n_tasks), np.zeros((case.n_workers, 3))
     ease = log_ease, np.ones(case.n_tasks), np.full(case.n_tasks, float(precision))
-    outputs = posterior, step, sums, np.empty(len(case.votes))
+    outputs = posterior, step, sums, np.empty((2, len(case.votes) + RUN))
     return glad_pass(*case.arrays, case.prior, ability, *ease, handicap, *outputs), *outputs[:3]
 
 
@@ -167,3 +169,10 @@ def test_row_kernels(seed):
     marginal_rows(states, *margins)
     assert_allclose(margins[0], states.sum(axis=2))
     assert_allclose(margins[1], states.sum(axis=1))
+
+
+def test_gamma_terms_equal_those_of_scipy():
+    for value in np.geomspace(1e-8, 1e9, 200):
+        own = np.empty(1)
+        log_gamma = gamma_terms(np.array([value]), own)
+        assert (own[0], log_gamma) == pytest.approx((digamma(value), gammaln(value)), 1e-13, 1e-13)

@@ -1,5 +1,6 @@
 """Whole processes: start-up, the first run, and a CSV file beside crowd-kit."""
 
+import compileall
 import os
 import sys
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import labeljury as lj
 from benchmarks.common import print_table
 from benchmarks.processes import LABELJURY, watched
 from benchmarks.speed.crowd_kit import million_votes
@@ -25,6 +27,7 @@ def in_turn(commands, repeats):
 
 
 def start_up():
+    compileall.compile_dir(Path(lj.__file__).parent, quiet=1)  # as pip does when it installs
     python, fuse = [sys.executable, "-c"], [*LABELJURY, "fuse", EXAMPLE]
     commands = [
         [*LABELJURY, "--help"],

@@ -65,7 +65,7 @@ class UserTable:
             table = nw.from_native(table.to_polars())
         self.library: str = table.implementation.value
         self._columns = {str(column.name): column.to_native() for column in table.iter_columns()}
-        self.names = list(self._columns)
+        self.names, self.height = list(self._columns), len(table)
 
     def column(self, name: str) -> pl.Series:
         """The column with plain values: categories decoded, and NaN as null."""

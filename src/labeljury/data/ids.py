@@ -15,6 +15,7 @@ from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError
 
 _MANY_ROWS = 200_000
+_ROWS_FOR_THREADS = 20_000
 _FEW_IDS, _MANY_IDS = 3000, 10_000
 
 
@@ -74,7 +75,7 @@ class Ids:
 
 def factorise(table: pl.DataFrame) -> list[tuple[Ints, Ids]]:
     """Code each column, in order of first appearance. There must be no nulls."""
-    if table.height < _MANY_ROWS:
+    if table.height < _ROWS_FOR_THREADS:
         return [_factorise(column) for column in table]
     with ThreadPoolExecutor(table.width) as pool:
         return list(pool.map(_factorise, table))

@@ -17,6 +17,7 @@ from labeljury.data.parts import Parts
 
 CONTEXT = "context"
 """Per vote, a code for something that the worker's errors may depend on."""
+_MOST_DENSE_CELLS = 2**18
 Kind = TypeVar("Kind", bound="Votes")
 
 
@@ -328,6 +329,18 @@ def sparse_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any
     return sparse.csr_array(
         (np.ones(len(rows)) if values is None else values, (rows, columns)), shape
     )
+
+
+def cell_counts(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    """Dense if that is small, which spares a small fit the import of SciPy; otherwise sparse."""
+    if shape[0] * shape[1] > _MOST_DENSE_CELLS:
+        return sparse_counts(rows, columns, shape)
+    cells = rows.astype(np.int64) * shape[1] + columns
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
+
+
+def dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
 
 
 def task_of_votes(offsets: Ints) -> Ints:

@@ -2,13 +2,18 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_LAST_TRIED_NUMBA = (0, 68)
+"""`_QuickCache` leans on numba's internals, so later versions load in their own way."""
 
 
 def kernel(function: Function) -> Function:
@@ -17,11 +22,32 @@ def kernel(function: Function) -> Function:
     Threads come from the engine's pool. numba's own `parallel=True` aborts under concurrent
     calls, dies after a fork and makes sums depend on the thread count.
     """
-    options = {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere to write the cache
+        if numba.config.DISABLE_JIT:
+            return function
+        compiled.enable_caching()
+        if numba.version_info.short <= _LAST_TRIED_NUMBA:
+            compiled._cache.__class__ = _QuickCache
+    return cast(Function, compiled)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Before it loads a kernel, numba imports all that it could compile, and SciPy with it. That
+    takes a third of a small run, and compiled code needs only the runtime."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+
+def vectorised(function: Function) -> Function:
+    """For a kernel to call: a loop whose sums may be taken several at a time."""
+    return cast(
+        Function,
+        numba.njit(error_model="numpy", fastmath={"contract", "reassoc", "nsz", "nnan"})(function),
+    )
 
 
 def helper(function: Function) -> Function:
@@ -41,6 +67,14 @@ def stack_floats(typing_context: Any, width: Any) -> Any:
         return cgutils.alloca_once(builder, context.get_value_type(numba.float64), len(width) or 1)
 
     return numba.types.CPointer(numba.float64)(width), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def float_of_bits(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(numba.float64))
+
+    return numba.float64(numba.int64), generate
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

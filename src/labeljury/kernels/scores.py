@@ -5,28 +5,48 @@ They take time in proportion to votes + tasks x classes, and no memory for pairs
 
 import math
 
+import numpy as np
+
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.kernels.compile import helper, kernel
+from labeljury.kernels.compile import float_of_bits, helper, kernel, vectorised
 
 MAX_LOG_EASE = 30.0
+RUN = 1000
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 
 
-@helper
-def _to_posterior(posterior: Floats, task: int, prior: Floats) -> float:
-    """Turn a row of scores into prior x exp(score), normalised. Returns the log of its total."""
-    row = task if len(prior) > 1 else 0
-    top = -math.inf
-    for k in range(posterior.shape[1]):
-        if prior[row, k] > 0:
-            top = max(top, posterior[task, k])
-    total = 0.0
-    for k in range(posterior.shape[1]):
-        score = posterior[task, k]
-        posterior[task, k] = prior[row, k] * (math.exp(score - top) if score < top else 1.0)
-        total += posterior[task, k]
-    for k in range(posterior.shape[1]):
-        posterior[task, k] /= total
-    return top + math.log(total)
+@kernel
+def _to_posteriors(posterior: Floats, start: int, stop: int, prior: Floats) -> float:
+    """Turn those rows of scores into prior x exp(score), normalised. Returns their log totals'
+    sum."""
+    n_classes, log_total, product = posterior.shape[1], 0.0, 1.0
+    for task in range(np.uint64(start), np.uint64(stop)):
+        row = task if len(prior) > 1 else np.uint64(0)
+        if n_classes == 2 and prior[row, 0] > 0 and prior[row, 1] > 0:  # no branch to mispredict
+            lead = posterior[task, 1] - posterior[task, 0]
+            top, small = max(posterior[task, 0], posterior[task, 1]), _exp(max(-abs(lead), -700.0))
+            posterior[task, 0] = prior[row, 0] * (small if lead > 0 else 1.0)
+            posterior[task, 1] = prior[row, 1] * (1.0 if lead > 0 else small)
+            total = posterior[task, 0] + posterior[task, 1]
+        else:
+            top = -math.inf
+            for k in range(n_classes):
+                top = max(top, posterior[task, k] if prior[row, k] > 0 else -math.inf)
+            total, last_score, weight = 0.0, top, 1.0
+            for k in range(n_classes):
+                score = posterior[task, k]
+                if score != last_score:  # among many classes, most have no vote and one score
+                    last_score, weight = score, math.exp(min(score - top, 0.0))
+                posterior[task, k] = prior[row, k] * weight
+                total += posterior[task, k]
+        for k in range(n_classes):
+            posterior[task, k] *= 1 / total
+        log_total += top
+        if min(total, product) < 1e-100:
+            log_total, product = log_total + math.log(total) + math.log(product), 1.0
+        else:
+            product *= total
+    return log_total + math.log(product)
 
 
 @kernel
@@ -47,15 +67,49 @@ def coin_pass(
     """
     by_label = log_right.shape[1] > 1
     log_likelihood = 0.0
-    for task in range(len(offsets) - 1):
-        for vote in range(offsets[task], offsets[task + 1]):
-            who, column = worker[vote], label[vote] * by_label
-            posterior[task, label[vote]] += log_right[who, column] - log_wrong[who, column]
-            log_likelihood += log_wrong[who, column]
-        log_likelihood += _to_posterior(posterior, task, prior)
-        for vote in range(offsets[task], offsets[task + 1]):
-            n_right[worker[vote], label[vote] * by_label] += posterior[task, label[vote]]
+    n_tasks, run = len(offsets) - 1, RUN // posterior.shape[1] + 1
+    for start in range(0, n_tasks, run):
+        stop = min(start + run, n_tasks)
+        for task in range(start, stop):
+            for vote in range(np.uint64(offsets[task]), np.uint64(offsets[task + 1])):
+                who, column = worker[vote], np.uint64(label[vote] * by_label)
+                posterior[task, label[vote]] += log_right[who, column] - log_wrong[who, column]
+                log_likelihood += log_wrong[who, column]
+        log_likelihood += _to_posteriors(posterior, start, stop, prior)
+        for task in range(start, stop):
+            for vote in range(np.uint64(offsets[task]), np.uint64(offsets[task + 1])):
+                column = np.uint64(label[vote] * by_label)
+                n_right[worker[vote], column] += posterior[task, label[vote]]
     return log_likelihood
+
+
+@helper
+def _exp(x: float) -> float:
+    """To within rounding from -700 to 700. Unlike the library's, it lets a loop be vectorised."""
+    power = np.floor(x * 1.4426950408889634 + 0.5)
+    rest, series = x - power * 0.6931471805599453, 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    return float(series * float_of_bits((np.int64(power) + 1023) << 52))
+
+
+@vectorised
+def _fill_eases(log_ease: Floats, ease: Floats) -> None:
+    for task in range(len(log_ease)):
+        ease[task] = _exp(max(min(log_ease[task], MAX_LOG_EASE), -700.0))
+
+
+@vectorised
+def _fill_chances(skill: Floats, handicap: float, chances: Floats) -> float:
+    """Of at most `RUN` votes. Returns the sum of log(1 + exp(logit))."""
+    positive, product = 0.0, 1.0
+    for vote in range(len(skill)):
+        logit = skill[vote] - handicap
+        small = _exp(max(-abs(logit), -700.0))
+        chances[vote] = (1.0 if logit > 0 else small) / (1 + small)
+        positive += max(logit, 0.0)
+        product *= 1 + small
+    return positive + math.log(product)
 
 
 @kernel
@@ -72,52 +126,57 @@ def glad_pass(
     posterior: Floats,
     ease_step: Floats,
     sums: Floats,
-    chances: Floats,
+    scratch: Floats,
 ) -> float:
     """One GLAD pass, in which a vote is right with chance sigmoid(ability x ease - handicap).
 
     Adds to a zeroed `posterior`, fills `ease_step` with each log ease's Newton step, and returns
     the log-likelihood. `sums[worker]` gains the gradient and curvature of the ability, and the
     expected number of right votes. The gradient looks ahead to the ease's step; otherwise both
-    would correct the same residual, and overshoot. `chances` is scratch for one task's votes.
+    would correct the same residual, and overshoot. `scratch` has two rows, each
+    with room for any task's votes and `RUN` more.
     """
-    log_others = math.log(max(posterior.shape[1] - 1, 1))
-    log_likelihood = 0.0
-    divisor = 1.0
-    for task in range(len(offsets) - 1):
-        first, last = offsets[task], offsets[task + 1]
-        ease = math.exp(min(log_ease[task], MAX_LOG_EASE))
-        for vote in range(first, last):
-            logit = ability[worker[vote]] * ease - handicap
-            small = math.exp(-abs(logit))
-            chances[vote - first] = (1.0 if logit > 0 else small) / (1 + small)
-            posterior[task, label[vote]] += logit + log_others
-            log_likelihood -= max(logit, 0.0) + log_others
-            divisor *= 1 + small
-            if divisor > 1e200:
-                log_likelihood -= math.log(divisor)
-                divisor = 1.0
-        log_likelihood += _to_posterior(posterior, task, prior)
+    n_tasks, log_others = len(offsets) - 1, math.log(max(posterior.shape[1] - 1, 1))
+    skill, chances = scratch[0], scratch[1]
+    log_likelihood = -log_others * len(worker)
+    _fill_eases(log_ease, ease_step)  # each is read before its step replaces it
+    stop = 0
+    while stop < n_tasks:
+        # A run of tasks small enough to stay in the cache between these three loops.
+        start, base = stop, np.uint64(offsets[stop])
+        while stop < n_tasks and offsets[stop] - offsets[start] < RUN // 2:
+            for vote in range(np.uint64(offsets[stop]), np.uint64(offsets[stop + 1])):
+                skill[vote - base] = ability[worker[vote]] * ease_step[stop]
+                posterior[stop, label[vote]] += skill[vote - base] + (log_others - handicap)
+            stop += 1
+        n_votes = offsets[stop] - offsets[start]
+        for at in range(0, n_votes, RUN):
+            end = min(at + RUN, n_votes)
+            log_likelihood -= _fill_chances(skill[at:end], handicap, chances[at:end])
+        log_likelihood += _to_posteriors(posterior, start, stop, prior)
 
-        gradient = 0.0
-        curvature = 0.0
-        for vote in range(first, last):
-            skill, chance = ability[worker[vote]] * ease, chances[vote - first]
-            gradient += (posterior[task, label[vote]] - chance) * skill
-            curvature += chance * (1 - chance) * skill * skill
-        curvature += max(-gradient, 0.0) + ease_precision[task]
-        gradient -= (log_ease[task] - ease_mean[task]) * ease_precision[task]
-        step = min(max(gradient / curvature, -1.0), 1.0)
-        ease_step[task] = step
-
-        for vote in range(first, last):
-            who, chance = worker[vote], chances[vote - first]
-            slope = chance * (1 - chance) * ease
-            residual = posterior[task, label[vote]] - chance - slope * ability[who] * step
-            sums[who, 0] += residual * ease
-            sums[who, 1] += slope * ease
-            sums[who, 2] += chance
-    return log_likelihood - math.log(divisor)
+        for task in range(start, stop):
+            first, last, ease = (
+                np.uint64(offsets[task]),
+                np.uint64(offsets[task + 1]),
+                ease_step[task],
+            )
+            gradient, curvature = 0.0, 0.0
+            for vote in range(first, last):
+                own, chance = skill[vote - base], chances[vote - base]
+                gradient += (posterior[task, label[vote]] - chance) * own
+                curvature += chance * (1 - chance) * own * own
+            curvature += max(-gradient, 0.0) + ease_precision[task]
+            gradient -= (log_ease[task] - ease_mean[task]) * ease_precision[task]
+            ease_step[task] = step = min(max(gradient / curvature, -1.0), 1.0)
+            for vote in range(first, last):
+                who, chance = worker[vote], chances[vote - base]
+                slope = chance * (1 - chance)
+                residual = posterior[task, label[vote]] - chance - slope * skill[vote - base] * step
+                sums[who, 0] += residual * ease
+                sums[who, 1] += slope * ease * ease
+                sums[who, 2] += chance
+    return log_likelihood
 
 
 @kernel
@@ -151,7 +210,7 @@ def yan_pass(
             chances[vote - first] = (1.0 if logit > 0 else small) / (1 + small)
             posterior[task, label[vote]] += logit + log_others
             log_likelihood -= max(logit, 0.0) + math.log1p(small) + log_others
-        log_likelihood += _to_posterior(posterior, task, prior)
+        log_likelihood += _to_posteriors(posterior, task, task + 1, prior)
         for vote in range(first, last):
             who, chance = worker[vote], chances[vote - first]
             n_right[who] += chance

@@ -1,13 +1,14 @@
 """The model of soft votes and of ranked classes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, cast
 
 import numpy as np
 
-from labeljury.data.arrays import Array
+from labeljury.data.arrays import Array, Floats
 from labeljury.data.fit import Fit
+from labeljury.engine.shards import Shard
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.pooling import HIDDEN_CORRELATION, Calibration, with_votes
 from labeljury.models.base import IterativeModel

@@ -1,5 +1,6 @@
 """From rows to the `Votes` of their kind."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
@@ -14,6 +15,7 @@ from labeljury.data.kinds.sequence import encode_sequence
 from labeljury.data.kinds.soft import encode_soft
 from labeljury.data.votes import Account, Votes
 
+_MANY_ROWS = 200_000
 _ENCODERS = {
     "single": encode,
     "soft": encode_soft,
@@ -41,7 +43,9 @@ def as_votes(votes: Votes | Frame, kind: str = "single") -> Votes:
 def from_frame(frame: Frame, options: Options) -> Votes:
     table = UserTable(frame, "votes")
     names = find_columns(table.names, options.columns, "The table of votes")
-    rows = pl.DataFrame({role: table.column(name) for role, name in names.items()})
+    with ThreadPoolExecutor(len(names)) as pool:
+        columns = (pool.map if table.height > _MANY_ROWS else map)(table.column, names.values())
+        rows = pl.DataFrame(dict(zip(names, columns, strict=True)))
     kept = {
         role: name for role, name in names.items() if role in ("task", "worker", "label", "item")
     }

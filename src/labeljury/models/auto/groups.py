@@ -9,12 +9,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.parts import total
 from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.data.votes import Votes, cell_counts, dense, task_of_votes
 from labeljury.engine.random import uniforms
 
 LEAST_OVERLAP = 20
@@ -37,12 +36,22 @@ def find_groups(votes: Votes, seed: int) -> Ints:
         pairs = compare_pairs(affordable_sample(votes, seed), workers)
         for link in _LINKS:
             linked = (pairs.kappa >= link) & (pairs.overlap >= LEAST_OVERLAP)
-            _, cluster = connected_components(linked, directed=False)
+            cluster = _components(linked)
             strangers = pairs.overlap * (cluster[:, None] != cluster)
             for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
                 if _share_errors(pairs, members, leader[workers[members]], strangers):
                     leader[workers[members]] = workers[members][0]
     return np.unique(leader, return_inverse=True)[1]
+
+
+def _components(linked: Array) -> Ints:
+    """Each worker takes the lowest number among those linked to them, until none changes."""
+    (one, other), lowest = np.nonzero(linked), np.arange(len(linked))
+    while np.any(lowest[one] != lowest[other]):
+        np.minimum.at(lowest, one, lowest[other])
+        np.minimum.at(lowest, other, lowest[one])
+        lowest = lowest[lowest]
+    return lowest
 
 
 def comparable_workers(votes: Votes) -> Ints:
@@ -77,15 +86,17 @@ def compare_pairs(votes: Votes, workers: Ints) -> Pairs:
     def counts(own: Votes) -> tuple[Any, Any, Any]:
         task, n_classes = task_of_votes(own.offsets), own.n_classes
         answer = np.unique(task * n_classes + own.label, return_inverse=True)[1]
-        saw = sparse_counts(task, own.worker, (own.n_tasks, own.n_workers))[:, workers]
-        said = sparse_counts(answer, own.worker, (own.n_votes + 1, own.n_workers))[:, workers]
-        habits = sparse_counts(own.label, own.worker, (n_classes, own.n_workers))[:, workers]
+        saw = cell_counts(task, own.worker, (own.n_tasks, own.n_workers))[:, workers]
+        said = cell_counts(answer, own.worker, (int(answer.max(initial=0)) + 1, own.n_workers))[
+            :, workers
+        ]
+        habits = cell_counts(own.label, own.worker, (n_classes, own.n_workers))[:, workers]
         return saw.T @ saw, said.T @ said, habits
 
     met, agreed, habits = total(counts, votes)
-    overlap, n_votes = met.toarray(), np.maximum(habits.sum(axis=0), 1)
-    chance = (habits.T @ habits).toarray() / np.outer(n_votes, n_votes)
-    agreement = agreed.toarray() / np.maximum(overlap, 1)
+    overlap, n_votes = dense(met), np.maximum(habits.sum(axis=0), 1)
+    chance = dense(habits.T @ habits) / np.outer(n_votes, n_votes)
+    agreement = dense(agreed) / np.maximum(overlap, 1)
     kappa = np.clip((agreement - chance) / np.maximum(1 - chance, 0.02), -1, 1)
     np.fill_diagonal(overlap, 0)
     return Pairs(overlap, kappa)

@@ -11,7 +11,7 @@ from labeljury.data.arrays import Floats
 from labeljury.data.fit import Fit
 from labeljury.data.parts import total
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes, sparse_counts
+from labeljury.data.votes import Votes, cell_counts
 from labeljury.models.auto.pooling import side_by_side
 from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene
@@ -50,14 +50,14 @@ def are_rules(votes: Votes) -> bool:
 
 
 def _classes_used(votes: Votes) -> Any:
-    """Sparse [worker, class]: 1 where the worker ever gave the class."""
+    """Shape [worker, class], perhaps sparse: 1 where the worker ever gave the class."""
     shape = (votes.n_workers, votes.n_classes)
 
     def used(own: Votes) -> Any:
         cells = pl.Series(own.worker.astype(np.int64) << 16 | own.label).unique().to_numpy()
-        return sparse_counts(cells >> 16, cells & 0xFFFF, shape)
+        return cell_counts(cells >> 16, cells & 0xFFFF, shape)
 
-    return total(used, votes).sign()
+    return 1.0 * (total(used, votes) > 0)
 
 
 def fit_majority(problem: Problem) -> Fitted:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from labeljury.data.errors import count, warn
 from labeljury.data.fit import Fit, posterior_of
@@ -157,7 +157,7 @@ class Auto(IterativeModel):
         right = {name: choose(posterior)[0] == gold for name, posterior in held_out.items()}
         best = max(right, key=lambda name: right[name].sum())
         wins, losses = np.sum(right[best] & ~blend), np.sum(blend & ~right[best])
-        if bdtr(losses, wins + losses, 0.5) <= _SIGNIFICANCE / len(right):
+        if scipy.special.bdtr(losses, wins + losses, 0.5) <= _SIGNIFICANCE / len(right):
             chosen, calibration = [best], self._calibration(problem, fits, [best])
         posteriors = [held_out[name] for name in chosen]
         return chosen, calibrated_on_gold(posteriors, n_votes, gold, calibration)

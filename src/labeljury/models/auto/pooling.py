@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
@@ -108,5 +108,7 @@ def calibrated_on_gold(
         chances = (1 - floor) * sharpened[tasks, gold] + floor / n_classes
         return float(2 * log_sharpness**2 - 10 * np.log1p(-floor) - np.log(chances).sum())
 
-    best = minimize(loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]).x.round(4)
+    best = scipy.optimize.minimize(
+        loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]
+    ).x.round(4)
     return calibration._replace(sharpness=float(np.exp(best[0])), floor=float(best[1]))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
-from labeljury.kernels.scores import MAX_LOG_EASE, glad_pass
+from labeljury.kernels.scores import MAX_LOG_EASE, RUN, glad_pass
 from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 
 EASE_PRIOR = "ease_prior"
@@ -99,7 +99,7 @@ class Ability(WorkerPart[Abilities, Sums]):
             posterior,
             step,
             sums,
-            np.empty(shard.most_votes),
+            np.empty((2, shard.most_votes + RUN)),
         )
         excess = log_ease - mean
         log_likelihood -= 0.5 * np.einsum("t,t,t->", excess, excess, precision)
@@ -137,7 +137,7 @@ class Ability(WorkerPart[Abilities, Sums]):
         self, shard: Shard, parameters: Abilities, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         ease = np.exp(np.minimum(observed.local.log_ease[tasks], MAX_LOG_EASE))
-        accuracy = expit(parameters.ability[workers] * ease - self.handicap)
+        accuracy = scipy.special.expit(parameters.ability[workers] * ease - self.handicap)
         return spread_errors(observed.posterior[tasks], accuracy)
 
     def worker_columns(self, parameters: Abilities, statistics: Sums) -> Mapping[str, Array]:

@@ -3,9 +3,9 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlogy
 
 from labeljury.data.arrays import Floats
+from labeljury.kernels.gamma import gamma_terms
 
 Method = Literal["ml", "map", "variational"]
 METHODS = ("ml", "map", "variational")
@@ -33,17 +33,25 @@ def estimate(counts: Floats, prior: Floats, method: Method, axis: int = -1) -> E
     occurs = counts.any(axis=-1, keepdims=True) if axis != -1 else True
     smoothed = np.maximum(smoothed, np.where(occurs, _TRACE, _TRACE**3))
     mean = smoothed / smoothed.sum(axis, keepdims=True)
-    return Estimate(mean, mean, float(xlogy(prior, mean).sum()) if prior.any() else 0.0)
+    return Estimate(mean, mean, float(np.sum(prior * np.log(mean))) if prior.any() else 0.0)
 
 
 def _variational(counts: Floats, prior: Floats, axis: int) -> Estimate:
     posterior = counts + prior
     total = posterior.sum(axis, keepdims=True)
-    expected_log = digamma(posterior) - digamma(total)
-    n_shared = posterior.size // prior.size
+    (own, log_gammas), (of_total, log_totals) = _gamma_terms(posterior), _gamma_terms(total)
+    expected_log = own - of_total
+    of_prior = _gamma_terms(prior)[1] - _gamma_terms(prior.sum(axis))[1]
     divergence = (
         np.sum(counts * expected_log)
-        - (gammaln(posterior).sum() - gammaln(total).sum())
-        + (gammaln(prior).sum() - gammaln(prior.sum(axis)).sum()) * n_shared
+        - (log_gammas - log_totals)
+        + of_prior * (posterior.size // prior.size)
     )
     return Estimate(np.exp(expected_log), posterior / total, -float(divergence))
+
+
+def _gamma_terms(values: Floats) -> tuple[Floats, float]:
+    flat = np.ascontiguousarray(values, np.float64).ravel()
+    digammas = np.empty_like(flat)
+    log_gammas = gamma_terms(flat, digammas)
+    return digammas.reshape(np.shape(values)), log_gammas

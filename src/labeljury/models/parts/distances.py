@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
@@ -96,6 +96,6 @@ class Distances(WorkerPart[Habit, Floats]):
 
     def _habit(self, weights: Floats) -> Habit:
         chances = np.maximum(
-            softmax(np.einsum("gki,wi->wgk", self._terms(), weights), axis=1), FLOOR
+            scipy.special.softmax(np.einsum("gki,wi->wgk", self._terms(), weights), axis=1), FLOOR
         )
         return Habit(weights, Estimate(np.ascontiguousarray(chances), chances, 0.0))

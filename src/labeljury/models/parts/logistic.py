@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
@@ -84,7 +84,7 @@ class Logistic(WorkerPart[Floats, Slopes]):
         self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
     ) -> Floats:
         logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
-        return spread_errors(observed.posterior[tasks], expit(logits))
+        return spread_errors(observed.posterior[tasks], scipy.special.expit(logits))
 
     def worker_columns(self, parameters: Floats, statistics: Slopes) -> Mapping[str, Array]:
         n_right, n_votes = statistics.agreement

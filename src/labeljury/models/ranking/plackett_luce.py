@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from threadpoolctl import threadpool_limits
 
 from labeljury.data.arrays import Floats
@@ -59,7 +59,7 @@ class PlackettLuce(RankingModel, IterativeModel):
             history.append(-float(intermediate_result.fun))
 
         with threadpool_limits(1):
-            best = minimize(
+            best = scipy.optimize.minimize(
                 posterior.loss,
                 np.zeros(posterior.n_units + ballots.n_workers),
                 jac=True,

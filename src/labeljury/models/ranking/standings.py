@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import LimitError, count, listing, warn
@@ -75,14 +75,14 @@ def wins(ballots: Ballots) -> Any:
 def _warn_of_gaps(ballots: Ballots) -> None:
     assert ballots.units is not None
     table = wins(ballots)
-    n_parts = connected_components(table, directed=False)[0]
+    n_parts = scipy.sparse.csgraph.connected_components(table, directed=False)[0]
     if n_parts > ballots.n_tasks:
         warn(
             f"The comparisons fall into {n_parts:,} sets of items that were never compared with "
             "one "
             "another, so scores compare only within a set. Add comparisons across them."
         )
-    n_strong = connected_components(table, connection="strong")[0]
+    n_strong = scipy.sparse.csgraph.connected_components(table, connection="strong")[0]
     unbeaten = ballots.units["item"].filter((table.sum(axis=0) == 0) & (table.sum(axis=1) > 0))
     if len(unbeaten):
         warn(
