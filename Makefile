@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark-tools
+.PHONY: demo test test-lowest benchmark-tools
 
 demo: .venv/.base
 	$(BIN)/labeljury fuse examples/simulated_votes.csv
@@ -10,7 +10,16 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/mkdocs build
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-lowest: .venv/.test
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e ".[dask]"
+	$(BIN)/uv pip freeze -q --python build/lowest --exclude-editable > build/lowest.txt
+	$(BIN)/uv pip install -q --python build/lowest -c build/lowest.txt -e ".[test]"
+	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 benchmark-tools: .venv/.benchmarks
 

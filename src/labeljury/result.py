@@ -3,7 +3,7 @@
 Analysis, saving and the report are imported on use, so that a plain fit starts quickly.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from labeljury.analysis.paths import decided_blocks
+from labeljury.analysis.labels import task_tables, ties_and_confidence
 from labeljury.data.errors import LimitError, SettingError, collecting, warn
 from labeljury.data.features import Features
-from labeljury.data.fit import Fit, Regions, TaskBlock
+from labeljury.data.fit import Fit, Regions
 from labeljury.data.frames import Frame
-from labeljury.data.ids import Ids
-from labeljury.data.parts import summed, total
 from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
 from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
@@ -88,7 +86,7 @@ class Result:
     @property
     def probabilities(self) -> Frame:
         """task, then p_<class> for each class."""
-        return self._by_unit(pl.concat(_tables(self._whole, probability_rows)))
+        return self._by_unit(pl.concat(task_tables(self._whole, probability_rows)))
 
     @property
     def distributions(self) -> Frame:
@@ -162,7 +160,7 @@ class Result:
 
             tables = iter([item_rows(self._standings)])
         else:
-            tables = self.votes.shaped(_tables(self._whole, full_rows))
+            tables = self.votes.shaped(task_tables(self._whole, full_rows))
         return map(self.votes.flavour.export, tables)
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
@@ -244,9 +242,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The input, the settings and the outcome, as values that JSON can hold."""
         votes, has_classes = self.votes, not self._standings
-        n_tied, confidence = (
-            total(_count_ties_and_confidence, self._whole) if has_classes else (None, None)
-        )
+        n_tied, confidence = ties_and_confidence(self._whole) if has_classes else (None, None)
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
@@ -260,7 +256,7 @@ class Result:
             "converged": self.converged,
             "n_iter": self.n_iter,
             "n_tied": n_tied,
-            "mean_confidence": confidence and confidence / votes.n_tasks,
+            "mean_confidence": confidence,
         }
 
     def __repr__(self) -> str:
@@ -272,7 +268,9 @@ class Result:
         if self._standings or not self.votes.n_tasks:
             return None
         return summary_html(
-            self.votes.describe(), self.summary(), next(_tables(self._whole, label_rows)).head(5)
+            self.votes.describe(),
+            self.summary(),
+            next(task_tables(self._whole, label_rows)).head(5),
         )
 
     def _applied(self, votes: Votes | Frame, features: Frame) -> "Result":
@@ -366,19 +364,4 @@ class Result:
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        return pl.concat(_tables(self._whole, label_rows), rechunk=True)
-
-
-def _tables(fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    def of_part(own: Fit) -> Iterator[pl.DataFrame]:
-        votes = replace(own.votes, task_ids=Ids(own.votes.task_ids.values))  # reads stored ids once
-        return (rows(votes, block) for block in decided_blocks(own))
-
-    return (
-        of_part(fit) if fit.parts is None else fit.parts.each(lambda own: pl.concat(of_part(own)))
-    )
-
-
-def _count_ties_and_confidence(fit: Fit) -> tuple[int, float]:
-    tables = (label_rows(fit.votes, block) for block in decided_blocks(fit))
-    return summed((int(own["tied"].sum()), float(own["confidence"].sum())) for own in tables)
+        return pl.concat(task_tables(self._whole, label_rows), rechunk=True)

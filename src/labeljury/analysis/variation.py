@@ -1,7 +1,7 @@
 """How much each worker's reliability varies from region to region (GVLC, Eqs. 36 and 37)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,6 @@ from labeljury.data.errors import InputError, SettingError
 from labeljury.data.frames import Frame
 from labeljury.data.gold import gold_codes, task_values
 from labeljury.data.ids import factorise
-
-if TYPE_CHECKING:
-    from labeljury.result import Result
 from labeljury.data.votes import task_of_votes
 from labeljury.engine.memory import require_memory
 
@@ -28,13 +25,13 @@ class ReliabilityVariation:
 
 
 def reliability_variation(
-    result: "Result", *, gold: Any = None, regions: Any = None
+    result: Any, *, gold: Any = None, regions: Any = None
 ) -> ReliabilityVariation:
     """The expected Jensen-Shannon distance, from 0 to 1, between a worker's confusion rows in one
     region and overall.
 
     Args:
-        result: a fit.
+        result: a `Result`.
         gold: count only these tasks, against their known labels. By default every task counts,
             against the result's probabilities.
         regions: any grouping of the tasks, as a mapping or a frame with task and region. By
@@ -76,7 +73,7 @@ def reliability_variation(
     )
 
 
-def _given_regions(result: "Result", regions: Any) -> Ints:
+def _given_regions(result: Any, regions: Any) -> Ints:
     rows = task_values(regions, "region", "regions")
     tasks = result.votes.task_ids.find(rows["task"])
     if rows["task"].is_duplicated().any():

@@ -10,16 +10,21 @@ from labeljury.data.parts import Out, summed
 from labeljury.engine.executors import Threads
 from labeljury.engine.spill import StoredTable, spilled
 
+_COPIES_OF_LOCALS = 8
+"""Two arrays, before and after the present step and the one on trial."""
+
 
 @dataclass(frozen=True, eq=False)
 class OnDisk:
     get: Callable[[int], Any]
     n_parts: int
     threads: Threads
+    room: int
+    """The bytes that the locals of a fit may take in memory. Larger ones go to disk too."""
 
     @classmethod
-    def of(cls, items: Sequence[Any], threads: Threads) -> "OnDisk":
-        return cls(items.__getitem__, len(items), threads)
+    def of(cls, items: Sequence[Any], threads: Threads, room: int) -> "OnDisk":
+        return cls(items.__getitem__, len(items), threads, room)
 
     def each(self, function: Callable[..., Out], *others: Any) -> Iterator[Out]:
         return self.threads.map(self.view(function, *others).get, range(self.n_parts))
@@ -28,23 +33,25 @@ class OnDisk:
         return summed(self.each(function, *others))
 
     def map(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
-        return self.of(list(self.view(function, *others).each(spilled)), self.threads)
+        return self.of(list(self.view(function, *others).each(spilled)), self.threads, self.room)
 
     def view(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
         def get(part: int) -> Any:
             return function(*(own.get(part) for own in (self, *others)))
 
-        return OnDisk(get, self.n_parts, self.threads)
+        return OnDisk(get, self.n_parts, self.threads, self.room)
 
     def sweep(self, function: Callable[..., tuple[Out, Any]], *others: Any) -> tuple[Out, "OnDisk"]:
-        kept = []
+        kept, least_bytes = [], self.room // (_COPIES_OF_LOCALS * self.n_parts)
 
         def firsts() -> Iterator[Out]:
-            for first, second in self.view(function, *others).each(lambda o: (o[0], spilled(o[1]))):
+            for first, second in self.view(function, *others).each(
+                lambda o: (o[0], spilled(o[1], least_bytes))
+            ):
                 kept.append(second)
                 yield first
 
-        return summed(firsts()), self.of(kept, self.threads)
+        return summed(firsts()), self.of(kept, self.threads, self.room)
 
     def dealt(self, deal: Callable[[Any], tuple[Out, list[pl.DataFrame]]]) -> tuple[list[Out], Any]:
         """`deal` gives notes on a piece, and its rows for each part. Returns the notes, and a
@@ -57,7 +64,7 @@ class OnDisk:
         notes, stored = zip(*self.each(store), strict=True)
 
         def rows(parts: Sequence[int]) -> OnDisk:
-            return self.of(parts, self.threads).view(
+            return self.of(parts, self.threads, self.room).view(
                 lambda part: [own[part].read() for own in stored]
             )
 

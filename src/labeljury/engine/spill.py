@@ -57,13 +57,17 @@ class StoredIds(Ids):
         return np.asarray(spilled(Ids(self.values).keys))
 
 
-def spilled(value: Any) -> Any:
+def spilled(value: Any, least_bytes: int = 0) -> Any:
     """`value` with its large arrays in one file."""
     if isinstance(value, Votes) and not isinstance(value.task_ids, StoredIds):
         value = replace(value, task_ids=StoredIds(value.task_ids))
     found: dict[int, Array] = {}
     _walk(value, lambda array: found.setdefault(id(array), array))
-    large = [own for own in found.values() if own.nbytes >= _LEAST_BYTES and not _is_mapped(own)]
+    large = [
+        own
+        for own in found.values()
+        if own.nbytes >= max(least_bytes, _LEAST_BYTES) and not _is_mapped(own)
+    ]
     mapped = dict(zip(map(id, large), _mapped(large), strict=True))
     return _walk(value, lambda array: mapped.get(id(array), array))
 

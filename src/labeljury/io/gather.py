@@ -150,9 +150,7 @@ def _carefully(read: Callable[[], None], format: str, where: Document | str) -> 
 
 def _stacked(parts: Sequence[Rows]) -> Rows:
     accounts = [part.account for part in parts]
-    if sum("the row number" in note for account in accounts for note in account.notes) > 1 or (
-        [account.format for account in accounts].count("matrix") > 1
-    ):
+    if sum(part.has_row_ids for part in parts) > 1:
         raise InputError(
             "Several inputs have no task ids, and their row numbers would collide. Name the id "
             "column with --task, or join them into one table first."

@@ -51,3 +51,5 @@ class Rows:
     """task, and columns that may describe it."""
     dtypes: dict[str, Any] = field(default_factory=dict)
     class_order: pl.Series | None = None
+    has_row_ids: bool = False
+    """Whether the tasks are only numbered by their rows."""

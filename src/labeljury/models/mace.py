@@ -1,7 +1,7 @@
 """MACE (Hovy, Berg-Kirkpatrick, Vaswani and Hovy, 2013)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -25,20 +25,22 @@ class MACE(IterativeModel):
     """A worker knows the answer with some chance, their `competence`, or else guesses from a
     distribution of their own. Classes are equally likely, and the fit is variational.
 
-    Competence has a Beta(knowing_prior, knowing_prior) prior, and the guesses a symmetric
-    Dirichlet(guess_prior).
+    Competence has a Beta prior, whose two parameters `knowing_prior` gives as one or as a pair, and
+    the guesses a symmetric Dirichlet(guess_prior).
     """
 
     name: ClassVar[str] = "mace"
 
     n_restarts: int = 4
-    knowing_prior: float = 0.5
+    knowing_prior: float | tuple[float, float] = 0.5
     guess_prior: float = 10.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_whole("n_restarts", self.n_restarts, 1)
-        check_number("knowing_prior", self.knowing_prior, above=True)
+        is_pair = isinstance(self.knowing_prior, list | tuple) and len(self.knowing_prior) == 2
+        for value in cast(Any, self.knowing_prior) if is_pair else [self.knowing_prior]:
+            check_number("knowing_prior", value, above=True)
         check_number("guess_prior", self.guess_prior, above=True)
 
     def _fit(self, problem: Problem) -> Fitted:

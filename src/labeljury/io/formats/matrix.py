@@ -52,4 +52,4 @@ def read(matrix: Array, missing: Any) -> Rows:
     n_unvoted = len(matrix) - len(np.unique(task))
     notes = (f"Left out {n_unvoted:,} of the rows, which have no vote.",) if n_unvoted else ()
     votes = pl.DataFrame({"task": task, "worker": worker, "label": labels.gather(kept)})
-    return Rows(votes, Account("matrix", len(kept), notes=notes), is_text=False)
+    return Rows(votes, Account("matrix", len(kept), notes=notes), is_text=False, has_row_ids=True)

@@ -102,6 +102,7 @@ def read(document: Document, request: Request) -> Rows:
         Account(f"wide {document.container}", votes.height, skipped, notes=tuple(notes)),
         gold=gold,
         items=pl.DataFrame([tasks.alias("task"), *others]),
+        has_row_ids=not task,
     )
 
 

@@ -46,7 +46,7 @@ class Site:
 
     def place(self, items: Sequence[Any]) -> OnDisk | OnCluster:
         return (
-            OnDisk.of(items, self.threads)
+            OnDisk.of(items, self.threads, self.memory_limit // 3)
             if self.client is None
             else OnCluster.of(items, self.client)
         )

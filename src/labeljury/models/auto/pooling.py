@@ -18,7 +18,8 @@ HIDDEN_CORRELATION = 4.0
 pass for the truth, so only a part of it can be seen. This constant is fitted to real data."""
 
 _TINY = 1e-300
-_MOST_CELLS = 2**20
+_MOST_CELLS = 2**17
+_MOST_SORTED = 100
 
 
 class Calibration(NamedTuple):
@@ -44,8 +45,12 @@ def pool(posteriors: Sequence[Floats], n_votes: Ints, calibration: Calibration) 
     softmax_rows(pooled)
     if len(posteriors) > 1:
         # The small term settles a draw between members that are both certain.
-        ranks = np.argsort(np.sum(posteriors, axis=0) + 1e-6 * pooled, axis=1)
-        np.put_along_axis(pooled, ranks, np.sort(pooled, axis=1), axis=1)
+        merit = np.sum(posteriors, axis=0) + 1e-6 * pooled
+        if pooled.shape[1] <= _MOST_SORTED:
+            np.put_along_axis(pooled, np.argsort(merit, axis=1), np.sort(pooled, axis=1), axis=1)
+        else:  # sorting would take most of the fit, so only the winner changes places
+            rows, best, top = np.arange(len(pooled)), merit.argmax(axis=1), pooled.argmax(axis=1)
+            pooled[rows, best], pooled[rows, top] = pooled[rows, top], pooled[rows, best]
     pooled += calibration.floor * (1 / pooled.shape[1] - pooled)
     return pooled
 

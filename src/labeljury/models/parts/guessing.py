@@ -29,7 +29,7 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Guessing(WorkerPart[Habits, Answers]):
-    knowing_prior: float
+    knowing_prior: float | tuple[float, float]
     guess_prior: float
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
@@ -54,7 +54,7 @@ class Guessing(WorkerPart[Habits, Answers]):
         guessed = np.maximum(statistics.n_votes - known, 0)
         totals = np.column_stack([known.sum(axis=1), guessed.sum(axis=1)])
         return Habits(
-            estimate(totals, np.full(2, float(self.knowing_prior)), "variational"),
+            estimate(totals, np.full(2, self.knowing_prior, float), "variational"),
             estimate(guessed, np.full(guessed.shape[1], float(self.guess_prior)), "variational"),
         )
 

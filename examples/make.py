@@ -1,0 +1,71 @@
+"""Writes the simulated files of the walk-throughs into this folder."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+FOLDER = Path(__file__).parent
+
+
+def mturk_batch(rng):
+    """Nine careful workers who mix up two topics, one who guesses, and one who never changes."""
+    topics, rows = ["billing", "refund", "shipping"], []
+    for hit, truth in enumerate(rng.integers(3, size=150)):
+        for worker in rng.choice(11, 4, replace=False):
+            careful = rng.choice(
+                3, p=[[0.86, 0.12, 0.02], [0.14, 0.84, 0.02], [0.02, 0.02, 0.96]][truth]
+            )
+            answer = {9: rng.integers(3), 10: 0}.get(worker, careful)
+            rows.append(
+                {
+                    "HITId": f"H{hit:03}",
+                    "AssignmentId": f"A{len(rows):03}",
+                    "WorkerId": f"W{worker:02}",
+                    "AssignmentStatus": "Submitted",
+                    "WorkTimeInSeconds": rng.integers(2, 6) if worker > 8 else rng.integers(12, 60),
+                    "Input.text": f"Simulated ticket {hit}",
+                    "Answer.topic": topics[answer],
+                }
+            )
+    pl.DataFrame(rows).write_csv(FOLDER / "mturk_batch.csv")
+
+
+def judges(rng):
+    """Five lenient judges, and a sixth that is the fourth with another prompt. 60% truly pass."""
+    passes = rng.random(300) < 0.6
+    rates = {
+        "a": (0.97, 0.12),
+        "b": (0.95, 0.25),
+        "c": (0.92, 0.3),
+        "d": (0.95, 0.45),
+        "e": (0.97, 0.4),
+    }
+    said = {name: rng.random(300) < np.where(passes, *own) for name, own in rates.items()}
+    said["d-reworded"] = said["d"] ^ (rng.random(300) < 0.02)
+    verdicts = {f"judge-{name}": np.where(own, "pass", "fail") for name, own in said.items()}
+    items = [f"answer-{n}" for n in range(300)]
+    table = pl.DataFrame({"item": items, **verdicts})
+    table.unpivot(index="item", variable_name="judge", value_name="verdict").write_csv(
+        FOLDER / "judges.csv"
+    )
+    gold = pl.DataFrame({"task": items, "label": np.where(passes, "pass", "fail")})
+    gold.head(60).write_csv(FOLDER / "judges_gold.csv")
+
+
+def raters(rng):
+    """Three raters of 60 essays, from 1 to 5. The third is lenient, and skips some."""
+    quality = rng.normal(3, 1.1, 60)
+    scores = {
+        name: np.clip(np.rint(quality + rng.normal(shift, 0.4, 60)), 1, 5).astype(int)
+        for name, shift in (("ana", 0), ("ben", -0.1), ("chi", 0.6))
+    }
+    table = pl.DataFrame({"id": [f"essay-{n}" for n in range(60)], **scores})
+    table.with_columns(pl.when(pl.int_range(60) % 9 > 0).then("chi")).write_csv(
+        FOLDER / "raters.csv"
+    )
+
+
+if __name__ == "__main__":
+    for write in (mturk_batch, judges, raters):
+        write(np.random.default_rng(0))

@@ -1,0 +1,57 @@
+"""The tables with a row for each task, a part or a block at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.fit import Fit, TaskBlock
+from labeljury.data.ids import Ids
+from labeljury.data.kinds.sequence import SequenceVotes
+from labeljury.data.parts import summed, total
+from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes
+from labeljury.models.chained import best_path
+
+
+def task_tables(
+    fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    def of_part(own: Fit) -> Iterator[pl.DataFrame]:
+        votes = replace(own.votes, task_ids=Ids(own.votes.task_ids.values))  # reads stored ids once
+        return (rows(votes, block) for block in _decided_blocks(own))
+
+    return (
+        of_part(fit) if fit.parts is None else fit.parts.each(lambda own: pl.concat(of_part(own)))
+    )
+
+
+def ties_and_confidence(fit: Fit) -> tuple[int, float]:
+    """The number of ties, and the mean confidence."""
+
+    def sums(block: TaskBlock) -> tuple[int, float]:
+        label, tied = choose(block.posterior)
+        label = block.columns.get("label", label)
+        return int(tied.sum()), float(block.posterior[np.arange(len(label)), label].sum())
+
+    n_tied, confidence = total(lambda own: summed(map(sums, _decided_blocks(own))), fit)
+    return n_tied, confidence / fit.votes.n_tasks
+
+
+def _decided_blocks(fit: Fit) -> Iterator[TaskBlock]:
+    """A model that labelled each position alone still has to give valid sequences of tags."""
+    votes = fit.votes
+    if not isinstance(votes, SequenceVotes) or votes.allowed.all():
+        return fit.blocks()
+    blocks = list(fit.blocks())
+    if "label" not in blocks[0].columns:
+        posterior = np.concatenate([block.posterior for block in blocks])
+        paths = np.split(
+            best_path(votes.starts, posterior, 1.0 * votes.allowed), [b.first for b in blocks[1:]]
+        )
+        blocks = [
+            b._replace(columns={**b.columns, "label": path})
+            for b, path in zip(blocks, paths, strict=True)
+        ]
+    return iter(blocks)

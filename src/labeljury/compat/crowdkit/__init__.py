@@ -1,0 +1,23 @@
+"""The classes of `crowdkit.aggregation`, with their constructors, methods and attributes."""
+
+from importlib.util import find_spec
+
+if find_spec("pandas") is None:
+    raise ImportError("labeljury.compat.crowdkit works on pandas frames. Install pandas.")
+
+from labeljury.compat.crowdkit.confusion import DawidSkene, OneCoinDawidSkene
+from labeljury.compat.crowdkit.pairwise import BradleyTerry, NoisyBradleyTerry
+from labeljury.compat.crowdkit.skills import GLAD, MACE
+from labeljury.compat.crowdkit.voting import GoldMajorityVote, MajorityVote, Wawa
+
+__all__ = [
+    "GLAD",
+    "MACE",
+    "BradleyTerry",
+    "DawidSkene",
+    "GoldMajorityVote",
+    "MajorityVote",
+    "NoisyBradleyTerry",
+    "OneCoinDawidSkene",
+    "Wawa",
+]

@@ -1,0 +1,74 @@
+"""Between crowd-kit's frames and series, and our votes and fits."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from labeljury.data.errors import quietly
+from labeljury.data.fit import Fit, posterior_of
+from labeljury.data.ids import Ids
+from labeljury.data.task_table import choose
+from labeljury.data.votes import Votes
+from labeljury.io.read import read
+from labeljury.models.base import Model
+
+
+class Aggregator(ABC):
+    labels_: pd.Series
+    probas_: pd.DataFrame
+
+    @abstractmethod
+    def fit(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> Self: ...
+
+    def fit_predict(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> pd.Series:
+        return self.fit(data, *arguments, **named).labels_
+
+    def fit_predict_proba(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> pd.DataFrame:
+        return self.fit(data, *arguments, **named).probas_
+
+    def _take(self, fit: Fit, columns: str | None, is_sorted: bool) -> None:
+        votes = fit.votes
+        posterior, tasks = (
+            posterior_of(fit, np.arange(votes.n_tasks)),
+            index(votes.task_ids, "task"),
+        )
+        classes = index(votes.class_ids, columns)
+        self.probas_ = pd.DataFrame(posterior, tasks, classes)
+        self.labels_ = pd.Series(classes[choose(posterior)[0]], tasks, name="agg_label")
+        if is_sorted:
+            self.probas_, self.labels_ = self.probas_.sort_index(), self.labels_.sort_index()
+
+    def _take_nothing(self, *others: str) -> Self:
+        self.labels_ = pd.Series(index=pd.Index([], name="task"), name="agg_label", dtype=object)
+        self.probas_ = pd.DataFrame(index=self.labels_.index)
+        for name in others:
+            setattr(self, name, [] if name == "loss_history_" else pd.Series(dtype=float))
+        return self
+
+
+def votes_of(data: pd.DataFrame, **options: Any) -> Votes:
+    return read(data, task="task", worker="worker", label="label", **options)
+
+
+def fitted(model: Model, votes: Votes, **given: Any) -> Any:
+    """crowd-kit's programs stop at `n_iter` by design, so that earns no warning."""
+    with quietly():
+        return model.fit(votes, **given)._fit
+
+
+def stopping(n_iter: int, tol: float) -> dict[str, Any]:
+    return {"max_iter": max(n_iter, 1), "tol": max(tol, 0)}
+
+
+def losses(fit: Fit) -> list[float]:
+    return [objective / fit.votes.n_votes for objective in fit.convergence.history]
+
+
+def index(ids: Ids, name: str | None) -> pd.Index:
+    return pd.Index(ids.values.to_list(), name=name)
+
+
+def by_worker(votes: Votes, values: Any, name: str) -> pd.Series:
+    return pd.Series(values, index(votes.worker_ids, "worker"), name=name).sort_index()

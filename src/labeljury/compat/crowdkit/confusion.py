@@ -1,0 +1,132 @@
+"""Dawid-Skene and its one-coin form, by maximum likelihood."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from labeljury.compat.crowdkit.base import Aggregator, by_worker, index, losses, votes_of
+from labeljury.data.arrays import Floats
+from labeljury.data.errors import InputError, quietly
+from labeljury.data.gold import overlaid
+from labeljury.data.votes import Votes
+from labeljury.engine.executors import Threads
+from labeljury.engine.loop import Schedule
+from labeljury.models.composite import Composite, guess_classes
+from labeljury.models.fitted import Fitted, tallied
+from labeljury.models.parts.coin import Coin
+from labeljury.models.parts.confusion import (
+    Confusion,
+    pseudo_votes,
+    require_room_for_matrices,
+    tally,
+)
+from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.plan import Plan
+from labeljury.models.problem import Problem
+from labeljury.models.settings import check_choice
+
+_ATTRIBUTES = ("priors_", "errors_", "loss_history_")
+
+
+@dataclass
+class DawidSkene(Aggregator):
+    n_iter: int = 100
+    tol: float = 1e-5
+    initial_error_strategy: str | None = None
+
+    def fit(
+        self,
+        data: pd.DataFrame,
+        true_labels: pd.Series | None = None,
+        initial_error: pd.DataFrame | None = None,
+    ) -> Self:
+        check_choice(
+            "initial_error_strategy", self.initial_error_strategy, (None, "assign", "addition")
+        )
+        if data.empty:
+            return self._take_nothing(*_ATTRIBUTES)
+        problem = _problem(data, true_labels)
+        votes = problem.votes
+        require_room_for_matrices(votes)
+        right, wrong = _pseudo_votes(votes)
+        workers = Confusion(pseudo_votes(votes.n_classes, right, wrong), "map", votes.n_votes)
+        steps = Composite(Frequencies("ml"), workers)
+        if self.initial_error_strategy is not None:
+            steps = self._started_from(initial_error, steps, problem)
+        counts = tallied(self._run(steps, problem))
+        self.errors_ = _errors(votes, workers.update(None, counts, 1).mean, counts.any(axis=2))
+        return self
+
+    def _run(self, steps: Composite, problem: Problem) -> Fitted:
+        schedule = Schedule(max(self.n_iter, 1), max(self.tol, 0) * problem.votes.n_votes)
+        fit = Plan(steps, schedule).run(problem, None)
+        self._take(fit, "label", is_sorted=False)
+        self.priors_, self.loss_history_ = self.probas_.mean().rename("prior"), losses(fit)
+        return fit
+
+    def _started_from(
+        self, given: pd.DataFrame | None, steps: Composite, problem: Problem
+    ) -> Composite:
+        votes, data = problem.votes, problem.sharded()
+        workers, classes = index(votes.worker_ids, None), index(votes.class_ids, None)
+        is_assigned = self.initial_error_strategy == "assign"
+        if is_assigned and (
+            given is None or not workers.isin(given.index.get_level_values(0)).all()
+        ):
+            raise InputError(
+                "The strategy 'assign' needs an initial_error with every worker in it."
+            )
+        if given is None:
+            return steps
+        cells = given.reindex(pd.MultiIndex.from_product([workers, classes]), columns=classes)
+        counts = cells.fillna(0).to_numpy(float).reshape(len(workers), len(classes), -1)
+        if not is_assigned:
+            counts = counts + data.total(
+                lambda shard, *_: tally(shard, guess_classes(shard)), None, None
+            )
+        first = steps.start(data, 0)[0]._replace(workers=steps.workers.update(None, counts, 1))
+        return Composite(steps.truth, steps.workers, warm_start=first)
+
+
+@dataclass
+class OneCoinDawidSkene(DawidSkene):
+    def fit(self, data: pd.DataFrame) -> Self:  # type: ignore[override]
+        if data.empty:
+            return self._take_nothing(*_ATTRIBUTES, "skills_")
+        problem = _problem(data, None)
+        votes, coin = problem.votes, Coin(*_pseudo_votes(problem.votes), "map")
+        fit = self._run(Composite(Frequencies("ml"), coin), problem)
+        skills = coin.update(None, fit.statistics.workers, 1).mean[:, 0]
+        self.skills_, own = by_worker(votes, skills, "skill"), skills[:, None, None]
+        matrices = np.where(np.eye(votes.n_classes), own, (1 - own) / max(votes.n_classes - 1, 1))
+        self.errors_ = _errors(votes, matrices, tallied(fit).any(axis=2))
+        return self
+
+
+def _problem(data: pd.DataFrame, true_labels: pd.Series | None) -> Problem:
+    """Gold for other tasks is ignored, and a gold label that nobody gave is a class."""
+    votes, gold = votes_of(data), None
+    if true_labels is not None:
+        known = true_labels[true_labels.index.isin(data["task"])].dropna()
+        unseen = [label for label in known.unique().tolist() if label not in votes.classes]
+        with quietly():
+            votes = votes_of(data, classes=[*votes.classes, *unseen]) if unseen else votes
+            gold = overlaid(None, known, votes)
+    return Problem(votes, gold, Threads())
+
+
+def _pseudo_votes(votes: Votes) -> tuple[float, float]:
+    """None, unless no task has a second vote, where maximum likelihood would claim certainty."""
+    return (0.0, 0.0) if votes.n_shared else (2.0, 1.0)
+
+
+def _errors(votes: Votes, matrices: Floats, was_given: Any) -> pd.DataFrame:
+    """A row for each worker and answer that they gave, and a column for each true class."""
+    worker, given = np.nonzero(was_given)
+    classes = index(votes.class_ids, None)
+    rows = pd.MultiIndex.from_arrays(
+        [index(votes.worker_ids, None)[worker], classes[given]], names=["worker", "label"]
+    )
+    return pd.DataFrame(matrices[worker, given], rows, classes)

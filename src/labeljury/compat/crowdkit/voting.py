@@ -1,0 +1,90 @@
+"""Majority vote, plain and weighted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from labeljury.compat.crowdkit.base import Aggregator, fitted, votes_of
+from labeljury.data.errors import InputError, SettingError, listing
+from labeljury.models import majority
+from labeljury.models.settings import check_choice
+
+
+@dataclass
+class MajorityVote(Aggregator):
+    default_skill: float | None = None
+    on_missing_skill: str = "error"
+
+    def fit(self, data: pd.DataFrame, skills: pd.Series | None = None) -> Self:
+        check_choice("on_missing_skill", self.on_missing_skill, ("error", "ignore", "value"))
+        if skills is not None:
+            data, skills = self._with_skills(data, skills.dropna())
+        if data.empty:
+            return self._take_nothing("skills_")
+        self._take(fitted(majority.MajorityVote(weights=skills), votes_of(data)), "label", True)
+        self.skills_ = _agreement(data, self.labels_)
+        return self
+
+    def _with_skills(self, data: pd.DataFrame, skills: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+        workers = pd.Index(data["worker"].dropna().unique().tolist())
+        missing = workers.difference(skills.index).tolist()
+        if self.on_missing_skill == "ignore":
+            return data[~data["worker"].isin(missing)], skills
+        if self.on_missing_skill == "value" and self.default_skill is None:
+            raise SettingError("on_missing_skill='value' needs a default_skill.")
+        if self.on_missing_skill == "error" and missing:
+            raise InputError(
+                f"There is no skill for the worker {listing(missing)}. Give one, or set "
+                "on_missing_skill to 'ignore' or 'value'."
+            )
+        return data, skills.reindex(workers, fill_value=self.default_skill or 0)
+
+
+class _Weighted(Aggregator):
+    """`fit` learns the skills, and `predict` votes with them."""
+
+    skills_: pd.Series
+
+    def predict(self, data: pd.DataFrame) -> pd.Series:
+        if not hasattr(self, "skills_"):
+            raise SettingError(f"This {type(self).__name__} has no skills yet. Call fit first.")
+        vote = MajorityVote().fit(data, self.skills_)
+        self.labels_, self.probas_ = vote.labels_, vote.probas_
+        return self.labels_
+
+    def predict_proba(self, data: pd.DataFrame) -> pd.DataFrame:
+        self.predict(data)
+        return self.probas_
+
+    def fit_predict(self, data: pd.DataFrame, *arguments: object, **named: object) -> pd.Series:
+        return self.fit(data, *arguments, **named).predict(data)
+
+    def fit_predict_proba(
+        self, data: pd.DataFrame, *arguments: object, **named: object
+    ) -> pd.DataFrame:
+        return self.fit(data, *arguments, **named).predict_proba(data)
+
+
+@dataclass
+class Wawa(_Weighted):
+    def fit(self, data: pd.DataFrame) -> Self:
+        self.skills_ = MajorityVote().fit(data).skills_
+        return self
+
+
+@dataclass
+class GoldMajorityVote(_Weighted):
+    def fit(self, data: pd.DataFrame, true_labels: pd.Series) -> Self:
+        self.skills_ = _agreement(data, true_labels)
+        return self
+
+
+def _agreement(data: pd.DataFrame, labels: pd.Series) -> pd.Series:
+    """On the tasks that have a label. Where one has several, any of them is right."""
+    labels = labels.dropna()
+    rows = data[data["task"].isin(labels.index) & data["label"].notna()]
+    right = pd.MultiIndex.from_arrays([labels.index, labels])
+    is_right = pd.MultiIndex.from_frame(rows[["task", "label"]]).isin(right)
+    skills = pd.Series(is_right, rows["worker"].tolist(), name="skill").groupby(level=0).mean()
+    return skills.rename_axis("worker")
