@@ -11,7 +11,7 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mkdocs build
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 test-lowest: .venv/.test
 	$(BIN)/python -m pip install -q uv
@@ -19,7 +19,7 @@ test-lowest: .venv/.test
 	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e ".[dask]"
 	$(BIN)/uv pip freeze -q --python build/lowest --exclude-editable > build/lowest.txt
 	$(BIN)/uv pip install -q --python build/lowest -c build/lowest.txt -e ".[test]"
-	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 benchmark-tools: .venv/.benchmarks
 

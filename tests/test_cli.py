@@ -31,7 +31,7 @@ def test_simulate_then_fuse(run):
         "p_1",
     ]
     assert accuracy(labels, pl.read_csv("gold.csv")) > 0.9
-    assert pl.read_ndjson("w.jsonl").columns == ["worker", "n_votes", "accuracy", "ability"]
+    assert {"worker", "accuracy", "ability", "flags"} < set(pl.read_ndjson("w.jsonl").columns)
     summary = json.loads(Path("s.json").read_text())
     assert (summary["model"], summary["n_votes"], summary["converged"]) == ("glad", 1000, True)
 

@@ -160,7 +160,7 @@ def test_awkward_labels(model):
     for labels in (pd.Categorical(["x", "y"]), [True, False], ["task", "worker"]):
         data = frame((1, "a", 0), (2, "a", 0)).assign(label=labels)
         assert model().fit_predict(data).tolist() == list(labels)
-    assert model().fit_predict(frame((1, "a", "y"), (1, "b", "n"), (2, "a", None))).to_dict() == {
+    assert model().fit_predict(frame((1, "a", "y"), (1, "b", "n"), (2, "c", None))).to_dict() == {
         1: "n"
     }
     assert model().fit_predict(frame()).empty

@@ -37,6 +37,8 @@ def test_every_way_of_marking_no_vote_and_pickling():
         clone(QUICK).fit(X, np.where(IS_VOTE, Y, np.nan)),
         clone(QUICK).set_params(missing=-1).fit(X, np.where(IS_VOTE, Y, -1)),
         clone(QUICK).fit(X, pd.DataFrame(words)),
+        clone(QUICK).fit(X, np.where(IS_VOTE, words, np.nan).tolist()),
+        clone(QUICK).fit(X, pd.DataFrame(words, dtype="string")),
     ]
     for fit in fits:
         assert_allclose(pickle.loads(pickle.dumps(fit)).predict_proba(X), fits[0].predict_proba(X))

@@ -72,6 +72,7 @@ def test_awkward_gold():
     votes = table((1, "a", "x"), (2, "a", "y"))
     with pytest.warns(lj.LabelJuryWarning, match="count as wrong"):
         assert lj.evaluate(votes, {1: "x", 2: "z", 3: "x"}, models="majority")["accuracy"][0] == 0.5
+    assert lj.evaluate(votes, [{1: "y", 2: "y"}, {1: "x"}], models="majority")["accuracy"][0] == 1
     twice = pl.DataFrame({"task": 1, "label": ["x", "y"]})
     for gold, message in (
         ({1: "X"}, "Spell it"),

@@ -151,3 +151,25 @@ def test_each_workers_ratings_are_cut_on_their_own_scale():
     assert (
         lj.read(votes, levels=3).to_frame()["label"].to_list() == np.repeat(truth + 1, 2).tolist()
     )
+
+
+def test_lists_abstentions_maps_and_blanks(read):
+    lines = '{"task":1,"worker":"a","label":["x","y"]}\n{"task":1,"worker":"b","label":[]}\n'
+    assert read(lines, kind="multi").to_frame()["label"].to_list() == ["x", None, "y"]
+    rows = table((1, "a", "skip"), (1, "b", "x"), (1, "c", "nil"), (2, "a", "skip"))
+    result = lj.fuse(
+        lj.read(rows, kind="multi", abstain="skip", map={"nil": "(none)"}), gold={1: None}
+    )
+    assert result.votes.to_frame().rows() == [(1, "b", "x"), (1, "c", None)]
+    assert result.predict(table((3, "b", None)))["selected"].to_list() == [False]
+    header = "HITId,AssignmentId,WorkerId,AssignmentStatus,Answer.tags\n"
+    assert read(f"{header}h,1,a,Approved,x\nh,2,b,Approved,\n", kind="multi").n_workers == 2
+
+
+def test_an_order_must_be_meant_and_levels_are_not_cut_anew():
+    votes = table((1, "a", "poor"), (1, "b", "good")).to_pandas().astype({"label": "category"})
+    with pytest.raises(lj.SettingError, match="need their order"):
+        lj.read(votes, ordinal=True)
+    ratings = table(*((task, "a", task / 2) for task in range(9)))
+    with pytest.raises(lj.SettingError, match="Fit again"):
+        lj.fuse(lj.read(ratings, levels=2)).predict(ratings)

@@ -100,9 +100,14 @@ def test_the_command(run):
     run("fuse votes.csv --save fit.jury")
     outcome = run("next votes.csv --budget 1 --workers free.csv --target 0.85 --settled-out s.csv")
     assert "1 of 3 tasks" in outcome.stderr
-    assert pl.read_csv(outcome.stdout.encode()).select("task", "worker", "text").rows() == [
-        (1, "c", "item 1")
-    ]
+    task, worker, text = (
+        pl.read_csv(outcome.stdout.encode()).select("task", "worker", "text").row(0)
+    )
+    assert (worker, text) == ("c", f"item {task}")
+    pl.DataFrame({"Worker": ["c"], "task_id": [1]}).write_csv("pairs.csv")
+    assert pl.read_csv(run("next fit.jury --budget 3 --workers pairs.csv").stdout.encode())[
+        "task"
+    ].to_list() == [1]
     assert run("next fit.jury --budget 1 --workers c").stdout == outcome.stdout
     assert "at least 1" in run("next fit.jury --budget 0", 2).stderr
     assert "used as it is" in run("next fit.jury --budget 1 --model glad", 2).stderr

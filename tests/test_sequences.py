@@ -108,3 +108,13 @@ def test_files_gold_report_and_predict(run):
         .equals(VOTES.sort("*"))
     )
     assert "takes the kind single" in run("update fit.jury votes.csv", 2).stderr
+
+
+@pytest.mark.parametrize(
+    "tags", [["A", "I", "B"], ["O", "I-X", "B-X", "O", "I-X"]], ids=["letters", "IOB1"]
+)
+def test_tags_that_are_not_bio_are_left_as_they_are(tags):
+    votes = pl.concat(
+        sequence.grid(1, len(tags)).with_columns(worker=w, label=pl.Series(tags)) for w in range(3)
+    )
+    assert lj.fuse(votes, kind="sequence").labels["label"].to_list() == tags

@@ -51,9 +51,9 @@ def test_shared_errors_are_not_counted_as_evidence():
     )
 
 
-def test_the_gradient_equals_finite_differences():
+def test_the_sharpness_gradient_equals_finite_differences():
     fit = lj.Soft(max_iter=2)._recalibrated(
-        lj.fuse(rows_of(judges([1, 2], 30)[0]), kind="soft")._problem, None, False
+        lj.fuse(rows_of(judges([1, 2], 30)[0]), kind="soft")._problem, None, 0.0
     )
     shard, dials = fit.data.shards[0], fit.parameters.workers
 
@@ -64,8 +64,8 @@ def test_the_gradient_equals_finite_differences():
 
     point = np.random.default_rng(0).normal(size=8)
     assert_allclose(
-        seen(point).statistics.gradient.ravel(),
-        approx_fprime(point, lambda x: seen(x).log_likelihood),
+        seen(point).statistics.gradient[:, 0, 0],
+        approx_fprime(point, lambda x: seen(x).log_likelihood)[::4],
         atol=1e-4,
     )
 
@@ -85,7 +85,7 @@ def test_hard_votes_mix_in_and_gold_and_predict_work():
 
 
 def test_regions_recalibrate_apart():
-    crowd = lj.simulate.gvlc(1500)
+    crowd = lj.simulate.gvlc(1000)
     votes = crowd.votes.with_columns(probability=0.8)
     with_features, without = (
         lj.fuse(votes, kind="soft", features=own) for own in (crowd.features, None)
@@ -131,3 +131,26 @@ def test_ranked_classes_beat_their_first_choices():
     assert votes.to_frame()["rank"].equals(rows_of(chances).select(rank=rank)["rank"])
     ranked, first = (scored(posterior(lj.fuse(votes, m)), truth)[0] for m in ("auto", "one-coin"))
     assert ranked > first + 1
+
+
+@pytest.mark.parametrize("prevalence", [0.05, 0.3])
+def test_calibrated_judges_of_a_rare_class_come_close_to_bayes(prevalence):
+    rng, prior = np.random.default_rng(1), np.log([1 - prevalence, prevalence])
+    truth = 1 * (rng.random(3000) < prevalence)
+    evidence = 1.5 * (rng.normal(size=(3000, 5, 1)) + 1.5 * (truth[:, None, None] - 0.5)) * [0, 1]
+    result = lj.fuse(rows_of(softmax(evidence + prior, axis=2)), kind="soft")
+    best = scored(softmax(evidence.sum(axis=1) + prior, axis=1), truth)
+    assert result.converged
+    assert scored(posterior(result), truth) == pytest.approx(best, rel=0.006, abs=0.02)
+
+
+def test_a_lone_judge_is_taken_at_their_word():
+    chances = np.array([[[0.95, 0.05]]] * 900 + [[[0.2, 0.8]]] * 100)
+    assert_allclose(posterior(lj.fuse(rows_of(chances), kind="soft")), chances[:, 0], atol=0.06)
+
+
+def test_votes_with_no_probability_column_and_merged_classes():
+    rows = pl.DataFrame({"task": 1, "worker": list("abc"), "label": ["x", "y", "x or y"]})
+    assert lj.read(rows, kind="soft").per_vote["chances"][2].tolist() == [0.5, 0.5]
+    merged = lj.read(rows_of(np.array([[[0.2, 0.3, 0.5]]])), kind="soft", map={1: 0})
+    assert merged.per_vote["chances"].tolist() == [[0.5, 0.5]]

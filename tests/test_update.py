@@ -120,3 +120,44 @@ def test_the_commands_guard_the_model(run):
     assert "not a saved fit" in run("predict votes.csv", 2).stderr
     assert "take it in with update" in run("predict fit.jury votes.csv --map 1=2", 2).stderr
     assert run("predict fit.jury votes.csv").stdout == run("fuse votes.csv").stdout
+
+
+def test_an_export_given_again_undoes_no_review_and_keeps_its_items(read):
+    text = "task,worker,label,known,text\n1,a,x,x,old\n1,b,x,x,old\n2,a,y,,two\n"
+    reviewed = lj.fuse(read(text, gold_column="known")).update(gold={1: "y"})
+    again = reviewed.update(read(text.replace("old", "new"), gold_column="known"))
+    assert again.labels["label"].to_list() == ["y", "y"]
+    assert again.votes.items["text"].to_list() == ["new", "two"]
+
+
+@pytest.mark.parametrize("dtype", [pl.Datetime("ms"), pl.Datetime("us", "UTC"), pl.Float64])
+def test_ids_match_their_own_csv_and_python_values(dtype, read):
+    votes = FIRST.with_columns((pl.col("task") * 1500).cast(dtype))
+    result = lj.fuse(votes, gold={votes["task"][0]: "y"})
+    assert result.update(read(votes.write_csv())).votes.n_votes == 4
+    assert result.labels["label"].to_list() == ["y", "y"]
+
+
+def test_labels_match_across_spellings(read):
+    result = lj.fuse(read("task,worker,label\n1,a,True\n1,b,False\n"), gold={1: "TRUE"})
+    assert result.update(read("task,worker,label\n2,a,true\n")).classes == ["False", "True"]
+
+
+def test_repeats_declared_classes_and_lone_abstentions_in_a_batch():
+    result = lj.fuse(FIRST, "dawid-skene")
+    assert (
+        result.update(table(*[(3, "a", label) for label in "xxy"]), repeats="last").votes.n_votes
+        == 5
+    )
+    assert (
+        result.update(lj.read(FIRST, classes=list("xyz")), gold={1: "z"}).labels["label"][0] == "z"
+    )
+    batch = lj.read(table((3, "a", "?"), (3, "b", "x")), abstain="?")
+    assert result.update(batch).next(5).is_empty()
+
+
+def test_new_tasks_without_features_are_named():
+    crowd = lj.simulate.gvlc(40)
+    result = lj.Raykar().fit(crowd.votes.head(-3), features=crowd.features.head(-1))
+    with pytest.warns(lj.LabelJuryWarning, match="no features for 1 new task: 't39'"):
+        result.update(crowd.votes.tail(3))

@@ -9,7 +9,7 @@ from labeljury.data.frames import Frame
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
 from labeljury.engine.memory import limited
-from labeljury.io.read import given_features, given_gold, given_votes, is_path, read_gold
+from labeljury.io.read import given_features, given_gold, given_votes
 from labeljury.io.source import PathLike
 from labeljury.models.base import Model
 from labeljury.models.registry import MODELS, model_named
@@ -115,11 +115,13 @@ def evaluate(
     listed = [models] if isinstance(models, str | Model) else models
     votes = _of_classes(votes, "Evaluation")
     chosen = [_model(model, seed) for model in listed or _usual_models(votes, features is not None)]
-    gold = read_gold(gold) if is_path(gold) else votes.found_gold if gold is None else gold
-    if gold is None:
+    tables = [
+        own for own in given_gold(votes.found_gold if gold is None else gold) if own is not None
+    ]
+    if not tables:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
     features = given_features(features)
-    exam, blind = Exam.of(votes, votes.gold_by_task(gold)), replace(votes, found_gold=None)
+    exam, blind = Exam.of(votes, tables), replace(votes, found_gold=None)
     majority, answers = _model("majority", seed), []
     for model in [majority, *(model for model in chosen if model != majority)]:
         try:

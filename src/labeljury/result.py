@@ -188,7 +188,7 @@ class Result:
         if votes is None and gold is None and features is None:
             raise SettingError("update needs votes, gold or features.")
         with collecting() as warnings:
-            batch = None if votes is None else given_votes(votes)
+            batch = None if votes is None else given_votes(votes, repeats=repeats, **self._reading)
             problem, fit, age = update(
                 self.model,
                 self._problem,
@@ -300,6 +300,11 @@ class Result:
     def _reading(self) -> dict[str, Any]:
         """How to read further votes."""
         kind = self.votes.kind
+        if self.votes.is_in_levels:
+            raise SettingError(
+                "Levels are cut from all of a worker's ratings. Fit again with the new ones "
+                "included."
+            )
         return {"kind": kind} | ({"classes": self.classes} if self.votes.per_vote else {})
 
     def _by_unit(self, table: pl.DataFrame) -> Frame:

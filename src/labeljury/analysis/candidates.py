@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.columns import find_columns
+from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.frames import UserTable
 from labeljury.data.ids import Ids, as_text, text_of
@@ -32,10 +32,12 @@ class Offer(NamedTuple):
         tasks = None
         if hasattr(available, "columns"):
             table = UserTable(available, "available workers")
-            wanted: dict[str, Any] = dict.fromkeys({"worker", "task"} & {"worker", *table.names})
+            wanted: dict[str, Any] = {"worker": None}
+            if matching_columns(table.names, "task", None, loosely=False):
+                wanted["task"] = None
             found = find_columns(table.names, wanted, "The table of workers", options=False)
             names = table.column(found["worker"])
-            tasks = votes.task_ids.find(table.column("task")) if "task" in found else None
+            tasks = votes.task_ids.find(table.column(found["task"])) if "task" in found else None
         else:
             names = text_of(available)
         if names.is_empty() or (as_text(names).fill_null("") == "").any():

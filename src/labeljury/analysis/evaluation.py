@@ -11,7 +11,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.gold import find_classes, task_values
-from labeljury.data.ids import Ids, as_text
+from labeljury.data.ids import Ids, alike, as_text
 from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes, task_of_votes
 
@@ -49,8 +49,13 @@ class Exam:
     truth: Ints
 
     @classmethod
-    def of(cls, votes: Votes, gold: Any) -> "Exam":
-        rows = task_values(gold, "label", "gold")
+    def of(cls, votes: Votes, tables: list[Any]) -> "Exam":
+        """A later table has the last word."""
+        rows, *later = alike(
+            [task_values(votes.gold_by_task(own), "label", "gold") for own in tables]
+        )
+        for more in later:
+            rows = pl.concat([rows.join(more, "task", "anti"), more])
         task = votes.task_ids.find(rows["task"])
         scored = (task >= 0) & (np.diff(votes.offsets)[task] > 0)
         if not scored.any():

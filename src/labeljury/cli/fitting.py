@@ -29,7 +29,8 @@ _MODEL_OPTION = click.option(
     default="auto",
     show_default=True,
     help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan, gvlc, "
-    "or one for another kind of votes.",
+    "ordinal, soft, multi-select, class-chain, region-chain, plackett-luce, bradley-terry, "
+    "borda or schulze.",
 )
 
 

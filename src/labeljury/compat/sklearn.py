@@ -90,12 +90,16 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _votes(self, X: Any, y: Any) -> tuple[Array, Array, Array]:
         if y is None:
             raise InputError("CrowdClassifier requires y to be passed, but the target y is None.")
-        matrix = y.to_numpy(dtype=object, na_value=None) if hasattr(y, "isna") else np.asarray(y)
+        matrix = np.asarray(y, object if isinstance(y, list | tuple) else None)
         check_consistent_length(X, matrix)
         matrix = matrix.reshape(len(matrix), -1)
-        is_vote = (matrix == matrix) & (matrix != self.missing)
-        if matrix.dtype == object:
-            is_vote &= np.not_equal(matrix, np.array(None))
+        if matrix.dtype == object:  # pandas' NA is neither equal nor unequal to itself
+            is_vote = np.vectorize(lambda v: v is not None and str(v == v) == "True", [bool])(
+                matrix
+            )
+            is_vote[is_vote] = matrix[is_vote] != self.missing
+        else:
+            is_vote = (matrix == matrix) & (matrix != self.missing)
         if not is_vote.any():
             raise InputError("y holds no votes: every value is missing or NaN. Give at least one.")
         labels = matrix[is_vote]

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Ints
+from labeljury.data.columns import matching_columns
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import Flavour, series_of
 from labeljury.data.ids import (
@@ -84,6 +85,11 @@ class Options:
         asked = {"task": self.task, "worker": self.worker, "label": self.label, "item": self.label}
         return {role: asked.get(role) for role in KINDS[self.kind]}
 
+    def columns_among(self, names: Sequence[str]) -> dict[str, str | None]:
+        """Soft votes may come with no probabilities."""
+        has_probability = matching_columns(names, "probability", None)
+        return {r: n for r, n in self.columns.items() if r != "probability" or has_probability}
+
 
 def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
     """Encode task, worker and label, and account for the rows left out. Other columns come
@@ -102,7 +108,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         task, rows = task[kept], rows[kept]
         (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
         skipped["a repeat"] = skipped.get("a repeat", 0) + n_repeats
-    abstentions = None
+    abstentions = lone = None
     if (abstains := _abstains(label, seen, options.abstain)) is not None:
         skipped["abstaining"] = int(abstains.sum())
         require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
@@ -111,6 +117,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         who = worker_ids.find(silent)
         shape = (len(task_ids), len(worker_ids))
         abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
+        lone = pl.DataFrame({"task": task[abstains], "worker": silent}).filter(who < 0)
         task = task[~abstains]
     given = options.classes
     spelling: Ints = np.arange(len(seen))
@@ -142,6 +149,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         account,
         flavour,
         abstentions=abstentions,
+        lone_abstentions=lone,
         seconds=seconds,
         has_class_order=given is not None or class_order is not None,
         kind=options.kind,

@@ -8,6 +8,7 @@ from labeljury.data.encode import Options
 from labeljury.data.errors import count, listing, warn
 from labeljury.data.gold import find_classes, task_values
 from labeljury.data.ids import text_of
+from labeljury.data.kinds.multi import one_option_a_row
 from labeljury.data.votes import Votes
 
 
@@ -68,7 +69,7 @@ def _with_parts_extras(
         votes = replace(votes, item_rows=rows.drop(keys).rename({"_unit": "task"}))
     if gold is None or gold.is_empty():
         return votes
-    gold = gold.filter(pl.col("task").is_in(units["task"].implode()))
+    gold = one_option_a_row(gold).filter(pl.col("task").is_in(units["task"].implode()))
     return replace(
         votes, found_gold=gold, account=replace(votes.account, n_gold=gold["task"].n_unique())
     )

@@ -9,7 +9,7 @@ from labeljury.data.arrays import Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.frames import UserTable
-from labeljury.data.ids import Ids, as_text, text_of, without_fraction
+from labeljury.data.ids import Ids, as_text, as_truth_values, text_of, without_fraction
 from labeljury.data.votes import Votes
 
 UNKNOWN = -1
@@ -39,11 +39,14 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
 
 
 def find_classes(classes: Ids, labels: pl.Series) -> Ints:
-    """As `Ids.find`, but 4.0 also finds the class 4."""
+    """As `Ids.find`, but 4.0 and 4 find each other, as do TRUE and true."""
     exact = classes.find(labels)
     if exact.min(initial=0) >= 0:
         return exact
-    return np.where(exact < 0, classes.find(without_fraction(as_text(labels))), exact)
+    known, sought = (
+        as_truth_values(without_fraction(as_text(own))) for own in (classes.values, labels)
+    )
+    return np.where(exact < 0, Ids(known).find(sought), exact) if known.is_unique().all() else exact
 
 
 def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:

@@ -46,7 +46,12 @@ class Ids:
         """The code of each value, or -1. Values match by their text, so 7 matches "7"."""
         known, sought = self.text, as_text(wanted)
         if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
-            known, sought = _as_truth_values(known), _as_truth_values(sought)
+            known, sought = as_truth_values(known), as_truth_values(sought)
+        elif self.values.dtype != wanted.dtype:
+            if pl.Datetime in (self.values.dtype, wanted.dtype):
+                known, sought = _as_moments(known), _as_moments(sought)
+            elif self.values.dtype.is_float() or wanted.dtype.is_float():
+                known, sought = without_fraction(known), without_fraction(sought)
         if known is self.text and len(known) + len(sought) < _FEW_IDS:  # a join is slow to start
             return np.array([self._codes.get(text, -1) for text in sought.to_list()], np.int64)
         codes = pl.DataFrame({"id": known}).with_row_index("code")
@@ -151,8 +156,11 @@ def text_of(values: Iterable[Any]) -> pl.Series:
 def retype(column: pl.Series, dtype: pl.DataType) -> pl.Series | None:
     """The column in another type, or None if that would change how any value reads."""
     text = as_text(column)
+    if dtype == pl.Datetime == column.dtype:
+        typed = column.cast(dtype)
+        return typed if _as_moments(as_text(typed)).equals(_as_moments(text)) else None
     if dtype == pl.Boolean:
-        text = _as_truth_values(text)
+        text = as_truth_values(text)
         typed = text == "true"
     elif dtype == pl.String or dtype.is_numeric():
         typed = text.cast(dtype, strict=False)
@@ -177,7 +185,15 @@ def _text(value: Any) -> str | None:
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
-def _as_truth_values(text: pl.Series) -> pl.Series:
+def _as_moments(text: pl.Series) -> pl.Series:
+    """One spelling of a date and time, whatever its precision and whoever wrote it."""
+    plain = text.str.replace(r"^(\d{4}-\d\d-\d\d)T", "${1} ").str.replace(
+        r"([+-]\d\d):(\d\d)$", "${1}${2}"
+    )
+    return plain.str.replace(r"(:\d\d)(?:(\.\d*?[1-9])0*|\.0+)([+-]\d{4})?$", "${1}${2}${3}")
+
+
+def as_truth_values(text: pl.Series) -> pl.Series:
     return text.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})
 
 

@@ -1,6 +1,7 @@
 """Taking a batch of votes into those that a fit already has."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from labeljury.data.change import Change
 from labeljury.data.encode import MAX_CLASSES, in_sorted_order
 from labeljury.data.errors import LimitError, SettingError, count, listing, warn
 from labeljury.data.gold import find_classes
-from labeljury.data.ids import Ids, alike
+from labeljury.data.ids import Ids, alike, as_text
 from labeljury.data.votes import Account, Votes, sparse_counts, task_of_votes
 
 _VOTE = ["task", "worker", "label"]
@@ -19,7 +20,7 @@ _VOTE = ["task", "worker", "label"]
 
 def with_classes_of(old: Votes, batch: Votes) -> Votes:
     """`old` with any new classes: in their sorted places, or last if the order was given."""
-    said = batch.class_ids.values.gather(np.unique(batch.label))
+    said = batch.class_ids.values
     new = said.filter(find_classes(old.class_ids, said) < 0)
     if new.is_empty():
         return old
@@ -60,8 +61,9 @@ def merge(old: Votes, batch: Votes, also: pl.Series | None, repeats: str | None)
         account=_account(
             old.account, batch.account, n_left_out, _n_repeats(rows) - _n_repeats(had)
         ),
-        abstentions=_abstentions(old, batch, task, worker, (len(task_ids), len(worker_ids))),
-        item_rows=_item_rows(old.item_rows, batch.item_rows),
+        abstentions=_abstentions(old, batch, task, worker, len(task_ids), worker_ids),
+        item_rows=_overwritten(old.item_rows, batch.item_rows),
+        found_gold=_overwritten(old.found_gold, batch.found_gold),
     )
     seconds = rows["seconds"].to_numpy()
     after = replace(
@@ -142,9 +144,11 @@ def _account(old: Account, batch: Account, n_left_out: int, n_repeats: int) -> A
     )
 
 
-def _abstentions(old: Votes, batch: Votes, task: Ints, worker: Ints, shape: tuple[int, int]) -> Any:
+def _abstentions(
+    old: Votes, batch: Votes, task: Ints, worker: Ints, n_tasks: int, worker_ids: Ids
+) -> Any:
     """The greater of two counts stands, so that a batch given twice adds nothing."""
-    both = []
+    both, shape = [], (n_tasks, len(worker_ids))
     for votes, tasks, workers in (
         (old, np.arange(old.n_tasks), np.arange(old.n_workers)),
         (batch, task, worker),
@@ -152,10 +156,31 @@ def _abstentions(old: Votes, batch: Votes, task: Ints, worker: Ints, shape: tupl
         if votes.abstentions is not None:
             cells = votes.abstentions.tocoo()
             both.append(sparse_counts(tasks[cells.row], workers[cells.col], shape, cells.data))
-    return both[0].maximum(both[-1]) if both else None
+    if (lone := batch.lone_abstentions) is not None:
+        who = worker_ids.find(lone["worker"])
+        both.append(sparse_counts(task[lone["task"].to_numpy()][who >= 0], who[who >= 0], shape))
+    return reduce(lambda one, other: one.maximum(other), both) if both else None
 
 
-def _item_rows(old: pl.DataFrame | None, new: pl.DataFrame | None) -> pl.DataFrame | None:
+def new_gold(old: Votes, batch: Votes) -> pl.DataFrame | None:
+    """Of the gold that came with a batch, what earlier ones did not bring. It must not undo a
+    review."""
+    if old.found_gold is None or batch.found_gold is None:
+        return batch.found_gold
+    had, new = (
+        pl.DataFrame([as_text(column) for column in own.found_gold])
+        for own in (old, batch)
+        if own.found_gold is not None
+    )
+    rows = new.join(had, had.columns, "anti", maintain_order="left")
+    return rows if rows.height else None
+
+
+def _overwritten(old: pl.DataFrame | None, new: pl.DataFrame | None) -> pl.DataFrame | None:
+    """Tables by task. A task's new rows replace its old ones, if they have all the columns."""
     if old is None or new is None:
         return new if old is None else old
-    return pl.concat(alike([old, new]), how="diagonal", rechunk=False)
+    old, new = alike([old, new])
+    if set(old.columns) <= set(new.columns):
+        old = old.filter(~pl.col("task").is_in(new["task"].implode()))
+    return pl.concat([old, new], how="diagonal", rechunk=False)

@@ -90,6 +90,10 @@ class Votes:
     has_class_order: bool = False
     """Whether the user gave the classes their order."""
     is_ordinal: bool = False
+    is_in_levels: bool = False
+    lone_abstentions: pl.DataFrame | None = None
+    """task code and worker id, of abstentions by workers with no vote here. An update may know
+    them."""
     per_vote: Mapping[str, Array] = field(default_factory=dict)
     """What else a kind knows of each vote."""
     units: pl.DataFrame | None = None
@@ -269,6 +273,7 @@ class Votes:
             found_gold=None,
             item_rows=None,
             units=None,
+            lone_abstentions=None,
             abstentions=None,
         )
 

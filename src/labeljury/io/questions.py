@@ -22,6 +22,14 @@ def settle(harvest: Harvest, format: str) -> Rows:
         others = [name for name in others if name not in own]
     scopes = {entry.scope for entry in harvest.entries if question in entry.answers}
     asked = [entry for entry in harvest.entries if entry.scope in scopes]
+    if harvest.request.kind == "multi" and any(
+        e.skip is None and question not in e.answers for e in asked
+    ):
+        asked = [entry._replace(answers={question: "", **entry.answers}) for entry in asked]
+        harvest.note(
+            "Took a blank answer as no option ticked. If some were never asked, filter those rows "
+            "out."
+        )
     skipped = Counter(e.skip or "no answer" for e in asked if e.skip or question not in e.answers)
     answered = [entry for entry in asked if entry.skip is None and question in entry.answers]
     votes, n_repeats = _without_repeats(answered, harvest.request.repeats or "last")

@@ -26,7 +26,7 @@ from labeljury.io.formats import matrix, wide
 from labeljury.io.gather import gather
 from labeljury.io.large.pieces import rough_rows, table_files
 from labeljury.io.large.placing import Site, is_dask_frame
-from labeljury.io.large.split import can_split, read_split
+from labeljury.io.large.split import NotLong, can_split, read_split
 from labeljury.io.request import Request, Rows
 from labeljury.io.source import PathLike, load
 
@@ -112,7 +112,12 @@ def _read_if_large(
     if are_paths:
         _check_paths(paths)
     site = Site(None if cluster is None else connect(cluster), threads, limit)
-    return read_split(list(paths) if are_paths else source, request, site)
+    try:
+        return read_split(list(paths) if are_paths else source, request, site)
+    except NotLong:
+        if memory_limit is None and cluster is None:  # our estimate was rough, so try in memory
+            return None
+        raise
 
 
 def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Votes:

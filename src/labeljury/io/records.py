@@ -77,6 +77,8 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {list} and all(type(x) in (int, float) for row in values for x in row or ()):
         return series_of(values, name)
+    if kinds == {list} and all(type(x) is str for row in values for x in row or ()):
+        return pl.Series(name, values, pl.List(pl.String))
     if kinds & {list, dict}:
         return pl.Series(name, values, pl.Object)
     if kinds in ({bool}, {float}):

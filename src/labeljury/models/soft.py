@@ -8,7 +8,7 @@ import numpy as np
 
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.fit import Fit
-from labeljury.engine.shards import Shard
+from labeljury.engine.shards import Shard, whole
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.pooling import HIDDEN_CORRELATION, Calibration, with_votes
 from labeljury.models.base import IterativeModel
@@ -17,13 +17,13 @@ from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.fitted import Fitted
 from labeljury.models.gvlc import GVLC
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
-from labeljury.models.parts.frequencies import Frequencies, uniform
+from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
 from labeljury.models.parts.recalibration import Recalibration, stated_chances
 from labeljury.models.plan import Plan
 from labeljury.models.problem import Problem
 
-_PILOT_ITERATIONS = 25
+_PILOT_ITERATIONS = 15
 _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
 """These two are set from real data."""
 
@@ -57,13 +57,14 @@ class Soft(IterativeModel):
         votes, hard = problem.votes, None
         if problem.features is not None:
             hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(problem)
-        pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(problem, None, False)
+        pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(problem, None, 0.0)
         seen = max(_residual_correlation(pilot, own) for own in (stated_chances, _confidence))
         correlation = min(HIDDEN_CORRELATION * seen, _MOST_CORRELATION)
-        reason = "The workers err independently, so multiplied their recalibrated votes"
-        fit = self._recalibrated(problem, hard, by_peers=correlation > _INDEPENDENT)
-        if correlation > _INDEPENDENT:
-            reason = "The workers share errors, so recalibrated each against the others"
+        reason = "The workers share errors, so recalibrated each against the others"
+        if correlation <= _INDEPENDENT:
+            correlation = 0.0
+            reason = "The workers err independently, so multiplied their recalibrated votes"
+        fit = self._recalibrated(problem, hard, correlation)
         members, calibration = {self.name: fit}, Calibration(correlation)
         return SoftFit(
             votes,
@@ -76,11 +77,13 @@ class Soft(IterativeModel):
             reason,
         )
 
-    def _recalibrated(self, problem: Problem, hard: FeatureFit | None, by_peers: bool) -> Fitted:
+    def _recalibrated(
+        self, problem: Problem, hard: FeatureFit | None, correlation: float
+    ) -> Fitted:
         """`hard` is GVLC's fit of the top classes, whose classifier and regions are kept on."""
         votes, schedule = problem.votes, self._schedule(problem.votes)
         if hard is not None:
-            workers = Recalibration(cast(Confusion, hard.steps.workers), by_peers)
+            workers = Recalibration(cast(Confusion, hard.steps.workers), correlation)
             plan = Plan(
                 Composite(Frozen(hard.steps.truth, hard.parameters.truth), workers),
                 schedule,
@@ -89,8 +92,9 @@ class Soft(IterativeModel):
             return hard.with_run(plan.run(problem, self.name))
         require_room_for_matrices(votes)
         prior = pseudo_votes(votes.n_classes, 2, 1 / max(votes.n_classes - 1, 1))
-        workers = Recalibration(Confusion(prior, "map", votes.n_votes), by_peers)
-        truth = uniform(votes.n_classes) if by_peers else Frequencies("map")
+        workers = Recalibration(Confusion(prior, "map", votes.n_votes), correlation)
+        totals = stated_chances(whole(votes, {})).sum(axis=0) + 1
+        truth = FixedPrior(totals / totals.sum()) if correlation else Frequencies("map")
         return Plan(Composite(truth, workers), schedule).run(problem, self.name)
 
 

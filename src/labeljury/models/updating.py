@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.data.errors import warn
-from labeljury.data.features import Features
+from labeljury.data.errors import count, listing, warn
+from labeljury.data.features import Features, TaskFeatures
 from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
 from labeljury.data.gold import UNKNOWN, overlaid
-from labeljury.data.merge import merge, with_classes_of
+from labeljury.data.merge import merge, new_gold, with_classes_of
 from labeljury.data.votes import Votes
 from labeljury.models.base import Model
 from labeljury.models.problem import Age, Problem
@@ -44,13 +44,15 @@ def update(
         if old is not problem.votes:
             known = np.append(old.class_ids.find(problem.votes.class_ids.values), UNKNOWN)[known]
         known = np.pad(known, (0, votes.n_tasks - len(known)), constant_values=UNKNOWN)
-    new_gold = overlaid(overlaid(known, batch.found_gold, votes), gold, votes)
-    if new_gold is not known and new_gold is not None:
-        regraded = np.flatnonzero(new_gold != (UNKNOWN if known is None else known))
+    all_gold = overlaid(overlaid(known, new_gold(old, batch), votes), gold, votes)
+    if all_gold is not known and all_gold is not None:
+        regraded = np.flatnonzero(all_gold != (UNKNOWN if known is None else known))
         tasks = np.union1d(change.tasks, regraded)
         change = replace(change, tasks=tasks, after=votes.subset(tasks))
     described = Features.merged(problem.features, table, votes)
-    new = Problem(votes, new_gold, problem.executor, described)
+    if described is not None:
+        _warn_of_unmatched(votes, described, old.n_tasks)
+    new = Problem(votes, all_gold, problem.executor, described)
 
     is_reshaped = (
         old is not problem.votes
@@ -64,5 +66,13 @@ def update(
     n_stale = age.n_stale + max(batch.n_votes, len(change.tasks))
     is_thorough = n_stale >= _STALE_SHARE * votes.n_votes or votes.n_votes < _FEW_VOTES
     own_features = None if described is None else described.subset(change.tasks)
-    change = change.completed(votes, new_gold, own_features, is_thorough)
+    change = change.completed(votes, all_gold, own_features, is_thorough)
     return new, fit.updated(change), age._replace(n_stale=0 if is_thorough else n_stale)
+
+
+def _warn_of_unmatched(votes: Votes, features: TaskFeatures, n_old: int) -> None:
+    lacking = {"features": ~features.present[n_old:], "votes": np.diff(votes.offsets[n_old:]) == 0}
+    for what, lacks in lacking.items():
+        if lacks.any():
+            tasks = votes.task_ids.values[n_old:].filter(lacks).to_list()
+            warn(f"There are no {what} for {count(len(tasks), 'new task')}: {listing(tasks, 5)}.")

@@ -52,10 +52,12 @@ def _headline(facts: Facts) -> tuple[str, str]:
                 ("fair", "Use with care") if right.mean() >= _FAIR else ("poor", "Not ready")
             )
             return mood, f"{opening}: the votes alone get {right.mean():.0%} of the gold right."
-    if expected >= _READY or not n_open:
+    if expected >= _READY:
         rest = f"Look over the {count(n_open, 'unsettled task')}." if n_open else "All are settled."
         return "good", f"The labels look ready to use. {rest}"
-    if expected >= _FAIR and n_open:
+    if expected >= _FAIR and not n_open:
+        return "fair", f"Most labels are sound, but about {percent(1 - expected)} may be wrong."
+    if expected >= _FAIR:
         return (
             "fair",
             f"Most labels are sound, but {count(n_open, 'task')} could use a second look.",

@@ -18,7 +18,8 @@ class MajorityVote(Aggregator):
 
     def fit(self, data: pd.DataFrame, skills: pd.Series | None = None) -> Self:
         check_choice("on_missing_skill", self.on_missing_skill, ("error", "ignore", "value"))
-        if skills is not None:
+        if skills is not None and not data.empty:
+            data = votes_of(data).to_frame()
             data, skills = self._with_skills(data, skills.dropna())
         if data.empty:
             return self._take_nothing("skills_")
@@ -76,7 +77,7 @@ class Wawa(_Weighted):
 @dataclass
 class GoldMajorityVote(_Weighted):
     def fit(self, data: pd.DataFrame, true_labels: pd.Series) -> Self:
-        self.skills_ = _agreement(data, true_labels)
+        self.skills_ = _agreement(data if data.empty else votes_of(data).to_frame(), true_labels)
         return self
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from labeljury.data.columns import find_columns
 from labeljury.data.encode import Options, Source, encode
+from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, Frame, UserTable
 from labeljury.data.kinds.ballots import encode_pairwise, encode_ranking
 from labeljury.data.kinds.levels import in_levels
@@ -29,10 +30,15 @@ _ENCODERS = {
 
 def encode_kind(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
     if options.levels is not None:
+        if options.map or options.abstain is not None:
+            raise SettingError(
+                "levels takes numbers alone. Leave other cells empty, in place of map or abstain."
+            )
         rows = in_levels(rows, options.levels)
         options = replace(options, classes=range(1, options.levels + 1), ordinal=True)
         dtypes = {role: own for role, own in source.flavour.dtypes.items() if role != "label"}
         source = source._replace(flavour=replace(source.flavour, dtypes=dtypes))
+        return replace(encode(rows, options, source), is_in_levels=True)
     return _ENCODERS[options.kind](rows, options, source)
 
 
@@ -42,7 +48,7 @@ def as_votes(votes: Votes | Frame, kind: str = "single") -> Votes:
 
 def from_frame(frame: Frame, options: Options) -> Votes:
     table = UserTable(frame, "votes")
-    names = find_columns(table.names, options.columns, "The table of votes")
+    names = find_columns(table.names, options.columns_among(table.names), "The table of votes")
     with ThreadPoolExecutor(len(names)) as pool:
         columns = (pool.map if table.height > _MANY_ROWS else map)(table.column, names.values())
         rows = pl.DataFrame(dict(zip(names, columns, strict=True)))
@@ -51,4 +57,10 @@ def from_frame(frame: Frame, options: Options) -> Votes:
     }
     flavour = Flavour(table.library, {role: table.dtype(name) for role, name in kept.items()})
     class_order = table.categories(names["label"]) if "label" in names else None
-    return encode_kind(rows, options, Source(Account("frame", rows.height), flavour, class_order))
+    # pandas sorts the categories of an unordered column by itself, which says nothing of order.
+    is_unordered = (
+        getattr(flavour.dtypes.get("label"), "ordered", True) is False and options.classes is None
+    )
+    class_order = None if is_unordered and options.ordinal else class_order
+    votes = encode_kind(rows, options, Source(Account("frame", rows.height), flavour, class_order))
+    return replace(votes, has_class_order=False) if is_unordered and not options.levels else votes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.encode import Options, Source, encode
+from labeljury.data.encode import Options, Source, encode, renamed
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
 from labeljury.data.gold import find_classes
 from labeljury.data.ids import Ids, as_text, text_of
@@ -53,14 +53,14 @@ class MultiVotes(Votes):
             return gold
         if isinstance(gold, Mapping):
             sets = {
-                task: [own] if np.isscalar(own) else list(own) or [None]
+                task: [own] if own is None or np.isscalar(own) else list(own) or [None]
                 for task, own in gold.items()
             }
             pairs = [(task, option) for task, own in sets.items() for option in own]
             gold = pl.DataFrame(
                 {"task": text_of(p[0] for p in pairs), "label": text_of(p[1] for p in pairs)}
             )
-        rows = _one_option_a_row(table_of(gold, "gold", "task", "label"))
+        rows = one_option_a_row(table_of(gold, "gold", "task", "label"))
         ticked = rows.filter(~_is_none(rows["label"]))
         option = find_classes(self.options, ticked["label"])
         if (option < 0).any():
@@ -86,20 +86,29 @@ class MultiVotes(Votes):
 
 
 def encode_multi(rows: pl.DataFrame, options: Options, source: Source) -> MultiVotes:
-    rows = _one_option_a_row(rows.select("task", "worker", "label"))
+    rows = one_option_a_row(rows.select("task", "worker", "label"))
+    if options.map:
+        rows = rows.with_columns(label=renamed(rows["label"], options.map))
+    if options.abstain is not None:
+        is_answer = (as_text(rows["label"]) != text_of([options.abstain])[0]).fill_null(True)
+        skipped = {**source.account.skipped, "abstaining": int((~is_answer).sum())}
+        rows, source = (
+            rows.filter(is_answer),
+            source._replace(account=replace(source.account, skipped=skipped)),
+        )
     is_none = _is_none(rows["label"])
-    if is_none.all():
+    # Standing in for "none", a real option keeps the row through the usual checks and coding.
+    stand_in = rows["label"].filter(~is_none).head(1)
+    if stand_in.is_empty() and options.classes is None:
         raise InputError(
             "No option is ticked in any answer. Name the column of options with --label."
         )
-    # Standing in for "none", a real option keeps the row through the usual checks and coding.
-    stand_in = (
-        pl.when(is_none)
-        .then(pl.lit(rows["label"].filter(~is_none).head(1)).first())
-        .otherwise("label")
-    )
-    rows = rows.with_columns(label=stand_in, is_ticked=~is_none)
-    each = encode(rows, replace(options, repeats="all"), source)
+    if stand_in.is_empty():
+        stand_in = pl.Series(list(options.classes or ())[:1])
+        rows = rows.with_columns(label=pl.lit(None, stand_in.dtype))
+    label = pl.when(is_none).then(pl.lit(stand_in).first()).otherwise("label")
+    rows = rows.with_columns(label=label, is_ticked=~is_none)
+    each = encode(rows, replace(options, repeats="all", map=None, abstain=None), source)
     n, task = each.n_classes, task_of_votes(each.offsets)
     _, first, answer = np.unique(task << 32 | each.worker, return_index=True, return_inverse=True)
     if len(first) * n > _MOST_DECISIONS:
@@ -128,7 +137,7 @@ def encode_multi(rows: pl.DataFrame, options: Options, source: Source) -> MultiV
     )
 
 
-def _one_option_a_row(rows: pl.DataFrame) -> pl.DataFrame:
+def one_option_a_row(rows: pl.DataFrame) -> pl.DataFrame:
     if not isinstance(rows["label"].dtype, pl.List):
         return rows
     # Exploding drops an empty list, and keeps a null.

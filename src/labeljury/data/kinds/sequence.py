@@ -33,11 +33,19 @@ class SequenceVotes(Votes):
         I-X."""
         names = self.class_ids.text.to_list()
         allowed = np.ones((len(names) + 1, len(names)), bool)
-        inside = [k for k, name in enumerate(names) if name[:2] in ("I-", "I_") or name == "I"]
+        inside = [
+            k
+            for k, name in enumerate(names)
+            if name[:2] in ("I-", "I_") or (name == "I" and set(names) == set("BIO"))
+        ]
         if all(f"B{names[k][1:]}" in names for k in inside):
             for k in inside:
                 allowed[:, k] = [*(name in (names[k], f"B{names[k][1:]}") for name in names), False]
-        return allowed
+        # In IOB1, most spans begin with I-. Such tags are not ours to mend.
+        previous, is_inside = self.per_vote[CONTEXT], ~allowed[-1]
+        n_broken = np.sum(~allowed[previous, self.label] & (previous < len(names)))
+        begins = allowed[:-1, is_inside].any(axis=1) & ~is_inside
+        return allowed if n_broken <= np.sum(begins[self.label]) else np.ones_like(allowed)
 
     def describe(self) -> str:
         sequences = count(int(self.starts.sum()), "sequence")

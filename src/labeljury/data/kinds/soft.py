@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.encode import Options, Source, encode
+from labeljury.data.encode import ROLES, Options, Source, encode
 from labeljury.data.errors import InputError, LimitError
 from labeljury.data.ids import as_text, text_of
 from labeljury.data.kinds.columns import numbers
@@ -45,7 +45,9 @@ def encode_soft(rows: pl.DataFrame, options: Options, source: Source) -> SoftVot
     name, meaning = (
         ("rank", "numbers, 1 for the best") if is_ranked else ("probability", "numbers from 0 to 1")
     )
-    rows = rows.with_columns(value=numbers(rows[name], meaning)).drop(name)
+    rows = rows.select(
+        *ROLES, value=numbers(rows[name], meaning) if name in rows.columns else np.nan
+    )
     if not is_ranked:
         rows, source = _with_alternatives(rows, options, source)
     each = encode(rows, replace(options, repeats="all"), source)
@@ -66,11 +68,13 @@ def encode_soft(rows: pl.DataFrame, options: Options, source: Source) -> SoftVot
         -1, n_classes
     )
     refuse(
-        listed.max(axis=1) > 1,
+        (listed.max(axis=1) > 1) & (is_ranked or not options.map),
         "a class has several rows. Keep one, or give each run its own worker name.",
     )
     values = np.full(listed.shape, np.nan)
-    values[vote, each.label] = value
+    values[vote, each.label] = 0
+    np.add.at(values, (vote, each.label), value)  # classes that map has merged add up
+    listed = np.sign(listed)
     if is_ranked:
         chances = _of_ranks(values)
         refuse(np.isnan(values).all(axis=1), "no class has a rank. Give the best the rank 1.")

@@ -11,20 +11,24 @@ from labeljury.io.formats.raters import is_id
 from labeljury.io.request import Request, Rows
 
 
-def wanted_columns(request: Request) -> dict[str, str | None]:
+def wanted_columns(document: Document, request: Request) -> dict[str, str | None]:
     return {
-        r: n for r, n in request.columns.items() if r != "worker" or not request.worker_from_file
+        r: n
+        for r, n in request.columns_among(document.keys).items()
+        if r != "worker" or not request.worker_from_file
     }
 
 
 def recognises(document: Document, request: Request) -> bool:
-    return all(matching_columns(document.keys, *want) for want in wanted_columns(request).items())
+    return all(
+        matching_columns(document.keys, *want) for want in wanted_columns(document, request).items()
+    )
 
 
 def read(document: Document, request: Request) -> Rows:
     table = document.table()
     columns = UserTable(table, "votes")
-    wanted = wanted_columns(request) | (
+    wanted = wanted_columns(document, request) | (
         {"gold": request.gold_column} if request.gold_column else {}
     )
     names = find_columns(table.columns, wanted, document.name)
@@ -48,7 +52,7 @@ def read(document: Document, request: Request) -> Rows:
     ]
     notes = (f"Took {', '.join(renamed)}.",) if renamed else ()
     return Rows(
-        votes.select(list(request.columns)),
+        votes.select(list(request.columns_among(table.columns))),
         Account(document.container, votes.height, notes=notes),
         document.is_text,
         gold=votes.select("task", label="gold") if request.gold_column else None,

@@ -62,7 +62,7 @@ class Site:
             return (
                 self.place(list(whole.iter_slices(self.rows_a_part)) or [whole]),
                 whole.height,
-                whole.clear(),
+                source.slice(0, 0) if hasattr(source, "slice") else source.head(0),
             )
         files = table_files(source)
         if files is None:

@@ -10,17 +10,21 @@ import polars as pl
 
 from labeljury.data.columns import find_columns
 from labeljury.data.encode import ROLES, Source, complete_rows, encode, renamed, require_votes
-from labeljury.data.errors import SettingError, count, quietly, warn
-from labeljury.data.frames import Flavour
+from labeljury.data.errors import InputError, SettingError, count, quietly, warn
+from labeljury.data.frames import Flavour, UserTable
 from labeljury.data.ids import Ids, alike, as_text
 from labeljury.data.parts import Parts
 from labeljury.data.split_votes import SplitVotes
 from labeljury.data.votes import Account, Votes
 from labeljury.io.large.pieces import Piece
-from labeljury.io.large.placing import Site, columns_of, deal, is_dask_frame
+from labeljury.io.large.placing import Site, columns_of, deal
 from labeljury.io.request import Request
 
 _UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
+
+
+class NotLong(InputError):
+    """The table has no row for each vote, so it cannot be read in parts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +65,17 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
             f"{', '.join(_UNSUPPORTED)}. Make such a table with labeljury convert."
         )
     pieces, n_rows, head = site.pieces_of(source)
-    columns = columns_of(head, request.encoding, None).columns
-    names, n_parts = (
-        find_columns(columns, request.columns, "The table of votes"),
-        site.n_parts(n_rows),
+    first = UserTable(
+        head.read(request.encoding).table() if isinstance(head, Piece) else head, "votes"
     )
+    try:
+        names = find_columns(first.names, request.columns, "The table of votes")
+    except InputError as error:
+        raise NotLong(
+            f"{error} Votes on disk or on a cluster need a row each; a wide table or an export "
+            "must first fit in memory, to be converted."
+        ) from None
+    n_parts = site.n_parts(n_rows)
 
     def deal_piece(piece: Any) -> tuple[Any, list[pl.DataFrame]]:
         rows = columns_of(piece, request.encoding, names)
@@ -97,9 +107,8 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
     require_votes(int(np.sum(sizes)), account.n_rows, account.skipped)
     for reason, n in account.skipped.items():
         warn(f"Left out {count(n, 'row')} with {reason}.")
-    origin = Source(
-        account, Flavour("pandas" if is_dask_frame(source) else "polars"), None, is_text
-    )
+    flavour = Flavour(first.library, {role: first.dtype(name) for role, name in names.items()})
+    origin = Source(account, flavour, first.categories(names["label"]), is_text)
     options = replace(request, map=None)
     blank = _dictionaries(_united(tasks), _united(workers), _united(labels), options, origin)
     options, filled = (

@@ -1,8 +1,9 @@
 """The worker part for soft votes: each worker has a sharpness and a bias, in each group of states.
 
-A vote p becomes c = softmax(sharpness x log p + bias + log base rate), the chance of each class
-given that vote
-alone. Over the worker's base rates, c is the vote's likelihood. Hard votes use a confusion matrix.
+A vote p becomes c, in proportion to base x (p / base) ^ sharpness x exp(bias): the chance of each
+class given that vote alone. Its likelihood is c / base. The base rates are the crowd's mean vote on
+the worker's tasks, and the bias keeps the mean of c there. Were either to follow the posterior,
+they would push it on, and end with one class for all. Hard votes use a confusion matrix.
 """
 
 from collections.abc import Mapping
@@ -19,9 +20,10 @@ from labeljury.kernels.rows import softmax_rows
 from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
+from labeljury.models.parts.shares import shares
 
-_LEAST_CHANCE = 0.05
-"""Spread over the classes of every vote, so that a flat 0 is strong evidence but no proof."""
+_LEAST_RATIO = 0.05
+"""Added to every p / base, so that a flat 0 is strong evidence but no proof."""
 _PRECISION = 4.0
 """Of the normal priors that hold a sharpness toward 1 and a bias toward 0."""
 _BASE_PSEUDO_TASKS = 20.0
@@ -47,41 +49,50 @@ class Pulls(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Recalibration(WorkerPart[Dials, Pulls]):
     answers: Confusion
-    by_peers: bool = False
-    """For workers who share errors, whose product would be far too sure to learn from. Each learns
-    a sharpness alone, against the mean of the others' votes; a hard vote is a probability of 1."""
+    correlation: float = 0.0
+    """Above 0 for workers who share errors, whose product would be far too sure to learn from. Each
+    then learns a sharpness alone, toward even odds, against the mean of the others' votes, and a
+    hard vote is a
+    probability of 1. The prior is sharpened by as much as the pooling will flatten it."""
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * self.answers.n_statistics(n_workers, n_classes)
 
     def tally(self, shard: Shard, posterior: Floats) -> Pulls:
-        counts = self.answers.tally(shard, posterior)
-        met = counts.sum(axis=1).reshape(shard.n_workers, -1, shard.n_classes)
-        return Pulls(counts, np.zeros(0), np.zeros(0), met)
+        groups = posterior.reshape(shard.n_tasks, -1, shard.n_classes).sum(axis=2, keepdims=True)
+        mean = shares(_summed(shard.task(), shard.n_tasks, stated_chances(shard)), 0.0)
+        met = _summed(shard.worker, shard.n_workers, (groups * mean[:, None])[shard.task()])
+        return Pulls(self.answers.tally(shard, posterior), np.zeros(0), np.zeros(0), met)
 
     def observe(self, shard: Shard, local: Any, parameters: Dials, prior: Floats) -> Observed:
-        stated = stated_chances(shard)
-        soft = np.flatnonzero(self.by_peers | ~np.isnan(shard.per_vote[CHANCES][:, 0]))
+        stated, by_peers = stated_chances(shard), self.correlation > 0
+        soft = np.flatnonzero(by_peers | ~np.isnan(shard.per_vote[CHANCES][:, 0]))
         who, task, n_classes = shard.worker[soft], shard.task(), shard.n_classes
-        said = np.log(stated[soft] + _LEAST_CHANCE / n_classes)[:, None, :]
-        said -= said.mean(axis=2, keepdims=True)
-        calibrated = parameters.sharpness[who] * said + (parameters.bias + parameters.log_base)[who]
+        base = np.exp(parameters.log_base)[who]
+        toward = np.full_like(base, 1 / n_classes) if by_peers else base
+        said = np.log(stated[soft, None] / toward + _LEAST_RATIO)
+        calibrated = parameters.sharpness[who] * said + parameters.bias[who] + np.log(toward)
         softmax_rows(calibrated.reshape(-1, n_classes))
         evidence = np.log(parameters.answers.weight)[shard.worker, shard.label]
         evidence[soft] = (np.log(calibrated) - parameters.log_base[who]).reshape(
             -1, evidence.shape[1]
         )
-        posterior = _summed(task, shard.n_tasks, evidence) + np.log(np.maximum(prior, 1e-300))
+        design_effect = 1 + np.maximum(np.diff(shard.offsets) - 1, 0)[:, None] * self.correlation
+        posterior = _summed(task, shard.n_tasks, evidence) + design_effect * np.log(
+            np.maximum(prior, 1e-300)
+        )
         posterior = np.where(prior > 0, posterior, -np.inf)
         log_likelihood = softmax_rows(posterior)
 
         truth = posterior[task[soft]].reshape(calibrated.shape)
-        if self.by_peers:
+        n_others = np.diff(shard.offsets)[task[soft], None] - 1
+        truth *= (n_others > 0)[..., None]  # a lone vote is no check on itself
+        in_group = truth.sum(axis=2, keepdims=True)
+        if by_peers:
             others = _summed(task, shard.n_tasks, stated)[task] - stated
-            others /= np.maximum(np.diff(shard.offsets)[task, None] - 1, 1)
-            truth = truth.sum(axis=2, keepdims=True) * others[:, None, :]
+            truth = in_group * (others / np.maximum(n_others, 1))[:, None]
             log_likelihood = float(np.sum(truth * np.log(calibrated)))
-        expected = calibrated * truth.sum(axis=2, keepdims=True)
+        expected = calibrated * in_group
         spread = said - np.sum(calibrated * said, axis=2, keepdims=True)
         gradient, curvature = (
             _summed(
@@ -90,27 +101,27 @@ class Recalibration(WorkerPart[Dials, Pulls]):
                 np.concatenate([of_sharpness.sum(axis=2, keepdims=True), of_bias], axis=2),
             )
             for of_sharpness, of_bias in (
-                ((truth - expected) * said, truth - expected),
+                ((truth - expected) * said, base * in_group - expected),
                 (expected * spread**2, expected * (1 - calibrated)),
             )
         )
-        pulls = self.tally(shard, posterior)._replace(gradient=gradient, curvature=curvature)
-        return Observed(posterior, log_likelihood, pulls)
+        counts = self.answers.tally(shard, posterior)
+        met = counts.sum(axis=1).reshape(parameters.bias.shape)
+        return Observed(posterior, log_likelihood, Pulls(counts, gradient, curvature, met))
 
     def update(self, old: Dials | None, statistics: Pulls, step: float) -> Dials:
         answers, met = self.answers.update(None, statistics.answers, step), statistics.met
-        crowd = met.sum(axis=0) + 1
-        base = met + _BASE_PSEUDO_TASKS * crowd / crowd.sum(axis=1, keepdims=True)
-        log_base = np.log(base / base.sum(axis=2, keepdims=True))
-        log_base *= not self.by_peers
         if old is None:
-            return Dials(answers, np.full((*met.shape[:2], 1), 0.5), np.zeros(met.shape), log_base)
+            crowd = met.sum(axis=0) + 1
+            base = met + _BASE_PSEUDO_TASKS * crowd / crowd.sum(axis=1, keepdims=True)
+            log_base = np.log(base / base.sum(axis=2, keepdims=True))
+            return Dials(answers, np.full((*met.shape[:2], 1), 0.7), np.zeros(met.shape), log_base)
         values = np.concatenate([old.sharpness - 1, old.bias], axis=2)
         # Half a Newton step for each dial alone, since they all correct the same residuals.
         newton = (statistics.gradient - _PRECISION * values) / (statistics.curvature + _PRECISION)
-        newton[..., 1:] *= not self.by_peers
+        newton[..., 1:] *= self.correlation == 0
         values += np.clip(newton / 2, -0.25, 0.25)
-        return Dials(answers, values[..., :1] + 1, values[..., 1:], log_base)
+        return Dials(answers, values[..., :1] + 1, values[..., 1:], old.log_base)
 
     def penalty(self, parameters: Dials) -> float:
         squares = np.sum((parameters.sharpness - 1) ** 2) + np.sum(parameters.bias**2)
