@@ -68,6 +68,12 @@ def assert_same(split, whole):
     assert_frame_equal(split.workers[:, :2], whole.workers[:, :2], check_row_order=False)
 
 
+def test_a_wide_table_over_the_limit_says_why(tmp_path):
+    VOTES.pivot("worker", index="task").write_parquet(tmp_path / "wide.parquet")
+    with pytest.raises(lj.InputError, match="must first fit in memory"):
+        lj.read(tmp_path / "wide.parquet", memory_limit="100KB")
+
+
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("place", ["disk", "cluster"])
 def test_the_same_as_in_memory(name, place, folder, request):

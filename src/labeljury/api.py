@@ -9,7 +9,8 @@ from labeljury.data.frames import Frame
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
 from labeljury.engine.memory import limited
-from labeljury.io.read import given_features, given_gold, given_votes
+from labeljury.io.beside import given_features, given_gold
+from labeljury.io.read import given_votes
 from labeljury.io.source import PathLike
 from labeljury.models.base import Model
 from labeljury.models.registry import MODELS, model_named

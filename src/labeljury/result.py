@@ -20,7 +20,8 @@ from labeljury.data.task_table import full_rows, label_rows, probability_rows
 from labeljury.data.votes import Votes
 from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
 from labeljury.engine.executors import Threads
-from labeljury.io.read import given_features, given_gold, given_votes
+from labeljury.io.beside import given_features, given_gold
+from labeljury.io.read import given_votes
 from labeljury.io.source import PathLike
 from labeljury.models.base import Model
 from labeljury.models.problem import Age, Problem

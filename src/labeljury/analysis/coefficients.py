@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from labeljury.data.arrays import Array, Floats
-from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.data.counts import sparse_counts, task_of_votes
+from labeljury.data.votes import Votes
 
 
 class Patterns:

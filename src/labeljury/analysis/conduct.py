@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.data.counts import sparse_counts, task_of_votes
+from labeljury.data.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)

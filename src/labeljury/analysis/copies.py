@@ -9,7 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import logsumexp, softmax
 
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.data.counts import sparse_counts, task_of_votes
+from labeljury.data.votes import Votes
 from labeljury.models.auto.groups import (
     LEAST_OVERLAP,
     affordable_sample,

@@ -8,12 +8,13 @@ import polars as pl
 from scipy.special import bdtr, ndtri
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.gold import find_classes, task_values
 from labeljury.data.ids import Ids, alike, as_text
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes, task_of_votes
+from labeljury.data.votes import Votes
 
 N_BINS = 10
 _LEAST_CHANCE = 1e-6

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Floats, Ints
+from labeljury.data.counts import task_of_votes
 from labeljury.data.fit import Fit
 from labeljury.data.gold import DECISION
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes, task_of_votes
+from labeljury.data.votes import Votes
 from labeljury.models.problem import Problem
 from labeljury.models.settings import check_whole
 

@@ -5,8 +5,8 @@ import polars as pl
 from scipy.special import ndtri
 
 from labeljury.analysis.audit import LEVEL
+from labeljury.data.counts import task_of_votes
 from labeljury.data.task_table import column_of
-from labeljury.data.votes import task_of_votes
 from labeljury.models.ranking.standings import Standings, row_pairs
 
 

@@ -49,7 +49,7 @@ def next_votes(
 
     INPUT is a table, a tool's export or a saved fit, or - for standard input.
     """
-    from labeljury.io.read import read_workers
+    from labeljury.io.beside import read_workers
     from labeljury.io.saved.archive import is_saved_fit
 
     fitting, inputs = Fitting.take(options), options["inputs"]

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import matching_columns
+from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import Flavour, series_of
 from labeljury.data.ids import (
@@ -21,7 +23,7 @@ from labeljury.data.ids import (
     text_of,
     without_fraction,
 )
-from labeljury.data.votes import Account, Votes, sparse_counts
+from labeljury.data.votes import Votes
 
 MAX_CLASSES = 2**16 - 1
 _NUMBER = r"^[+-]?\d+([.,]\d+)?$"

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import distinct_names
+from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
@@ -17,50 +19,7 @@ from labeljury.data.parts import Parts
 
 CONTEXT = "context"
 """Per vote, a code for something that the worker's errors may depend on."""
-_MOST_DENSE_CELLS = 2**18
 Kind = TypeVar("Kind", bound="Votes")
-
-
-@dataclass(frozen=True)
-class Account:
-    """What became of every row of the input."""
-
-    format: str
-    n_rows: int
-    skipped: Mapping[str, int] = field(default_factory=dict)
-    """The number of rows left out, by reason."""
-    n_repeats: int = 0
-    """Rows beyond the first by one worker on one task, whether or not they were kept."""
-    notes: tuple[str, ...] = ()
-    question: str | None = None
-    other_questions: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()
-    n_gold: int = 0
-    """The tasks whose gold came with the votes."""
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def n_kept(self) -> int:
-        return self.n_rows - sum(self.skipped.values())
-
-    def sentences(self) -> list[str]:
-        said = []
-        if self.question is not None:
-            others = self.other_questions
-            more = f" For {listing(others)}, use --label." if others else ""
-            said.append(f"Took the question '{self.question}'.{more}")
-        if self.n_gold:
-            tasks = count(self.n_gold, "task")
-            said.append(f"Found gold for {tasks}; --export-gold ignore leaves it out.")
-        if self.skipped:
-            reasons = ", ".join(f"{n:,} for {reason}" for reason, n in self.skipped.items())
-            said.append(f"Kept {self.n_kept:,} of {count(self.n_rows, 'row')}; left out {reasons}.")
-        if self.n_repeats and "a repeat" not in self.skipped:
-            said.append(
-                f"Counted {count(self.n_repeats, 'repeat')} by a worker on the same task as "
-                "further votes; --repeats first or last keeps one."
-            )
-        return [*said, *self.notes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -326,28 +285,3 @@ class Votes:
             return None
         cells = self.abstentions.tocoo()
         return sparse_counts(cells.row, codes[cells.col], (self.n_tasks, n_codes), cells.data)
-
-
-def sparse_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any = None) -> Any:
-    from scipy import sparse
-
-    return sparse.csr_array(
-        (np.ones(len(rows)) if values is None else values, (rows, columns)), shape
-    )
-
-
-def cell_counts(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    """Dense if that is small, which spares a small fit the import of SciPy; otherwise sparse."""
-    if shape[0] * shape[1] > _MOST_DENSE_CELLS:
-        return sparse_counts(rows, columns, shape)
-    cells = rows.astype(np.int64) * shape[1] + columns
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
-
-
-def dense(matrix: Any) -> Array:
-    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
-
-
-def task_of_votes(offsets: Ints) -> Ints:
-    """Each vote's task, from row offsets."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

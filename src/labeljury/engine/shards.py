@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes, sparse_counts, task_of_votes
+from labeljury.data.counts import sparse_counts, task_of_votes
+from labeljury.data.votes import Votes
+from labeljury.kernels.rows import count_votes
 
 STARTS = "starts"
 """The per-task input that is true where a sequence begins. A shard holds whole sequences."""
@@ -52,10 +54,9 @@ class Shard:
 
     def vote_counts(self, weights: Floats | None = None) -> Floats:
         """Shape [tasks, classes]: the votes for each class, each worker's times a weight."""
-        cells = self.task() * self.n_classes + self.label
-        each = None if weights is None else weights[self.worker]
-        counts = np.bincount(cells, each, self.n_tasks * self.n_classes)
-        return counts.astype(np.float64, copy=False).reshape(self.n_tasks, self.n_classes)
+        counts = np.zeros((self.n_tasks, self.n_classes))
+        count_votes(*self.arrays, np.ones(self.n_workers) if weights is None else weights, counts)
+        return counts
 
     def by_worker(self, values: Floats | None = None) -> Floats:
         """The sum of a value for each vote (by default 1), by worker."""

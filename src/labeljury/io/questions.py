@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.errors import InputError, count, listing
-from labeljury.data.votes import Account
 from labeljury.io.harvest import OPTION_END, SEPARATOR, Entry, Harvest
 from labeljury.io.request import Rows
 from labeljury.io.times import moment

@@ -1,34 +1,32 @@
-"""Reading votes, gold and features."""
+"""Reading votes."""
 
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.encode import Source
-from labeljury.data.errors import InputError, SettingError, collecting, listing, warn
+from labeljury.data.errors import InputError, SettingError, collecting, listing
 from labeljury.data.extras import with_extras
 from labeljury.data.frames import Flavour, Frame, UserTable
-from labeljury.data.gold import DECISION
 from labeljury.data.ids import retype
 from labeljury.data.kinds.dispatch import encode_kind, from_frame
 from labeljury.data.votes import Votes
 from labeljury.engine.cluster import connect
 from labeljury.engine.executors import Threads
 from labeljury.engine.memory import available_bytes, bytes_of
-from labeljury.io.document import Document, parse
+from labeljury.io.document import Document
 from labeljury.io.formats import matrix, wide
 from labeljury.io.gather import gather
 from labeljury.io.large.pieces import rough_rows, table_files
 from labeljury.io.large.placing import Site, is_dask_frame
 from labeljury.io.large.split import NotLong, can_split, read_split
 from labeljury.io.request import Request, Rows
-from labeljury.io.source import PathLike, load
+from labeljury.io.source import PathLike, is_path
 
 _PLACING = ("source", "memory_limit", "cluster", "threads")
 _BYTES_A_ROW_IN_MEMORY = 200
@@ -149,45 +147,12 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Vo
     return with_extras(votes, gold, rows.items, request)
 
 
-def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
-    """A table of task and label. `asked` are the votes' own names for them, which also serve."""
-    table = _read_beside_votes(path, encoding, {"task": None, "label": None, **asked})
-    is_sheet = "suggested" in table.columns  # its ids are those that the models see
-    return table.select(
-        "task", pl.col("^position$"), pl.col("label").alias(DECISION if is_sheet else "label")
-    )
-
-
-def read_features(
-    path: PathLike, encoding: str | None = None, task: str | None = None
-) -> pl.DataFrame:
-    """A table of task and features. `task` is the votes' own name for it, which also serves."""
-    return _read_beside_votes(path, encoding, {"task": task})
-
-
-def read_workers(path: PathLike, encoding: str | None = None) -> pl.DataFrame:
-    return _read_beside_votes(path, encoding, {"worker": None})
-
-
 def given_votes(votes: Votes | Frame, kind: str | None = None, **options: Any) -> Votes:
     if not isinstance(votes, Votes):
         return read(votes, kind=kind or "single", **options)
     if kind not in (None, votes.kind):
         raise SettingError(f"These votes were read as kind {votes.kind!r}, not {kind!r}.")
     return votes
-
-
-def given_gold(gold: Any) -> list[Any]:
-    tables = gold if isinstance(gold, list | tuple) else [gold]
-    return [read_gold(table) if is_path(table) else table for table in tables]
-
-
-def given_features(features: Frame | None) -> Frame | None:
-    return read_features(features) if is_path(features) else features
-
-
-def is_path(value: Any) -> TypeGuard[PathLike]:
-    return isinstance(value, str | os.PathLike)
 
 
 def _check_paths(paths: Sequence[PathLike]) -> None:
@@ -206,28 +171,3 @@ def _wide_frame(frame: Frame, request: Request) -> tuple[Rows, str]:
         if whole is not None and any(column.dtype.is_numeric() for column in table):
             rows.votes = rows.votes.with_columns(whole)
     return replace(rows, is_text=False), user.library
-
-
-def _read_beside_votes(
-    path: PathLike, encoding: str | None, asked: Mapping[str, str | None]
-) -> pl.DataFrame:
-    def known_names(row: Sequence[str]) -> int:
-        return sum(
-            name in row or bool(matching_columns(row, role, None)) for role, name in asked.items()
-        )
-
-    source = load(path, encoding)
-    document, *others = parse(source, known_names)
-    if others:
-        warn(f"Read only the first sheet of {source.name}.")
-    table = document.table()
-    wanted = {role: name if name in table.columns else None for role, name in asked.items()}
-    if "label" in wanted:
-        golds = [name for name in table.columns if name.lower() in ("gold", "truth", "gold_label")]
-        wanted["label"] = golds[0] if golds and "label" not in table.columns else wanted["label"]
-        wanted["label"] = DECISION if DECISION in table.columns else wanted["label"]
-    names = find_columns(table.columns, wanted, document.name, options=False)
-    for note in source.notes:
-        warn(note)
-    clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
-    return table.rename(clashes | {name: role for role, name in names.items()}, strict=False)

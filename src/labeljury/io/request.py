@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.encode import Options
 from labeljury.data.errors import SettingError, listing
-from labeljury.data.votes import Account
 
 EXPORT_GOLD = ("use", "ignore", "votes")
 

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any, TypeGuard
 
 from labeljury.data.errors import InputError, LimitError, SettingError
 
@@ -92,6 +93,10 @@ class Source:
             )
             return "cp1252"
         return None
+
+
+def is_path(value: Any) -> TypeGuard[PathLike]:
+    return isinstance(value, str | os.PathLike)
 
 
 def load(path: PathLike, encoding: str | None = None) -> Source:

@@ -2,7 +2,7 @@
 
 import math
 
-from labeljury.data.arrays import Floats
+from labeljury.data.arrays import Floats, Ints
 from labeljury.kernels.compile import kernel
 
 _LOWEST = -200.0
@@ -25,6 +25,14 @@ def softmax_rows(values: Floats) -> float:
             values[row, i] *= 1 / total
         log_total += top + math.log(total)
     return log_total
+
+
+@kernel
+def count_votes(offsets: Ints, worker: Ints, label: Ints, weights: Floats, counts: Floats) -> None:
+    """Add each vote's worker's weight to `counts[task, class]`."""
+    for task in range(len(offsets) - 1):
+        for vote in range(offsets[task], offsets[task + 1]):
+            counts[task, label[vote]] += weights[worker[vote]]
 
 
 @kernel

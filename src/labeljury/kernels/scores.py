@@ -12,7 +12,23 @@ from labeljury.kernels.compile import float_of_bits, helper, kernel, vectorised
 
 MAX_LOG_EASE = 30.0
 RUN = 1000
+_PAIRS = 64
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+
+
+@vectorised
+def _to_binary_posteriors(scores: Floats, first_prior: float, second_prior: float) -> float:
+    """For at most `_PAIRS` pairs of scores, so that the product cannot underflow."""
+    tops, product = 0.0, 1.0
+    for task in range(len(scores) // 2):
+        first, second = scores[2 * task], scores[2 * task + 1]
+        small = _exp(max(-abs(second - first), -700.0))
+        tops += max(first, second)
+        one = first_prior * (small if second > first else 1.0)
+        other = second_prior * (1.0 if second > first else small)
+        scores[2 * task], scores[2 * task + 1] = one / (one + other), other / (one + other)
+        product *= one + other
+    return tops + math.log(product)
 
 
 @kernel
@@ -20,25 +36,22 @@ def _to_posteriors(posterior: Floats, start: int, stop: int, prior: Floats) -> f
     """Turn those rows of scores into prior x exp(score), normalised. Returns their log totals'
     sum."""
     n_classes, log_total, product = posterior.shape[1], 0.0, 1.0
+    if n_classes == 2 and len(prior) == 1 and min(prior[0, 0], prior[0, 1]) > 1e-4:
+        for at in range(start, stop, _PAIRS):
+            rows = posterior[at : min(at + _PAIRS, stop)].reshape(-1)
+            log_total += _to_binary_posteriors(rows, prior[0, 0], prior[0, 1])
+        return log_total
     for task in range(np.uint64(start), np.uint64(stop)):
-        row = task if len(prior) > 1 else np.uint64(0)
-        if n_classes == 2 and prior[row, 0] > 0 and prior[row, 1] > 0:  # no branch to mispredict
-            lead = posterior[task, 1] - posterior[task, 0]
-            top, small = max(posterior[task, 0], posterior[task, 1]), _exp(max(-abs(lead), -700.0))
-            posterior[task, 0] = prior[row, 0] * (small if lead > 0 else 1.0)
-            posterior[task, 1] = prior[row, 1] * (1.0 if lead > 0 else small)
-            total = posterior[task, 0] + posterior[task, 1]
-        else:
-            top = -math.inf
-            for k in range(n_classes):
-                top = max(top, posterior[task, k] if prior[row, k] > 0 else -math.inf)
-            total, last_score, weight = 0.0, top, 1.0
-            for k in range(n_classes):
-                score = posterior[task, k]
-                if score != last_score:  # among many classes, most have no vote and one score
-                    last_score, weight = score, math.exp(min(score - top, 0.0))
-                posterior[task, k] = prior[row, k] * weight
-                total += posterior[task, k]
+        row, top = task if len(prior) > 1 else np.uint64(0), -math.inf
+        for k in range(n_classes):
+            top = max(top, posterior[task, k] if prior[row, k] > 0 else -math.inf)
+        total, last_score, weight = 0.0, top, 1.0
+        for k in range(n_classes):
+            score = posterior[task, k]
+            if score != last_score:  # among many classes, most have no vote and one score
+                last_score, weight = score, math.exp(min(score - top, 0.0))
+            posterior[task, k] = prior[row, k] * weight
+            total += posterior[task, k]
         for k in range(n_classes):
             posterior[task, k] *= 1 / total
         log_total += top

@@ -161,6 +161,10 @@ def _warn_if_thin(votes: Votes) -> None:
 
 
 def _workers_overlap(votes: Votes) -> bool:
-    starts_task = np.zeros(votes.n_votes + 1, bool)
-    starts_task[votes.offsets] = True
-    return bool(np.any((votes.worker[1:] != votes.worker[:-1]) & ~starts_task[1:-1]))
+    for n_tasks in (min(votes.n_tasks, 1000), votes.n_tasks):  # the first few nearly always tell
+        offsets = votes.offsets[: n_tasks + 1]
+        worker, starts_task = votes.worker[: offsets[-1]], np.zeros(offsets[-1] + 1, bool)
+        starts_task[offsets] = True
+        if np.any((worker[1:] != worker[:-1]) & ~starts_task[1:-1]):
+            return True
+    return False

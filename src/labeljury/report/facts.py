@@ -12,9 +12,10 @@ from labeljury.analysis.coefficients import Patterns, Sums
 from labeljury.analysis.evaluation import Exam
 from labeljury.analysis.flags import TOO_FEW
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import quietly
 from labeljury.data.fit import Fit
-from labeljury.data.votes import Votes, sparse_counts
+from labeljury.data.votes import Votes
 from labeljury.models.base import Model
 from labeljury.models.problem import Problem
 

@@ -5,9 +5,9 @@ from matplotlib.ticker import MaxNLocator
 
 from labeljury.analysis.evaluation import calibration_bins, wilson
 from labeljury.analysis.review import SETTLED
+from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
 from labeljury.data.fit import Regions
-from labeljury.data.votes import task_of_votes
 from labeljury.report.canvas import (
     BLUE,
     GREY,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.columns import find_columns
 from labeljury.data.encode import Options, Source, encode
 from labeljury.data.errors import SettingError
@@ -14,7 +15,7 @@ from labeljury.data.kinds.levels import in_levels
 from labeljury.data.kinds.multi import encode_multi
 from labeljury.data.kinds.sequence import encode_sequence
 from labeljury.data.kinds.soft import encode_soft
-from labeljury.data.votes import Account, Votes
+from labeljury.data.votes import Votes
 
 _MANY_ROWS = 200_000
 _ENCODERS = {

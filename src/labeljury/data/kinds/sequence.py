@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Ints
+from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import Options, Source, encode
 from labeljury.data.errors import count, warn
 from labeljury.data.frames import Frame, UserTable
 from labeljury.data.ids import Ids, factorise, retype
 from labeljury.data.kinds.columns import numbers, table_of, unit_ids
-from labeljury.data.votes import CONTEXT, Votes, task_of_votes
+from labeljury.data.votes import CONTEXT, Votes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

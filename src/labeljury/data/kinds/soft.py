@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import ROLES, Options, Source, encode
 from labeljury.data.errors import InputError, LimitError
 from labeljury.data.ids import as_text, text_of
 from labeljury.data.kinds.columns import numbers
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes, task_of_votes
+from labeljury.data.votes import Votes
 
 CHANCES = "chances"
 """Per vote, [votes, classes]. A hard vote's row is NaN."""

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import InputError, listing
 from labeljury.data.frames import UserTable
-from labeljury.data.votes import Account
 from labeljury.io.document import Document
 from labeljury.io.formats.raters import is_id
 from labeljury.io.request import Request, Rows

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.arrays import Array
 from labeljury.data.errors import InputError
 from labeljury.data.frames import series_of
 from labeljury.data.ids import as_text, retype, text_of
-from labeljury.data.votes import Account
 from labeljury.io.request import Rows
 from labeljury.io.source import Source
 

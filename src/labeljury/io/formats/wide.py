@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from labeljury.data.account import Account
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import InputError, count, listing
 from labeljury.data.ids import as_text, text_of
-from labeljury.data.votes import Account
 from labeljury.io.document import Document
 from labeljury.io.formats.raters import are_numbered_raters, find_raters, is_gold, is_id
 from labeljury.io.headers import is_unnamed

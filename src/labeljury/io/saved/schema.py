@@ -7,6 +7,7 @@ default, raise `VERSION` and add a migration.
 from collections.abc import Callable
 from typing import Any
 
+from labeljury.data.account import Account
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Convergence
 from labeljury.data.ids import Ids
@@ -14,7 +15,7 @@ from labeljury.data.kinds.ballots import Ballots
 from labeljury.data.kinds.multi import MultiVotes
 from labeljury.data.kinds.sequence import SequenceVotes
 from labeljury.data.kinds.soft import SoftVotes
-from labeljury.data.votes import Account, Votes
+from labeljury.data.votes import Votes
 from labeljury.engine.loop import Schedule
 from labeljury.models import chained, composite, mace
 from labeljury.models.auto.blend import Blend

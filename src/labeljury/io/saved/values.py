@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, series_of
-from labeljury.data.votes import sparse_counts
 from labeljury.engine.executors import Executor
 from labeljury.io.saved.schema import RECORDS
 

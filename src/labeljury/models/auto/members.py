@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Floats
+from labeljury.data.counts import cell_counts
 from labeljury.data.fit import Fit
 from labeljury.data.parts import total
 from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes, cell_counts
+from labeljury.data.votes import Votes
 from labeljury.models.auto.pooling import side_by_side
 from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene

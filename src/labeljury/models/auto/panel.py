@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Ints
+from labeljury.data.counts import task_of_votes
 from labeljury.data.ids import Ids
 from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes, task_of_votes
+from labeljury.data.votes import Votes
 
 
 def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes:

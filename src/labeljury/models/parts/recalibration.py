@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import sparse_counts
 from labeljury.data.kinds.soft import CHANCES
-from labeljury.data.votes import sparse_counts
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
 from labeljury.models.parts.base import Observed, WorkerPart, appended

@@ -9,9 +9,9 @@ import scipy
 from threadpoolctl import threadpool_limits
 
 from labeljury.data.arrays import Floats
+from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.fit import Convergence
 from labeljury.data.kinds.ballots import Ballots
-from labeljury.data.votes import sparse_counts, task_of_votes
 from labeljury.kernels.choices import choice_pass
 from labeljury.models.base import IterativeModel
 from labeljury.models.ranking.standings import RankingModel, Standings, row_pairs

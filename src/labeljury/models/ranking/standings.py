@@ -9,10 +9,10 @@ import numpy as np
 import scipy
 
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.errors import LimitError, count, listing, warn
 from labeljury.data.fit import Convergence
 from labeljury.data.kinds.ballots import Ballots
-from labeljury.data.votes import sparse_counts, task_of_votes
 from labeljury.models.base import Model
 from labeljury.models.problem import Problem
 

@@ -1,0 +1,48 @@
+"""The account of an input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labeljury.data.errors import count, listing
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of every row of the input."""
+
+    format: str
+    n_rows: int
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """The number of rows left out, by reason."""
+    n_repeats: int = 0
+    """Rows beyond the first by one worker on one task, whether or not they were kept."""
+    notes: tuple[str, ...] = ()
+    question: str | None = None
+    other_questions: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    n_gold: int = 0
+    """The tasks whose gold came with the votes."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def n_kept(self) -> int:
+        return self.n_rows - sum(self.skipped.values())
+
+    def sentences(self) -> list[str]:
+        said = []
+        if self.question is not None:
+            others = self.other_questions
+            more = f" For {listing(others)}, use --label." if others else ""
+            said.append(f"Took the question '{self.question}'.{more}")
+        if self.n_gold:
+            tasks = count(self.n_gold, "task")
+            said.append(f"Found gold for {tasks}; --export-gold ignore leaves it out.")
+        if self.skipped:
+            reasons = ", ".join(f"{n:,} for {reason}" for reason, n in self.skipped.items())
+            said.append(f"Kept {self.n_kept:,} of {count(self.n_rows, 'row')}; left out {reasons}.")
+        if self.n_repeats and "a repeat" not in self.skipped:
+            said.append(
+                f"Counted {count(self.n_repeats, 'repeat')} by a worker on the same task as "
+                "further votes; --repeats first or last keeps one."
+            )
+        return [*said, *self.notes]
