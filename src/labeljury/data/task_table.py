@@ -10,11 +10,13 @@ from labeljury.data.votes import Votes
 TIE_TOLERANCE = 1e-9
 MAX_PROBABILITY_COLUMNS = 100
 N_LIKELIEST = 5
+_FEW_CLASSES = 16
 
 
 def is_top(posterior: Floats) -> Array:
     """Which classes are the likeliest, within rounding."""
-    by_class = np.asfortranarray(posterior)  # reduces far faster when the classes are few
+    # A few classes reduce far faster when each is contiguous.
+    by_class = np.asfortranarray(posterior) if posterior.shape[1] <= _FEW_CLASSES else posterior
     top: Array = by_class >= by_class.max(axis=1, keepdims=True) - TIE_TOLERANCE
     return top
 
