@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+# The tests already fill every core, and the libraries' idle threads would spin.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
 .PHONY: demo test test-lowest benchmark-tools
 
@@ -11,7 +14,7 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mkdocs build
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest $(PYTEST)
 
 test-lowest: .venv/.test
 	$(BIN)/python -m pip install -q uv
@@ -19,7 +22,7 @@ test-lowest: .venv/.test
 	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e ".[dask]"
 	$(BIN)/uv pip freeze -q --python build/lowest --exclude-editable > build/lowest.txt
 	$(BIN)/uv pip install -q --python build/lowest -c build/lowest.txt -e ".[test]"
-	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(ONE_THREAD) NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(PYTEST)
 
 benchmark-tools: .venv/.benchmarks
 

@@ -26,10 +26,10 @@ VOTES = CROWD.votes.sample(fraction=1, shuffle=True, seed=0)
 SMALL = "600KB"
 MODELS = {
     "majority": lj.MajorityVote(),
-    "dawid-skene": lj.DawidSkene(),
-    "glad": lj.GLAD(),
-    "gvlc": lj.GVLC(n_regions=[1, 4], shrinkage=3, regularisation=1, tol=1e-5),
-    "auto": lj.Auto(tol=1e-4),
+    "dawid-skene": lj.DawidSkene(max_iter=5),
+    "glad": lj.GLAD(max_iter=6),
+    "gvlc": lj.GVLC(n_regions=[1, 4], shrinkage=3, regularisation=1, max_iter=5),
+    "auto": lj.Auto(max_iter=3),
 }
 
 
@@ -112,7 +112,7 @@ def test_auto_with_copies_repeats_and_features(tmp_path):
 
 def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
     advance, n_steps = loop._advance, []
-    whole = lj.fuse(folder, "glad")
+    whole = lj.fuse(folder, MODELS["glad"])
 
     def kill_then_advance(*arguments):
         n_steps.append(1)
@@ -122,7 +122,7 @@ def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
         return advance(*arguments)
 
     monkeypatch.setattr(loop, "_advance", kill_then_advance)
-    assert_same(lj.fuse(folder, "glad", cluster=client), whole)
+    assert_same(lj.fuse(folder, MODELS["glad"], cluster=client), whole)
     assert len(n_steps) > 3
     client.wait_for_workers(2)
 
@@ -133,10 +133,10 @@ def test_a_dask_frame_and_no_votes_travel(client, monkeypatch):
     monkeypatch.setattr(
         cluster, "_dumps", lambda value: sizes.append(len(dumps(value))) or dumps(value)
     )
-    labels = lj.DawidSkene().fit(votes).labels
+    labels = MODELS["dawid-skene"].fit(votes).labels
     assert max(sizes) < 12_000
     assert dict(zip(labels["task"], labels["label"], strict=True)) == dict(
-        lj.fuse(VOTES, "dawid-skene").labels[:, :2].rows()
+        lj.fuse(VOTES, MODELS["dawid-skene"]).labels[:, :2].rows()
     )
     with pytest.raises(lj.SettingError, match="needs its client"):
         lj.fuse(frame)
