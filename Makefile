@@ -22,7 +22,7 @@ test-lowest: .venv/.test
 	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e ".[dask]"
 	$(BIN)/uv pip freeze -q --python build/lowest --exclude-editable > build/lowest.txt
 	$(BIN)/uv pip install -q --python build/lowest -c build/lowest.txt -e ".[test]"
-	$(ONE_THREAD) NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(PYTEST)
+	$(ONE_THREAD) NUMBA_CACHE_DIR=$(CURDIR)/build/lowest/cache build/lowest/bin/pytest $(PYTEST)
 
 benchmark-tools: .venv/.benchmarks
 

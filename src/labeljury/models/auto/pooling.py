@@ -1,5 +1,6 @@
 """From several models' posteriors to one that can be believed."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -113,7 +114,10 @@ def calibrated_on_gold(
         chances = (1 - floor) * sharpened[tasks, gold] + floor / n_classes
         return float(2 * log_sharpness**2 - 10 * np.log1p(-floor) - np.log(chances).sum())
 
-    best = scipy.optimize.minimize(
-        loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]
-    ).x.round(4)
+    with warnings.catch_warnings():  # older SciPy warns whenever it clips a step
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        found = scipy.optimize.minimize(
+            loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]
+        )
+    best = found.x.round(4)
     return calibration._replace(sharpness=float(np.exp(best[0])), floor=float(best[1]))
