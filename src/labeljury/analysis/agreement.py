@@ -25,7 +25,7 @@ def agreement_rows(
     votes: Votes, level: float, n_resamples: int, max_workers: int, seed: int
 ) -> pl.DataFrame:
     votes = _last_of_repeats(votes)
-    if not np.any(np.diff(votes.offsets) > 1):
+    if not votes.n_shared:
         raise InputError(
             "No task has votes from two workers, so there is no agreement to measure. Check that "
             "the task column has the same id for the same item."

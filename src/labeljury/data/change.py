@@ -76,7 +76,7 @@ class Change:
         self, votes: Votes, gold: Ints | None, features: TaskFeatures | None, is_thorough: bool
     ) -> "Change":
         """`votes` is the new whole, which need not be built again."""
-        change = replace(self, gold=gold, features=features, is_thorough=is_thorough, done={})
+        change = replace(self, gold=gold, features=features, is_thorough=is_thorough)
         vars(change)["votes"] = votes
         return change
 

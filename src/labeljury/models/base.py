@@ -94,9 +94,7 @@ class Model(ABC):
     def _problem(
         self, votes: Votes, gold: Any, features: Frame | None, executor: Executor
     ) -> Problem:
-        if features is not None and not self.uses_features:
-            warn(f"The model {self.name} does not use features, so they were ignored.")
-            features = None
+        features = self._usable(features)
         if isinstance(votes, SplitVotes):
             return split_problem(votes, gold, features)
         aligned = None
@@ -104,6 +102,12 @@ class Model(ABC):
             votes, aligned = Features.of(votes.features_by_task(features)).join(votes)
         known = overlaid(overlaid(None, votes.found_gold, votes), gold, votes)
         return Problem(votes, known, executor, aligned)
+
+    def _usable(self, features: Frame | None) -> Frame | None:
+        if features is not None and not self.uses_features:
+            warn(f"The model {self.name} does not use features, so they were ignored.")
+            return None
+        return features
 
     def settings(self) -> dict[str, Any]:
         return {setting.name: describe(getattr(self, setting.name)) for setting in fields(self)}

@@ -31,9 +31,7 @@ def update(
     features: Frame | None,
     repeats: str | None,
 ) -> tuple[Problem, Fit, Age]:
-    if features is not None and not model.uses_features:
-        warn(f"The model {model.name} does not use features, so they were ignored.")
-        features = None
+    features = model._usable(features)
     table = None if features is None else Features.of(features)
     batch = problem.votes.emptied() if batch is None else batch
     old = with_classes_of(problem.votes, batch)

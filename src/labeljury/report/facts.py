@@ -85,7 +85,7 @@ class Facts:
 
 
 def _alpha(votes: Votes) -> float | None:
-    if not np.any(np.diff(votes.offsets) > 1):
+    if not votes.n_shared:
         return None
     patterns = Patterns(votes)
     alpha = Sums(patterns, 1.0 * patterns.n_tasks[None]).nominal_alpha(by_class=False).item()

@@ -41,7 +41,7 @@ def methods(facts: Facts) -> str:
         f"{facts.model.describe()}."
     )
     if gold is not None:
-        sentences.append(f"Known labels were fixed for {count(int((gold >= 0).sum()), 'item')}.")
+        sentences.append(f"Known labels were fixed for {count(facts.problem.n_gold, 'item')}.")
     how = (
         "Gibbs sampling of the true classes and the workers' accuracies"
         if facts.audit.is_sampled
