@@ -60,3 +60,12 @@ def test_the_binomial_test_takes_results_and_reports_unscored_gold():
         assert lj.binomial_test(CROWD.gold, result, gold=CROWD.gold).p_value < 0.01
     with pytest.raises(lj.InputError, match="No task of the gold"):
         lj.binomial_test(result, result, gold={"other": 1})
+
+
+def test_variation_needs_a_fit_of_classes_with_its_votes(tmp_path):
+    pairs = pl.DataFrame({"worker": ["a", "b"], "left": "x", "right": "y", "label": ["x", "y"]})
+    with pytest.raises(lj.SettingError, match="no classes"):
+        lj.reliability_variation(lj.fuse(pairs, kind="pairwise"))
+    lj.fuse(lj.simulate.glad(20, 3).votes, "majority").save(tmp_path / "fit.jury", votes=False)
+    with pytest.raises(lj.SettingError, match="without its votes"):
+        lj.reliability_variation(lj.load(tmp_path / "fit.jury"))

@@ -164,3 +164,9 @@ def test_real_sets_on_which_fixed_models_fail(name, least):
 def test_the_iteration_cap_reaches_the_members():
     with pytest.warns(lj.LabelJuryWarning, match="auto stopped at 2 iterations"):
         assert not lj.Auto(max_iter=2).fit(crowds.two_votes(0)[0]).converged
+
+
+def test_regions_and_order_each_weigh_as_much_as_the_general_models():
+    crowd = lj.simulate.gvlc()
+    seats = lj.fuse(lj.read(crowd.votes, ordinal=True), features=crowd.features)._fit.seats
+    assert seats.count("gvlc") == seats.count("ordinal") == len(seats) / 3

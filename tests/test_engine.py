@@ -26,7 +26,7 @@ LARGE = lj.read(lj.simulate.glad(20_000, 50, votes_per_task=4).votes)
 class Parabola:
     """Maximises restart - x^2, with steps five times too long."""
 
-    can_overshoot = True
+    can_overshoot, is_closed_form = True, False
 
     def start(self, data, restart):
         return (1.0, restart % 2), [None]
@@ -116,3 +116,16 @@ def test_kernels_compile_where_no_cache_can_be_written():
 def test_help_does_not_import_the_numerics():
     code = "import sys, labeljury.cli; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_fit_that_no_step_improves_has_not_converged():
+    with pytest.warns(lj.LabelJuryWarning, match="without converging.*no step improved"):
+        assert not lj.GLAD(ease_prior=(1, 1000)).fit(lj.simulate.glad(300, 8).votes).converged
+
+
+def test_an_update_stops_as_truthfully_as_a_fit():
+    votes = lj.simulate.dawid_skene(300, 8).votes
+    result = lj.DawidSkene(max_iter=1).fit(votes[:-5])
+    with pytest.warns(lj.LabelJuryWarning, match="without converging"):
+        assert not result.update(votes[-5:]).converged
+    assert lj.fuse(votes[:-5], "majority").update(votes[-5:]).converged

@@ -148,3 +148,10 @@ def test_a_named_encoding(read):
     assert read(content, encoding="cp1251") == [("1", "a", "да")]
     with pytest.raises(lj.InputError, match="not valid utf-8"):
         read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("label", ["نعم", "да", "👍", "猫", "€5", "a\u200bb", "\x1b[1mno\x1b[0m"])
+@pytest.mark.parametrize("n_rows", [1, 300])
+def test_utf8_is_never_taken_for_another_encoding(read, label, n_rows):
+    rows = [(str(task), "a", label) for task in range(n_rows)]
+    assert read("task,worker,label\n" + "\n".join(map(",".join, rows))) == rows

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 
 import dask.dataframe
 import numpy as np
@@ -210,3 +211,20 @@ def test_ctrl_c_leaves_no_files(tmp_path):
         process.send_signal(signal.SIGINT)
         assert b"Traceback" not in process.stderr.read()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["tmp", "votes.parquet"]
+
+
+def test_a_file_is_never_read_in_two_encodings(tmp_path):
+    rows = "task,worker,label\n" + "".join(f"t{i},{w},café\n" for i in range(3000) for w in "ab")
+    path = tmp_path / "votes.csv"
+    path.write_bytes(rows.encode() + "t0,c,thé\n".encode("cp1252"))
+    with pytest.raises(lj.InputError, match=r"not valid utf-8.*--encoding"):
+        lj.read(path, memory_limit="100KB")
+    path.write_bytes(f"{rows}t0,c,thé\n".encode("cp1252"))
+    assert lj.read(path, memory_limit="100KB", encoding="cp1252").classes == ["café", "thé"]
+
+
+def test_only_threads_serve_as_the_executor(client):
+    with ProcessPoolExecutor(1) as processes:
+        for executor in (client, processes, VOTES.to_pandas()):
+            with pytest.raises(lj.SettingError, match="cluster="):
+                lj.DawidSkene().fit(VOTES, executor=executor)

@@ -145,3 +145,32 @@ def test_a_pickle_in_place_of_an_array_is_refused(saved):
     rewrite(saved, swap)
     with pytest.raises(lj.InputError, match="damaged"):
         lj.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "expected"),
+    [
+        (lj.GLAD(class_prior=pd.Series({0: 1.0, 1: 2.0})), "class_prior", {0: 1.0, 1: 2.0}),
+        (lj.GLAD(class_prior=range(1, 3)), "class_prior", (1, 2)),
+        (lj.GLAD(task_priors={"t1": pd.Series([1, 2])}), "task_priors", {"t1": {0: 1, 1: 2}}),
+    ],
+)
+def test_a_setting_comes_back_whatever_held_it(model, setting, expected, tmp_path):
+    model.fit(CROWD.votes.head(300)).save(tmp_path / "fit.jury")
+    loaded = lj.load(tmp_path / "fit.jury")
+    assert getattr(loaded.model, setting) == expected
+    assert loaded.update(CROWD.votes.tail(700)).labels.height == 200
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda nodes: nodes[0]["fields"].update(extra=1),
+        lambda nodes: nodes.append({"record": "Novelty", "fields": {}}),
+        lambda nodes: nodes.append({"novelty": None}),
+    ],
+)
+def test_what_a_later_release_added_is_not_called_damage(saved, add):
+    rewrite(saved, lambda manifest, _: add(manifest["nodes"]))
+    with pytest.raises(lj.InputError, match="newer labeljury"):
+        lj.load(saved)

@@ -118,3 +118,16 @@ def test_tags_that_are_not_bio_are_left_as_they_are(tags):
         sequence.grid(1, len(tags)).with_columns(worker=w, label=pl.Series(tags)) for w in range(3)
     )
     assert lj.fuse(votes, kind="sequence").labels["label"].to_list() == tags
+
+
+def test_every_output_takes_the_best_valid_path():
+    labels = ["O", "O", "O", "I-X", "B-X", "I-X"]
+    tags = {"task": 0, "position": [0, 1] * 3, "worker": list("aabbcc"), "label": labels}
+    votes = lj.read(pl.DataFrame(tags), kind="sequence")
+    result = lj.fuse(votes, "majority")
+    assert result.labels["label"].to_list() == ["B-X", "I-X"]
+    review = result.review().sort("task")
+    assert review["suggested"].to_list() == ["B-X", "I-X"]
+    assert review["confidence"].to_list() == result.labels["confidence"].to_list()
+    assert result.workers["worst_true"].to_list() == ["B-X", "B-X", None]
+    assert lj.evaluate(votes, result.labels, models="majority")["accuracy"][0] == 1

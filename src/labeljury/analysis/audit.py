@@ -14,12 +14,12 @@ import polars as pl
 from scipy.special import betaincinv
 
 from labeljury.analysis.copies import find_copies
+from labeljury.analysis.labels import decided_blocks, labels_of
 from labeljury.analysis.sampler import Crowd, count_outcomes, sweeps
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
 from labeljury.data.parts import total
 from labeljury.data.split_votes import ELSEWHERE
-from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
 from labeljury.models.auto.members import are_rules
 from labeljury.models.auto.panel import one_voice_each
@@ -107,14 +107,13 @@ def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
 
 
 def _sums(fit: Fit) -> tuple[Floats, Floats, list[Ints]]:
-    votes, labels = fit.votes, []
+    votes = fit.votes
     of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
     for shard, posterior in with_votes(fit):
         right = posterior[shard.task(), shard.label]
         of_workers += shard.by_worker(right), shard.by_worker(right * (1 - right))
         of_classes += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
-        labels.append(choose(posterior)[0])
-    return of_workers, of_classes, labels
+    return of_workers, of_classes, [labels_of(block) for block in decided_blocks(fit)]
 
 
 def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> Belief:

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr, ndtri
 
+from labeljury.analysis.labels import decided_blocks, labels_of
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.gold import find_classes, task_values
 from labeljury.data.ids import Ids, alike, as_text
-from labeljury.data.task_table import choose
 from labeljury.data.votes import Votes
 
 N_BINS = 10
@@ -88,7 +88,8 @@ class Exam:
 
     def answers_of(self, fit: Fit) -> Answers:
         posterior = posterior_of(fit, self.tasks)
-        return Answers(np.arange(len(self.tasks)), choose(posterior)[0], posterior)
+        labels = np.concatenate([labels_of(block) for block in decided_blocks(fit)])
+        return Answers(np.arange(len(self.tasks)), labels[self.tasks], posterior)
 
     def workers_answers(self) -> dict[int, Answers]:
         """Of a worker's repeats, the last counts."""
@@ -112,7 +113,9 @@ class Exam:
             is_class = truth < self.votes.n_classes
             chance = answers.posterior[answers.rows, truth * is_class] * is_class
             log_loss = -float(np.log(np.maximum(chance, _LEAST_CHANCE)).mean())
-            n, confidence, n_right = calibration_bins(answers.posterior.max(axis=1), right)
+            n, confidence, n_right = calibration_bins(
+                answers.posterior[answers.rows, answers.label], right
+            )
             calibration = float(np.abs(confidence - n_right).sum() / n.sum())
         return (
             len(right),

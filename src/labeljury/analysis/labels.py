@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from labeljury.data.arrays import Ints
 from labeljury.data.fit import Fit, TaskBlock
 from labeljury.data.ids import Ids
 from labeljury.data.kinds.sequence import SequenceVotes
@@ -20,11 +21,15 @@ def task_tables(
 ) -> Iterator[pl.DataFrame]:
     def of_part(own: Fit) -> Iterator[pl.DataFrame]:
         votes = replace(own.votes, task_ids=Ids(own.votes.task_ids.values))  # reads stored ids once
-        return (rows(votes, block) for block in _decided_blocks(own))
+        return (rows(votes, block) for block in decided_blocks(own))
 
     return (
         of_part(fit) if fit.parts is None else fit.parts.each(lambda own: pl.concat(of_part(own)))
     )
+
+
+def labels_of(block: TaskBlock) -> Ints:
+    return np.asarray(block.columns.get("label", choose(block.posterior)[0]))
 
 
 def ties_and_confidence(fit: Fit) -> tuple[int, float]:
@@ -35,11 +40,11 @@ def ties_and_confidence(fit: Fit) -> tuple[int, float]:
         label = block.columns.get("label", label)
         return int(tied.sum()), float(block.posterior[np.arange(len(label)), label].sum())
 
-    n_tied, confidence = total(lambda own: summed(map(sums, _decided_blocks(own))), fit)
+    n_tied, confidence = total(lambda own: summed(map(sums, decided_blocks(own))), fit)
     return n_tied, confidence / fit.votes.n_tasks
 
 
-def _decided_blocks(fit: Fit) -> Iterator[TaskBlock]:
+def decided_blocks(fit: Fit) -> Iterator[TaskBlock]:
     """A model that labelled each position alone still has to give valid sequences of tags."""
     votes = fit.votes
     if not isinstance(votes, SequenceVotes) or votes.allowed.all():

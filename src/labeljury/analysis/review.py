@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from labeljury.analysis.labels import decided_blocks, labels_of
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.fit import Fit
@@ -61,7 +62,7 @@ def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
     if len(tasks):
         some = problem.votes.subset(tasks).recoded_like(problem.votes)
         posterior = np.concatenate([b.posterior for b in fit.applied_to(some, None).blocks()])
-    rows = _ranked(tasks, posterior)
+    rows = _ranked(tasks, posterior, choose(posterior)[0])
     of_gold = posterior[np.arange(len(tasks)), gold[tasks]]
     said = problem.votes.class_ids.text.gather(gold[tasks])
     return (
@@ -72,11 +73,14 @@ def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
 
 
 def _two_best(fit: Fit) -> pl.DataFrame:
-    return pl.concat(_ranked(at + np.arange(len(rows)), rows) for at, rows, _ in fit.blocks())
+    return pl.concat(
+        _ranked(b.first + np.arange(len(b.posterior)), b.posterior, labels_of(b))
+        for b in decided_blocks(fit)
+    )
 
 
-def _ranked(tasks: Ints, posterior: Floats) -> pl.DataFrame:
-    rows, (best, tied) = np.arange(len(tasks)), choose(posterior)
+def _ranked(tasks: Ints, posterior: Floats, best: Ints) -> pl.DataFrame:
+    rows, tied = np.arange(len(tasks)), choose(posterior)[1]
     rest = posterior.copy()
     rest[rows, best] = 0
     second = pl.Series(choose(rest)[0]).set(pl.Series(rest.sum(axis=1) == 0), None)

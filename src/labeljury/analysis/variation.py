@@ -38,7 +38,7 @@ def reliability_variation(
             default the result's own regions.
     """
     votes = result.votes
-    blocks = list(result._fit.blocks())
+    blocks = list(result._whole.blocks())
     truth = np.concatenate([block.posterior for block in blocks])
     if regions is not None:
         region = _given_regions(result, regions)

@@ -28,6 +28,8 @@ class Convergence:
     converged: bool
     history: tuple[float, ...]
     """The penalised objective after each accepted step."""
+    is_stuck: bool = False
+    """Whether it stopped short of converging because no step improved the objective."""
 
 
 class Regions(NamedTuple):

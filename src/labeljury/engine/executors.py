@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar
 
 from labeljury.data.errors import SettingError
 from labeljury.data.parts import Parts, summed
@@ -20,7 +20,6 @@ Locals = Sequence[Any]
 Pass = Callable[[Shard, Any, Any], Out]
 
 
-@runtime_checkable
 class Executor(Protocol):
     def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
         """The results in order, computed only a little ahead of their use."""

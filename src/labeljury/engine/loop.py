@@ -30,6 +30,10 @@ class Steps(Protocol):
     def can_overshoot(self) -> bool:
         """Whether a full step may lower the objective, which an exact M-step never does."""
 
+    @property
+    def is_closed_form(self) -> bool:
+        """Whether the first pass is already the answer, as it is for counting votes."""
+
     def start(self, data: Sharded, restart: int) -> tuple[Any, Locals]:
         """The first parameters and locals."""
 
@@ -98,10 +102,12 @@ def _climb(
 ) -> tuple[Point, Convergence]:
     point = evaluate(steps, data, *first)
     history = [point.objective]
-    converged, early = False, schedule.early_stop
+    converged, is_stuck, early = steps.is_closed_form, False, schedule.early_stop
     best, best_score, best_length = point, early.score(point) if early else 0.0, 1
     while len(history) < schedule.max_iter and not converged:
         point, step = _advance(steps, data, point)
+        if is_stuck := not step and schedule.min_gain > 0:
+            break
         gain = point.objective - history[-1]
         history.append(point.objective)
         # A shortened step gains little for that reason alone, so less is expected of it.
@@ -113,18 +119,18 @@ def _climb(
             best, best_score, best_length = point, score, len(history)
         elif len(history) - best_length >= early.patience:
             converged = True
-    return best, Convergence(converged, tuple(history[:best_length]))
+    return best, Convergence(converged, tuple(history[:best_length]), is_stuck)
 
 
 def _advance(steps: Steps, data: Sharded, point: Point) -> tuple[Point, float]:
-    """One accepted step and its length. Passes are pure, so rolling back is free."""
+    """Take one step, halving it until the objective does not fall. Length 0 means none did."""
     step = 1.0
     while step >= _SHORTEST_STEP:
         trial = evaluate(steps, data, steps.maximise(data, point, step), point.next_locals)
         if not steps.can_overshoot or trial.objective >= point.objective - _slack(point):
             return trial, step
         step /= 2
-    return point, 1.0
+    return point, 0.0
 
 
 def _slack(point: Point) -> float:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeGuard
 
+import chardet
+
 from labeljury.data.errors import InputError, LimitError, SettingError
 
 PathLike = str | os.PathLike[str]
@@ -21,12 +23,8 @@ MOST_EXPANSION = 200
 """Compressed data may grow by this factor, or to `ALWAYS_ALLOWED` bytes if that is more."""
 ALWAYS_ALLOWED = 2**28
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BYTES_EXAMINED = 2**25
 DAMAGE = (
     OSError,
     EOFError,
@@ -59,9 +57,20 @@ class Source:
 
     def utf8(self) -> bytes:
         """The text in UTF-8, without a byte order mark."""
-        encoding = self.encoding or self._guess_encoding()
+        encoding = self.encoding
+        if encoding is None:
+            found = chardet.detect(
+                self.data, max_bytes=_BYTES_EXAMINED, include_encodings=_ENCODINGS
+            )
+            # chardet names no encoding for text with many control characters.
+            encoding = found["encoding"] or "utf-8"
+            if not encoding.lower().startswith("utf-8"):
+                self.notes.append(
+                    f"{self.name} is not UTF-8, and was read as {encoding}. If its letters look "
+                    "wrong, name the encoding with --encoding."
+                )
         try:
-            text = self.data if encoding is None else self.data.decode(encoding).encode()
+            text = self.data.decode(encoding).encode()
         except LookupError:
             raise SettingError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
         except UnicodeError:
@@ -74,25 +83,6 @@ class Source:
                 "text, name its encoding with --encoding."
             )
         return text.removeprefix(codecs.BOM_UTF8)
-
-    def _guess_encoding(self) -> str | None:
-        """None if it is UTF-8 already."""
-        for mark, encoding in _BYTE_ORDER_MARKS:
-            if self.data.startswith(mark):
-                return encoding
-        head = self.data[:200]
-        for nulls, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-            if nulls.count(0) > 0.8 * len(nulls) > 0:
-                return encoding
-        try:
-            self.data.isascii() or self.data.decode()
-        except UnicodeDecodeError:
-            self.notes.append(
-                f"{self.name} is not UTF-8, and was read as Windows-1252. If its letters look "
-                "wrong, name the encoding with --encoding."
-            )
-            return "cp1252"
-        return None
 
 
 def is_path(value: Any) -> TypeGuard[PathLike]:

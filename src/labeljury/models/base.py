@@ -52,7 +52,7 @@ class Model(ABC):
         executor: Executor | None = None,
     ) -> "Result":
         """Fuse `votes`, holding the tasks in `gold` to their known labels."""
-        if executor is not None and not isinstance(executor, Executor):
+        if executor is not None and not isinstance(executor, Threads):
             raise SettingError(
                 f"executor must be like labeljury.Threads(2), not {executor!r}. A Dask client goes "
                 "to read or fuse, as cluster=."
@@ -80,9 +80,14 @@ class Model(ABC):
 
     def _warn_if_stopped(self, fit: Fit) -> None:
         if not fit.convergence.converged:
+            cure = (
+                "no step improved it, so check the model's priors"
+                if fit.convergence.is_stuck
+                else "to go on, raise max_iter or tol"
+            )
             warn(
                 f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
-                "without converging. The estimate is kept; to go on, raise max_iter or tol."
+                f"without converging. The estimate is kept; {cure}."
             )
 
     def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:

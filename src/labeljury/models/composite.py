@@ -12,7 +12,7 @@ from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import Observed, TruthPart, WorkerPart
-from labeljury.models.parts.shares import shares
+from labeljury.models.parts.shares import Shares, shares
 
 GOLD = "gold"
 """The per-task input with each task's known class, or -1."""
@@ -43,6 +43,10 @@ class Composite:
     @property
     def can_overshoot(self) -> bool:
         return self.truth.can_overshoot or self.workers.can_overshoot
+
+    @property
+    def is_closed_form(self) -> bool:
+        return isinstance(self.workers, Shares)
 
     def start(self, data: Sharded, restart: int) -> tuple[Parameters, Locals]:
         first, locals_ = data.sweep(partial(self._first_pass, restart=restart), None, None)

@@ -143,14 +143,13 @@ class Fitted:
             parameters=end.parameters,
             local=_replaced(change, local, end.locals[0]),
             statistics=end.statistics,
-            convergence=replace(run, converged=self.convergence.converged),
+            convergence=replace(self.convergence, history=run.history),
         )
 
     def _continued(self) -> Self:
         """EM over every task, from where this fit stands."""
         first = self.parameters, self.locals
         end, run = optimise(self.steps, self.data, self.schedule, None, first)
-        run = replace(run, converged=run.converged or self.schedule.max_iter == 1)
         return replace(
             self,
             parameters=end.parameters,

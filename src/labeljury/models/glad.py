@@ -70,6 +70,8 @@ class GLAD(IterativeModel):
             check_choice("class_prior", self.class_prior, ("uniform", "learned"))
             if self.class_prior == "learned" and self.task_priors:
                 raise SettingError("task_priors needs a fixed class_prior, not 'learned'.")
+        elif hasattr(self.class_prior, "items"):
+            self._keep(class_prior=as_dict("class_prior", self.class_prior))
         check_choice("adversaries", self.adversaries, (True, False))
         check_choice("zero_at_chance", self.zero_at_chance, (True, False))
         check_choice("start", self.start, ("prior", "random"))

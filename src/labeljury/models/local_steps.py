@@ -21,7 +21,7 @@ class LocalSteps:
     first_locals: Locals
     held: Statistics
 
-    can_overshoot = False
+    can_overshoot = is_closed_form = False
 
     def start(self, data: Sharded, restart: int) -> tuple[Parameters, Locals]:
         return self.first, self.first_locals

@@ -1,7 +1,7 @@
 """Majority vote."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -53,5 +53,4 @@ class MajorityVote(Model):
 def count_votes(problem: Problem, shares: Shares) -> Fitted:
     """One pass, since there is nothing to learn."""
     steps = Composite(uniform(problem.votes.n_classes), shares)
-    fitted = Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, None)
-    return replace(fitted, convergence=replace(fitted.convergence, converged=True))
+    return Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, None)

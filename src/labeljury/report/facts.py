@@ -81,7 +81,7 @@ class Facts:
         exam = Exam(self.votes, tasks, gold[tasks])
         answers = exam.answers_of(blind)
         assert answers.posterior is not None
-        return answers.posterior.max(axis=1), exam.is_right(answers)
+        return answers.posterior[answers.rows, answers.label], exam.is_right(answers)
 
 
 def _alpha(votes: Votes) -> float | None:

@@ -45,7 +45,8 @@ class Piece(NamedTuple):
                 if self.first > len(self.header)
                 else self.path
             )
-            source = Source(name, self.header + file.read(self.size), encoding)
+            # Guessing for each piece could read one file in two encodings.
+            source = Source(name, self.header + file.read(self.size), encoding or "utf-8")
         return parse(source, lambda row: 0, "tsv" if self.path.endswith(".tsv") else "csv")[0]
 
 

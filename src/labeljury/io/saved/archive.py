@@ -16,8 +16,8 @@ from labeljury.data.errors import InputError
 from labeljury.data.fit import Fit
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor
-from labeljury.io.saved.schema import MIGRATIONS, RECORDS, VERSION
-from labeljury.io.saved.values import Packer, Unpacker
+from labeljury.io.saved.schema import MIGRATIONS, VERSION
+from labeljury.io.saved.values import Packer, Unpacker, is_known
 from labeljury.io.source import PathLike
 from labeljury.io.write import replacing
 from labeljury.models.base import Model
@@ -95,10 +95,8 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 def _current(manifest: dict[str, Any], name: str) -> dict[str, Any]:
-    unknown = {node["record"] for node in manifest.get("nodes", []) if "record" in node} - set(
-        RECORDS
-    )
-    if manifest["version"] > VERSION or (unknown and manifest["version"] == VERSION):
+    version = manifest["version"]
+    if version > VERSION or (version == VERSION and not all(map(is_known, manifest["nodes"]))):
         raise InputError(
             f"{name} was saved by a newer labeljury ({manifest.get('written_by')}), and this is "
             f"{__version__}. Upgrade to open it."

@@ -13,10 +13,21 @@ import polars as pl
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, series_of
-from labeljury.engine.executors import Executor
+from labeljury.engine.executors import Executor, Threads
 from labeljury.io.saved.schema import RECORDS
 
 Json = Any
+_NODE_TYPES = {
+    "array",
+    "series",
+    "table",
+    "sparse",
+    "flavour",
+    "executor",
+    "tuple",
+    "frozenset",
+    "dict",
+}
 
 
 class Packer:
@@ -55,10 +66,12 @@ class Packer:
         if isinstance(value, Flavour):
             dtypes = {role: _plain_dtype(dtype) for role, dtype in value.dtypes.items()}
             return {"flavour": self.pack([value.library, dtypes])}
-        if isinstance(value, Executor):
+        if isinstance(value, Threads):
             return {"executor": None}
         if type(value) in (tuple, frozenset):
             return {name: self.pack(sorted(value) if name == "frozenset" else list(value))}
+        if isinstance(value, range):
+            return {"tuple": self.pack(list(value))}
         if hasattr(value, "items"):
             return {"dict": [self.pack(list(pair)) for pair in value.items()]}
         raise SettingError(
@@ -151,3 +164,11 @@ def _native_dtype(library: str, plain: Any) -> Any:
         )
     except (TypeError, ValueError, ImportError):
         return None
+
+
+def is_known(node: Json) -> bool:
+    """A later release may add records, fields and types of node without raising the version."""
+    if "record" not in node:
+        return set(node) <= _NODE_TYPES
+    record = RECORDS.get(node["record"])
+    return record is not None and set(node["fields"]) <= set(field_names(record))

@@ -57,7 +57,9 @@ class Blend:
         n_iter = max(len(run.history) for run in runs)
         padded = [np.pad(run.history, (0, n_iter - len(run.history)), "edge") for run in runs]
         history = tuple(np.sum(padded, axis=0).tolist())
-        return Convergence(all(run.converged for run in runs), history)
+        return Convergence(
+            all(run.converged for run in runs), history, any(run.is_stuck for run in runs)
+        )
 
     @property
     def uses_features(self) -> bool:

@@ -120,11 +120,11 @@ class Auto(IterativeModel):
         reason = f"{'Blended' if len(chosen) > 1 else 'Used'} {_series(chosen or [MAJORITY])}"
         if dropped := [name for name in models if name not in chosen]:
             reason += f", leaving out {_series(dropped)} for overturning clear majorities"
-        if GVLC.name in chosen and fits[GVLC.name].details["n_regions"] > 1:
-            # It alone can see that reliability varies, so it gets half of the say.
-            chosen += [GVLC.name] * (len(chosen) - 2)
-        if Ordinal.name in chosen:  # likewise, it alone knows of the order
-            chosen += [Ordinal.name] * (len(chosen) - 2)
+        # Only GVLC sees regions, and only Ordinal sees the order of the classes. Each of them
+        # weighs as much as all the general models together.
+        has_regions = GVLC.name in chosen and fits[GVLC.name].details["n_regions"] > 1
+        special = [GVLC.name] * has_regions + [Ordinal.name] * (Ordinal.name in chosen)
+        chosen += special * (len(chosen) - len(special) - 1)
         return fits, chosen or [MAJORITY], reason
 
     def _calibration(

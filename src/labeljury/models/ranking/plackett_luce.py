@@ -19,6 +19,9 @@ from labeljury.models.settings import check_number
 
 _MOST_INVERTED = 3000
 _SPREAD_ROUNDS = 3
+_AT_LIMIT, _LINE_SEARCH_FAILED = 1, 2
+"""Statuses of SciPy's L-BFGS-B."""
+_FLAT = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +72,10 @@ class PlackettLuce(RankingModel, IterativeModel):
             )
             scores, reliability = posterior.unpack(best.x)
             errors = posterior.errors(scores, reliability)
-        convergence = Convergence(best.nit < self.max_iter, tuple(history or [-float(best.fun)]))
+        # Rounding can make the line search fail at the optimum, where the gradient is flat.
+        is_stuck = bool(best.status == _LINE_SEARCH_FAILED and np.abs(best.jac).max() > _FLAT)
+        converged = best.status != _AT_LIMIT and not is_stuck
+        convergence = Convergence(converged, tuple(history or [-float(best.fun)]), is_stuck)
         return Standings(ballots, scores, errors, {"reliability": reliability}, convergence)
 
 
