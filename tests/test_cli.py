@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from labeljury.models.registry import MODELS
+from labeljury.core.registry import MODELS
 from tests.helpers import ROOT, accuracy
 
 VOTES = "item,who,answer\n1,a,x\n1,b,x\n1,b,y\n2,a,Y\n2,b,y\n3,a,\n"

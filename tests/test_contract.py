@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import labeljury as lj
+from labeljury.core.registry import MODELS
 from labeljury.engine import shards
 from labeljury.models import updating
-from labeljury.models.registry import MODELS
 from tests.helpers import accuracy, assert_never_falls, posterior, table
 
 VARIANTS = {

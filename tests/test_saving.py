@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
 import labeljury as lj
+from labeljury.core.registry import MODELS
 from labeljury.io.saved.schema import VERSION
-from labeljury.models.registry import MODELS
 from tests.saved.make import FOLDER
 
 CROWD = lj.simulate.gvlc(200, 5)

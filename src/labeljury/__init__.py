@@ -13,6 +13,7 @@ from labeljury.data.errors import (
     LimitError,
     SettingError,
 )
+from labeljury.data.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from labeljury import simulate
@@ -39,8 +40,6 @@ if TYPE_CHECKING:
     from labeljury.models.soft import Soft
     from labeljury.models.yan import Yan
     from labeljury.result import Result
-
-__version__ = "0.1.0"
 
 __all__ = [
     "BWA",
@@ -99,8 +98,11 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "simulate":
         return import_module("labeljury.simulate")
+    if name in _HOMES:
+        return getattr(import_module(f"labeljury.{_HOMES[name]}"), name)
     if name in __all__:
-        return getattr(import_module(f"labeljury.{_HOMES.get(name, 'models.registry')}"), name)
+        import_module("labeljury.models")
+        return import_module("labeljury.core.records").RECORD_BY_TAG[name].cls
     raise AttributeError(f"module 'labeljury' has no attribute {name!r}")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from labeljury.core.registry import MODELS
 from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
 from labeljury.data.votes import Votes
@@ -12,12 +13,15 @@ from labeljury.engine.memory import limited
 from labeljury.io.beside import given_features, given_gold
 from labeljury.io.read import given_votes
 from labeljury.io.source import PathLike
-from labeljury.models.base import Model
-from labeljury.models.registry import MODELS, model_named
+from labeljury.models.base import Model, model_named
 from labeljury.models.settings import check_share, check_whole
 
 if TYPE_CHECKING:
     from labeljury.result import Result
+
+
+_FIRST_ROWS = ("auto", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace", "raykar", "yan")
+"""The order of `evaluate`'s rows. Other models follow."""
 
 
 def fuse(
@@ -143,9 +147,8 @@ def _of_classes(votes: Votes | Frame, what: str) -> Votes:
 
 def _usual_models(votes: Votes, has_features: bool) -> list[str]:
     """Those for one label a vote. On another kind, `auto` is that kind's own model."""
-    plain = [
-        model for model in MODELS.values() if model.kinds == Model.kinds and model.name != "ordinal"
-    ]
+    plain = [m for m in MODELS.values() if m.kinds == Model.kinds and m.name != "ordinal"]
+    plain.sort(key=lambda m: (*_FIRST_ROWS, m.name).index(m.name))
     return [m.name for m in plain if has_features or m.name == "auto" or not m.uses_features]
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 import labeljury as lj
+from labeljury.core.registry import MODELS
 from labeljury.io.saved.schema import VERSION
-from labeljury.models.registry import MODELS
 
 FOLDER = Path(__file__).parent
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from labeljury import __version__
 from labeljury.cli.agreement import agreement
 from labeljury.cli.convert import convert
 from labeljury.cli.evaluate import evaluate
@@ -18,6 +17,7 @@ from labeljury.cli.predict import predict
 from labeljury.cli.simulate import simulate
 from labeljury.cli.update import update
 from labeljury.data.errors import LabelJuryError, LabelJuryWarning
+from labeljury.data.version import __version__
 
 
 class _Commands(click.Group):

@@ -57,7 +57,7 @@ class Fitting:
         return list(filter(None, [*self.gold, self.features, *setting_files(self.settings)]))
 
     def chosen(self) -> "Model":
-        from labeljury.models.registry import model_named
+        from labeljury.models.base import model_named
 
         return model_named(self.model, parse_settings(self.settings))
 
@@ -80,6 +80,7 @@ class Fitting:
 
 def load_fit(path: str, threads: int | None) -> "Result":
     """With polars tables, whatever it was saved from."""
+    import labeljury.models  # noqa: F401
     from labeljury.engine.executors import Threads
     from labeljury.io.saved.archive import read_fit
     from labeljury.result import Result

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from labeljury.core.records import record
 from labeljury.data.errors import count, listing
 
 
+@record("Account")
 @dataclass(frozen=True)
 class Account:
     """What became of every row of the input."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
@@ -120,6 +121,7 @@ class Features:
         )
 
 
+@record("TaskFeatures")
 @dataclass(frozen=True, eq=False)
 class TaskFeatures:
     """Features in the order of the votes' tasks."""

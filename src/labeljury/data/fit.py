@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
@@ -23,6 +24,7 @@ class TaskBlock(NamedTuple):
     """The model's own columns, such as difficulty. NaN stands for unknown."""
 
 
+@record("Convergence")
 @dataclass(frozen=True)
 class Convergence:
     converged: bool

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError
 
@@ -19,6 +20,7 @@ _ROWS_FOR_THREADS = 20_000
 _FEW_IDS, _MANY_IDS = 3000, 10_000
 
 
+@record("Ids")
 @dataclass(frozen=True, eq=False)
 class Ids:
     """Distinct values, each coded by its position. A dictionary only ever grows."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.account import Account
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import distinct_names
@@ -22,6 +23,7 @@ CONTEXT = "context"
 Kind = TypeVar("Kind", bound="Votes")
 
 
+@record("Votes")
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
     """Who gave which label to which task. Made by `labeljury.read`.

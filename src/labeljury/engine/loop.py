@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
+from labeljury.core.records import record
 from labeljury.data.fit import Convergence
 from labeljury.engine.executors import Locals, Sharded, Threads
 from labeljury.engine.progress import Progress
@@ -53,6 +54,7 @@ class EarlyStop(NamedTuple):
     patience: int
 
 
+@record("Schedule")
 @dataclass(frozen=True)
 class Schedule:
     max_iter: int

@@ -1,1 +1,7 @@
-"""The models: immutable settings that choose a truth part and a worker part."""
+"""The models. Importing this package imports every file in it, which registers them all."""
+
+from importlib import import_module
+from pkgutil import walk_packages
+
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from labeljury.core.registry import MODELS
 from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.features import Features
 from labeljury.data.fit import Fit
@@ -177,3 +178,19 @@ def _workers_overlap(votes: Votes) -> bool:
         if np.any((worker[1:] != worker[:-1]) & ~starts_task[1:-1]):
             return True
     return False
+
+
+def model_named(name: str, settings: Mapping[str, Any]) -> Model:
+    model: type[Model] | None = MODELS.get(str(name).lower().replace("_", "-"))
+    if model is None:
+        raise SettingError(
+            f"There is no model {name!r}. Choose from {listing(sorted(MODELS), 30)}."
+        )
+    known = [setting.name for setting in fields(model)]
+    unknown = [key for key in settings if key not in known]
+    if unknown:
+        raise SettingError(
+            f"The model {model.name} has no setting {listing(unknown)}. "
+            f"Its settings are {listing(known, 20)}."
+        )
+    return model(**settings)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.engine.shards import STARTS, Shard
 from labeljury.kernels.chains import forward_backward, viterbi
@@ -17,11 +18,13 @@ _FORBIDDEN = 1e-150
 """Not quite 0, so that gold which breaks the rules still has a likelihood."""
 
 
+@record("Linked")
 class Linked(NamedTuple):
     moves: Any
     within: Any
 
 
+@record("Chain")
 @dataclass(frozen=True, eq=False)
 class Chain(TruthPart[Linked, Linked]):
     """`within` gives each position's prior as if it stood alone, and the chain reweights that.
@@ -75,6 +78,7 @@ class Chain(TruthPart[Linked, Linked]):
         return np.asarray(np.exp(parameters.within.regions.coefficients[0]))
 
 
+@record("Chained")
 @dataclass(frozen=True)
 class Chained(Composite):
     def expect(self, shard: Shard, local: Any, parameters: Parameters) -> tuple[Statistics, Any]:

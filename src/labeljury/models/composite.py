@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
@@ -20,17 +21,20 @@ GOLD = "gold"
 _LEAST_PRIOR = 1e-300
 
 
+@record("Parameters")
 class Parameters(NamedTuple):
     truth: Any
     workers: Any
 
 
+@record("Statistics")
 class Statistics(NamedTuple):
     log_likelihood: float
     truth: Any
     workers: Any
 
 
+@record("Composite")
 @dataclass(frozen=True)
 class Composite:
     truth: TruthPart[Any, Any]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import SettingError, listing
 from labeljury.data.ids import Ids, text_of
@@ -23,6 +24,7 @@ from labeljury.models.problem import Problem
 from labeljury.models.settings import as_dict, by_class, check_choice, check_number, keyed
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class DawidSkene(IterativeModel):
     """Class frequencies, and a confusion matrix for each worker.

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
@@ -21,6 +22,7 @@ _LEAST_CLASS_PRIOR = 0.01
 _TASKS_A_STATE = 3
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class EBCC(IterativeModel):
     """Variational Dawid-Skene with hidden subtypes of each class, which have their own rows.

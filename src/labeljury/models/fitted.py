@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
@@ -30,6 +31,7 @@ from labeljury.models.parts.shares import shares
 _LOCAL_PASSES = 4
 
 
+@record("Fitted")
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """Keeps no posterior: one pass gives it back, a shard at a time."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.errors import SettingError
 from labeljury.data.ids import Ids
@@ -27,6 +28,7 @@ Normal = tuple[float, float]
 ByClass = Mapping[Any, float] | Sequence[float]
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class GLAD(IterativeModel):
     """A vote is right with chance sigmoid(the worker's ability x the task's ease).

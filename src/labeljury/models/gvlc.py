@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count, warn
 from labeljury.models.composite import Composite
@@ -22,6 +23,7 @@ from labeljury.models.settings import check_choice, check_number, check_whole
 _TASKS_A_REGION = 50
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Raykar(FeatureModel):
     """Dawid-Skene with a classifier of the features in place of the class frequencies.
@@ -45,6 +47,7 @@ class Raykar(FeatureModel):
         return Composite(classes, Confusion(prior, "map", votes.n_votes))
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class GVLC(Raykar):
     """Raykar's model with regions of feature space, and a confusion matrix for each worker in each.

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from labeljury.core.records import record
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
@@ -20,6 +22,7 @@ from labeljury.models.problem import Problem
 from labeljury.models.settings import check_number, check_whole
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class MACE(IterativeModel):
     """A worker knows the answer with some chance, their `competence`, or else guesses from a
@@ -53,6 +56,7 @@ class MACE(IterativeModel):
         )
 
 
+@record("ShakenPrior")
 @dataclass(frozen=True, eq=False)
 class ShakenPrior(FixedPrior):
     """Every restart but the first reweights each task's votes at random."""

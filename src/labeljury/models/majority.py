@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.engine.loop import Schedule
 from labeljury.models.base import Model
@@ -18,6 +19,7 @@ from labeljury.models.problem import Problem
 from labeljury.models.settings import as_dict, check_number, keyed
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class MajorityVote(Model):
     """Each class's probability is its share of the task's votes.

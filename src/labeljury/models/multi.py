@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from labeljury.core.registry import register
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
@@ -13,6 +14,7 @@ from labeljury.models.problem import Problem
 from labeljury.models.settings import check_number
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class MultiSelect(IterativeModel):
     """Each option has a prevalence. A worker's sensitivity and specificity on it are held, by

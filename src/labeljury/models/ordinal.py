@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from labeljury.core.registry import register
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
@@ -13,6 +14,7 @@ from labeljury.models.plan import Plan
 from labeljury.models.problem import Problem
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Ordinal(IterativeModel):
     """Near misses are likelier than far ones, and each worker has a precision and a leniency."""

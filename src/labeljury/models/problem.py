@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.features import TaskFeatures
 from labeljury.data.parts import Parts, total
@@ -19,6 +20,7 @@ Inputs = Mapping[str, Array] | Callable[["Problem"], Mapping[str, Array]]
 _NONE: Inputs = {}
 
 
+@record("Problem")
 @dataclass(frozen=True, eq=False)
 class Problem:
     votes: Votes
@@ -64,6 +66,7 @@ class Problem:
         return replace(self, votes=votes, parts=self.parts.view(Problem.with_votes, votes.parts))
 
 
+@record("Age")
 class Age(NamedTuple):
     """For updates: how much there was at the last fit from scratch, and how much has changed since
     the last pass over every task."""

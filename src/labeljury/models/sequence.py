@@ -5,6 +5,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.errors import warn
 from labeljury.data.kinds.sequence import SequenceVotes
 from labeljury.models.base import IterativeModel
@@ -24,6 +25,7 @@ from labeljury.models.settings import check_choice, check_number
 _FIRST_STAY = 0.8
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class ClassChain(IterativeModel):
     """The true class follows a Markov chain, and each worker has a confusion matrix.
@@ -59,6 +61,7 @@ class ClassChain(IterativeModel):
         return Plan(steps, self._schedule(votes)).run(problem, self.name)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class RegionChain(GVLC):
     """GVLC in which the region follows a Markov chain, so that reliability persists in time."""

@@ -6,6 +6,8 @@ from typing import ClassVar, cast
 
 import numpy as np
 
+from labeljury.core.records import record
+from labeljury.core.registry import register
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.fit import Fit
 from labeljury.engine.shards import Shard, whole
@@ -28,6 +30,7 @@ _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
 """These two are set from real data."""
 
 
+@record("SoftFit")
 @dataclass(frozen=True, eq=False)
 class SoftFit(Blend):
     """A blend of one, for its calibration."""
@@ -40,6 +43,7 @@ class SoftFit(Blend):
         }
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Soft(IterativeModel):
     """Each worker's probabilities are recalibrated, without gold, and then multiplied.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count
 from labeljury.engine.memory import require_memory
@@ -17,6 +18,7 @@ from labeljury.models.parts.logistic import COMPONENTS, Logistic
 from labeljury.models.settings import check_whole
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Yan(FeatureModel):
     """A classifier for the class, and for each worker an accuracy that is logistic in the features.

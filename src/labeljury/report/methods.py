@@ -1,7 +1,7 @@
 """A paragraph for a paper's methods section."""
 
-from labeljury import __version__
 from labeljury.data.errors import count
+from labeljury.data.version import __version__
 from labeljury.report.facts import Facts
 
 _SOURCES = {

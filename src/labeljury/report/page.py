@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from labeljury import __version__
 from labeljury.analysis.review import CONTRADICTED, SETTLED, contradicted_gold, review_rows
 from labeljury.data.fit import Regions
+from labeljury.data.version import __version__
 from labeljury.data.worker_tables import region_rows
 from labeljury.io.source import PathLike
 from labeljury.io.write import replacing

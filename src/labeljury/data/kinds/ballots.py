@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import Options, Source, encode
@@ -22,6 +23,7 @@ _LEADS = {
 """The words that a label may be, in place of the winner's id."""
 
 
+@record("Ballots")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Ballots(Votes):
     """A vote is one worker's ballot, whose rows are `bounds[vote]:bounds[vote + 1]`, best first.

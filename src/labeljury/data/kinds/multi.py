@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import Options, Source, encode, renamed
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
@@ -19,6 +20,7 @@ _NONE_APPLY = ["", "(none)", "none apply", "none of these", "none of the above"]
 _MOST_DECISIONS = 200_000_000
 
 
+@record("MultiVotes")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MultiVotes(Votes):
     """`units` has task and label, the option. A vote's context is its option."""

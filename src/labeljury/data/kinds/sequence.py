@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import Options, Source, encode
@@ -18,6 +19,7 @@ from labeljury.data.kinds.columns import numbers, table_of, unit_ids
 from labeljury.data.votes import CONTEXT, Votes
 
 
+@record("SequenceVotes")
 @dataclass(frozen=True, eq=False, repr=False)
 class SequenceVotes(Votes):
     """`units` has task and position. A vote's context is its worker's previous label, if any."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.encode import ROLES, Options, Source, encode
@@ -21,6 +22,7 @@ _MOST_CELLS = 500_000_000
 _ROUNDING = 0.03
 
 
+@record("SoftVotes")
 @dataclass(frozen=True, eq=False, repr=False)
 class SoftVotes(Votes):
     """`label` holds each vote's likeliest class, which is all that other models see."""

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury import __version__
 from labeljury.data.errors import InputError
 from labeljury.data.fit import Fit
+from labeljury.data.version import __version__
 from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor
 from labeljury.io.saved.schema import MIGRATIONS, VERSION

@@ -3,18 +3,17 @@
 import io
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import RECORD_BY_CLASS, RECORD_BY_TAG
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, series_of
 from labeljury.engine.executors import Executor, Threads
-from labeljury.io.saved.schema import RECORDS
 
 Json = Any
 _NODE_TYPES = {
@@ -52,9 +51,9 @@ class Packer:
 
     def _node(self, value: Any) -> Json:
         name = type(value).__name__
-        if RECORDS.get(name) is type(value):
-            own = {field: self.pack(getattr(value, field)) for field in field_names(type(value))}
-            return {"record": name, "fields": own}
+        if known := RECORD_BY_CLASS.get(type(value)):
+            own = {saved: self.pack(getattr(value, a)) for saved, a in known.attributes.items()}
+            return {"record": known.tag, "fields": own}
         if isinstance(value, np.ndarray) and value.dtype != object:
             return {"array": self._member("npy", lambda file: np.save(file, value, False))}
         if isinstance(value, pl.Series | pl.DataFrame):
@@ -104,7 +103,8 @@ class Unpacker:
 
     def _value(self, node: Mapping[str, Json]) -> Any:
         if "record" in node:
-            return RECORDS[node["record"]](**{k: self.unpack(v) for k, v in node["fields"].items()})
+            _, cls, attributes = RECORD_BY_TAG[node["record"]]
+            return cls(**{attributes[k]: self.unpack(v) for k, v in node["fields"].items()})
         ((kind, content),) = node.items()
         if kind == "array":
             return np.load(io.BytesIO(self.read(content)), allow_pickle=False)
@@ -126,12 +126,6 @@ class Unpacker:
         if library != "polars" and not is_usable:
             return Flavour()
         return Flavour(library, {role: _native_dtype(library, own) for role, own in dtypes.items()})
-
-
-def field_names(record: Any) -> list[str]:
-    return (
-        [field.name for field in fields(record)] if is_dataclass(record) else list(record._fields)
-    )
 
 
 def _plain_dtype(dtype: Any) -> Any:
@@ -170,5 +164,5 @@ def is_known(node: Json) -> bool:
     """A later release may add records, fields and types of node without raising the version."""
     if "record" not in node:
         return set(node) <= _NODE_TYPES
-    record = RECORDS.get(node["record"])
-    return record is not None and set(node["fields"]) <= set(field_names(record))
+    known = RECORD_BY_TAG.get(node["record"])
+    return known is not None and set(node["fields"]) <= set(known.attributes)

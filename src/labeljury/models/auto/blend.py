@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.errors import count
@@ -22,6 +23,7 @@ from labeljury.models.fitted import confusion_of, require_room_for_table, tallie
 from labeljury.models.problem import Problem
 
 
+@record("Blend")
 @dataclass(frozen=True, eq=False)
 class Blend:
     votes: Votes

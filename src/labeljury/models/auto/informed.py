@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.change import Change
 from labeljury.data.features import TaskFeatures
@@ -18,6 +19,7 @@ from labeljury.models.fitted import Fitted
 from labeljury.models.parts.shares import shares
 
 
+@record("Informed")
 @dataclass(frozen=True, eq=False)
 class Informed:
     """Weighs `fit`'s posterior by the classifier's prior over the average prior."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy
 
+from labeljury.core.registry import register
 from labeljury.data.errors import count, warn
 from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.task_table import choose
@@ -45,6 +46,7 @@ _BY_KIND: dict[str, type[IterativeModel]] = {
 }
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Auto(IterativeModel):
     """The default: a blend of models, chosen and calibrated from the data.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.fit import Fit
 from labeljury.data.parts import summed, total
@@ -23,6 +24,7 @@ _MOST_CELLS = 2**17
 _MOST_SORTED = 100
 
 
+@record("Calibration")
 class Calibration(NamedTuple):
     correlation: float = 0.0
     """Of two votes' errors: n votes are worth n / (1 + (n - 1) x this) independent ones."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import InputError
 from labeljury.data.ids import Ids, as_text
@@ -28,6 +29,7 @@ class Traits(NamedTuple):
     when_low: Sequence[str] | None = None
 
 
+@record("Scaling")
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """Centres columns and divides them by one number, so that their mean variance is 1."""
@@ -51,6 +53,7 @@ class Scaling:
         return scaled
 
 
+@record("Number")
 @dataclass(frozen=True, eq=False)
 class Number:
     name: str
@@ -73,6 +76,7 @@ class Number:
         return Traits(self.encode(column), high, low)
 
 
+@record("Embedding")
 @dataclass(frozen=True, eq=False)
 class Embedding:
     name: str
@@ -102,6 +106,7 @@ class Embedding:
         )
 
 
+@record("Category")
 @dataclass(frozen=True, eq=False)
 class Category:
     """The commonest values that occur twice or more; the rest, and missing, share a last level."""
@@ -129,6 +134,7 @@ class Category:
         return Traits(self.encode(column)[:, :-1], names)
 
 
+@record("Text")
 @dataclass(frozen=True, eq=False)
 class Text:
     """TF-IDF of words and word pairs, reduced by a singular value decomposition."""

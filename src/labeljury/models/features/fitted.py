@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.features import TaskFeatures
 from labeljury.data.fit import Regions
@@ -20,6 +21,7 @@ from labeljury.models.parts.softmax import TEACHES
 Same = TypeVar("Same", bound=Fitted)
 
 
+@record("FeatureFit")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FeatureFit(Fitted):
     space: Space

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.features import TaskFeatures
@@ -15,6 +16,7 @@ from labeljury.models.features.encoders import Category, Embedding, Encoder, Num
 _LEAKS = ("label", "gold", "truth", "target")
 
 
+@record("Preprocessing")
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
     """The design matrix has a 1 for a task with features, then continuous columns, then one-hots.
@@ -103,6 +105,7 @@ class Preprocessing:
         return [", ".join(name for _, name in sorted(traits)[:n_each]) for traits in found]
 
 
+@record("Projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """Principal components, of variance 1 on average. A few columns are kept as they are."""

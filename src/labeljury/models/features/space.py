@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.features import TaskFeatures
 from labeljury.models.features.classifier import mean_prediction
@@ -16,6 +17,7 @@ from labeljury.models.parts.mixture import TERMS, Layout
 from labeljury.models.parts.softmax import DESIGN
 
 
+@record("Space")
 @dataclass(frozen=True, eq=False)
 class Space:
     preprocessing: Preprocessing

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
@@ -24,6 +25,7 @@ _UNWATCHED_STEP = 0.7
 _ROUNDING = 1e-9
 
 
+@record("Abilities")
 class Abilities(NamedTuple):
     ability: Floats
     ease_stride: float = 0.0
@@ -32,11 +34,13 @@ class Abilities(NamedTuple):
     """What is then added to every log ease."""
 
 
+@record("Eases")
 class Eases(NamedTuple):
     log_ease: Floats
     pending_step: Floats
 
 
+@record("Sums")
 class Sums(NamedTuple):
     gradient: Floats
     curvature: Floats
@@ -46,6 +50,7 @@ class Sums(NamedTuple):
     ease_precision: float
 
 
+@record("Ability")
 @dataclass(frozen=True, eq=False)
 class Ability(WorkerPart[Abilities, Sums]):
     """Takes one Newton step on every ability and every log ease in each pass."""

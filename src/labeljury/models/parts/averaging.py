@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import average_pass
@@ -13,6 +14,7 @@ from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_e
 from labeljury.models.parts.shares import shares
 
 
+@record("Precisions")
 class Precisions(NamedTuple):
     precision: Floats
     """Shape [worker, class]."""
@@ -22,6 +24,7 @@ class Precisions(NamedTuple):
     """The paper's b, which the start fixes."""
 
 
+@record("Errors")
 class Errors(NamedTuple):
     squares: Floats
     """Shape [worker, class]."""
@@ -32,6 +35,7 @@ class Errors(NamedTuple):
     n_tasks: float
 
 
+@record("Averaging")
 @dataclass(frozen=True, eq=False)
 class Averaging(WorkerPart[Precisions, Errors]):
     """Coordinate ascent on the joint density of the scores, their means and the precisions."""

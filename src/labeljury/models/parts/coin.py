@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
@@ -13,6 +14,7 @@ from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_e
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 
+@record("Agreement")
 class Agreement(NamedTuple):
     """For each worker, the expected number of right votes, and the number of votes."""
 
@@ -27,6 +29,7 @@ class Agreement(NamedTuple):
         return cls(shard.by_worker(posterior[task, shard.label]), shard.by_worker(counted))
 
 
+@record("Coin")
 @dataclass(frozen=True, eq=False)
 class Coin(WorkerPart[Estimate, Agreement]):
     """The parameters are [worker, (right, wrong)]. Errors spread evenly over the other classes."""

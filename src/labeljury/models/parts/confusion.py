@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count
 from labeljury.data.votes import Votes
@@ -19,6 +20,7 @@ COPIES_IN_A_FIT = 12
 """About how many arrays the size of all the matrices are alive at once."""
 
 
+@record("Confusion")
 @dataclass(frozen=True, eq=False)
 class Confusion(WorkerPart[Estimate, Floats]):
     """Parameters, statistics and `prior` are all [worker, given, state], as the kernel reads."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import CONTEXT
 from labeljury.engine.shards import Shard
@@ -17,6 +18,7 @@ from labeljury.models.parts.dirichlet import Estimate, estimate
 _WORKER_PSEUDO_VOTES = 10.0
 
 
+@record("Matrices")
 class Matrices(NamedTuple):
     plain: Estimate
     """Shape [worker, given, true], over all contexts."""
@@ -26,6 +28,7 @@ class Matrices(NamedTuple):
     """Shape [context, given, true]."""
 
 
+@record("InContext")
 @dataclass(frozen=True, eq=False)
 class InContext(WorkerPart[Matrices, Floats]):
     """Each matrix starts with `shrinkage` pseudo-votes a row: the worker's plain matrix, bent as
@@ -79,6 +82,7 @@ class InContext(WorkerPart[Matrices, Floats]):
         return counts.reshape(-1, self.n_contexts, *counts.shape[1:])
 
 
+@record("Ticking")
 @dataclass(frozen=True, eq=False)
 class Ticking(InContext):
     """The contexts are the options of a multi-select question."""
@@ -89,6 +93,7 @@ class Ticking(InContext):
         return {**super().worker_columns(parameters, statistics), **own}
 
 
+@record("Prevalences")
 @dataclass(frozen=True, eq=False)
 class Prevalences(TruthPart[Estimate, Floats]):
     """How often each option applies. Tasks take the options in turn."""

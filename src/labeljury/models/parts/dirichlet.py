@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats
 from labeljury.kernels.gamma import gamma_terms
 
@@ -13,6 +14,7 @@ METHODS = ("ml", "map", "variational")
 _TRACE = 1e-10
 
 
+@record("Estimate")
 class Estimate(NamedTuple):
     weight: Floats
     """What the E-step multiplies by: the probability, or exp E[log probability]."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
@@ -17,12 +18,14 @@ from labeljury.models.parts.dirichlet import Estimate
 _MEAN, _PRECISION = np.array([1.0, 0.5, 0.0]), np.array([2.0, 8.0, 4.0])
 
 
+@record("Habit")
 class Habit(NamedTuple):
     weights: Floats
     """Shape [worker, 3]: of -|d|, -d^2 / 2 and d, where d is the answer less the truth."""
     matrices: Estimate
 
 
+@record("Distances")
 @dataclass(frozen=True, eq=False)
 class Distances(WorkerPart[Habit, Floats]):
     """The log chance of an answer is linear in three terms. The first two weights are at least

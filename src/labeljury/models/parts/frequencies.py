@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import TruthPart
@@ -13,6 +14,7 @@ TASK_PRIOR = "task_prior"
 """The per-task input that overrides `FixedPrior`; a row of NaN leaves a task as it is."""
 
 
+@record("Frequencies")
 @dataclass(frozen=True, eq=False)
 class Frequencies(TruthPart[Estimate, Floats]):
     """Class frequencies, learned with one pseudo-task in each class (none for "ml")."""
@@ -32,6 +34,7 @@ class Frequencies(TruthPart[Estimate, Floats]):
         return parameters.penalty
 
 
+@record("FixedPrior")
 @dataclass(frozen=True, eq=False)
 class FixedPrior(TruthPart[None, None]):
     """Class probabilities that the user gives, for all tasks or task by task."""

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import TruthPart
 
 
+@record("Frozen")
 @dataclass(frozen=True, eq=False)
 class Frozen(TruthPart[None, None]):
     within: TruthPart[Any, Any]

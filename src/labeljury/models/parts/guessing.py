@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
@@ -13,6 +14,7 @@ from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
 
+@record("Habits")
 class Habits(NamedTuple):
     knowing: Estimate
     """Shape [worker, (knows, guesses)]."""
@@ -20,6 +22,7 @@ class Habits(NamedTuple):
     """Shape [worker, given]."""
 
 
+@record("Answers")
 class Answers(NamedTuple):
     """Shape [worker, given]: the expected number of right votes, and the number of votes."""
 
@@ -27,6 +30,7 @@ class Answers(NamedTuple):
     n_votes: Floats
 
 
+@record("Guessing")
 @dataclass(frozen=True, eq=False)
 class Guessing(WorkerPart[Habits, Answers]):
     knowing_prior: float | tuple[float, float]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import yan_pass
@@ -21,12 +22,14 @@ _INTERCEPT_MEAN = math.log(2)
 _LONGEST_STEP = 2.0
 
 
+@record("Slopes")
 class Slopes(NamedTuple):
     gradient: Floats
     curvature: Floats
     agreement: Agreement
 
 
+@record("Logistic")
 @dataclass(frozen=True, eq=False)
 class Logistic(WorkerPart[Floats, Slopes]):
     """The parameters are [worker, input]. Each pass takes one Newton step for every worker.

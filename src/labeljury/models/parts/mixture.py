@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
@@ -18,6 +19,7 @@ TERMS = "mixture_terms"
 _EMPTY = 1e-10
 
 
+@record("Layout")
 @dataclass(frozen=True)
 class Layout:
     """A log density is linear in these terms, so both EM steps are one matrix product.
@@ -46,12 +48,14 @@ class Layout:
         return np.triu_indices(n) if self.full_covariance else np.diag_indices(n)
 
 
+@record("Densities")
 class Densities(NamedTuple):
     coefficients: Floats
     """Shape [terms, regions]: log(weight x density) is the terms times these."""
     penalty: float
 
 
+@record("Mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture(TruthPart[Densities, Floats]):
     """Its states are the regions. No variance, along any axis, falls below `variance_floor`."""

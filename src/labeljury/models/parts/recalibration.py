@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts
 from labeljury.data.kinds.soft import CHANCES
@@ -29,6 +30,7 @@ _PRECISION = 4.0
 _BASE_PSEUDO_TASKS = 20.0
 
 
+@record("Dials")
 class Dials(NamedTuple):
     answers: Estimate
     sharpness: Floats
@@ -38,6 +40,7 @@ class Dials(NamedTuple):
     """Both [worker, group, class]."""
 
 
+@record("Pulls")
 class Pulls(NamedTuple):
     answers: Floats
     gradient: Floats
@@ -46,6 +49,7 @@ class Pulls(NamedTuple):
     met: Floats
 
 
+@record("Recalibration")
 @dataclass(frozen=True, eq=False)
 class Recalibration(WorkerPart[Dials, Pulls]):
     answers: Confusion

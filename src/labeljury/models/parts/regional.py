@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.task_table import choose
 from labeljury.engine.shards import Shard
@@ -14,11 +15,13 @@ from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.mixture import Mixture
 
 
+@record("Both")
 class Both(NamedTuple):
     regions: Any
     classes: Any
 
 
+@record("Regional")
 @dataclass(frozen=True, eq=False)
 class Regional(TruthPart[Both, Both]):
     """Given the features, the region and the class are independent."""

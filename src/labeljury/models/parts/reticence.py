@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
@@ -22,6 +23,7 @@ ABSTAINED = "abstained"
 _PSEUDO_TASKS = 3.0
 
 
+@record("Manners")
 class Manners(NamedTuple):
     answers: Estimate
     speaking: Estimate
@@ -30,12 +32,14 @@ class Manners(NamedTuple):
     """Which workers saw every task, so that each missing vote is a silence."""
 
 
+@record("Tallies")
 class Tallies(NamedTuple):
     answers: Floats
     speaking: Floats
     """Shape [worker, (answers, holds back), class]."""
 
 
+@record("Reticence")
 @dataclass(frozen=True, eq=False)
 class Reticence(WorkerPart[Manners, Tallies]):
     """A worker who is asked answers with a chance that depends on the true class."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.task_table import is_top
 from labeljury.data.votes import Votes
@@ -14,6 +15,7 @@ from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_e
 from labeljury.models.parts.coin import Agreement
 
 
+@record("Shares")
 @dataclass(frozen=True, eq=False)
 class Shares(WorkerPart[Floats, Agreement]):
     """The parameters are the workers' weights."""

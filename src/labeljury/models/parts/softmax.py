@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
@@ -20,6 +21,7 @@ _MEMORY = 10
 _LONGEST_STEP = 10.0
 
 
+@record("Weights")
 class Weights(NamedTuple):
     weights: Floats
     """Shape [1 + features, classes]."""
@@ -29,6 +31,7 @@ class Weights(NamedTuple):
     """Recent changes in those two."""
 
 
+@record("Moments")
 class Moments(NamedTuple):
     """The features summed by class, under the posterior and under the classifier."""
 
@@ -36,6 +39,7 @@ class Moments(NamedTuple):
     expected: Floats
 
 
+@record("Softmax")
 @dataclass(frozen=True, eq=False)
 class Softmax(TruthPart[Weights, Moments]):
     """Takes one L-BFGS step for each EM iteration, and so needs no passes of its own.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Floats
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
@@ -17,12 +18,14 @@ KEYS = "keys"
 """The per-task input that random starts are keyed on."""
 
 
+@record("Mix")
 class Mix(NamedTuple):
     weights: Floats
     """One for each state."""
     penalty: float
 
 
+@record("Subtypes")
 @dataclass(frozen=True, eq=False)
 class Subtypes(TruthPart[Mix, Floats]):
     n_subtypes: int

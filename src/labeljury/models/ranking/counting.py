@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from labeljury.core.registry import register
 from labeljury.data.errors import LimitError
 from labeljury.data.kinds.ballots import Ballots
 from labeljury.models.ranking.standings import RankingModel, Standings, counted, wins
@@ -13,6 +14,7 @@ from labeljury.models.ranking.standings import RankingModel, Standings, counted,
 _MOST_ITEMS = 2000
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Borda(RankingModel):
     """The share of its comparisons that an item won. On full lists, this is Borda's count."""
@@ -25,6 +27,7 @@ class Borda(RankingModel):
         return counted(ballots, np.where(met > 0, won / np.maximum(met, 1), 0.5))
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Schulze(RankingModel):
     """The number of items that an item beats by the strongest path of winning margins."""

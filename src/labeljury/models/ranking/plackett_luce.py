@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
+from labeljury.core.registry import register
 from labeljury.data.arrays import Floats
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.fit import Convergence
@@ -24,6 +25,7 @@ _AT_LIMIT, _LINE_SEARCH_FAILED = 1, 2
 _FLAT = 1e-3
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class PlackettLuce(RankingModel, IterativeModel):
     """A worker picks among items with chances proportional to exp(reliability x score).
@@ -79,6 +81,7 @@ class PlackettLuce(RankingModel, IterativeModel):
         return Standings(ballots, scores, errors, {"reliability": reliability}, convergence)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class BradleyTerry(PlackettLuce):
     """Plackett-Luce on pairs."""

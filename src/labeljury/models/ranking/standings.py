@@ -8,6 +8,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 import scipy
 
+from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.errors import LimitError, count, listing, warn
@@ -19,6 +20,7 @@ from labeljury.models.problem import Problem
 _MOST_PAIRS = 200_000_000
 
 
+@record("Standings")
 @dataclass(frozen=True, eq=False)
 class Standings:
     votes: Ballots

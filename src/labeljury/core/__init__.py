@@ -1,0 +1,1 @@
+"""What every other layer passes around: votes, kinds, fits and the registries."""
