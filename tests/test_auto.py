@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.accuracy import crowds
-from labeljury.models.auto.pooling import Calibration, pool
+from labeljury.stats.pooling import Calibration, pool
 from tests.helpers import accuracy, posterior, real, table
 
 

@@ -11,8 +11,7 @@ from polars.testing import assert_frame_equal
 
 import labeljury as lj
 from labeljury.core.registry import MODELS
-from labeljury.engine import shards
-from labeljury.models import updating
+from labeljury.engine import shards, updating
 from tests.helpers import accuracy, assert_never_falls, posterior, table
 
 VARIANTS = {

@@ -9,7 +9,7 @@ import labeljury as lj
 from benchmarks.kinds import sequence
 from labeljury.engine import shards
 from labeljury.kernels.chains import forward_backward
-from labeljury.models.chained import best_path
+from labeljury.kinds.sequence import best_path
 from tests.helpers import assert_never_falls
 
 VOTES, GOLD = sequence.long_spans(0, by_span=False, n_tasks=40, length=30, n_workers=20)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.accuracy.crowds import copiers
-from labeljury.models import updating
+from labeljury.engine import updating
 from tests.helpers import posterior, table
 
 CROWD = lj.simulate.dawid_skene(100, 6, votes_per_task=3)

@@ -19,9 +19,10 @@ from benchmarks.common import (
     print_table,
     truth_of,
 )
+from labeljury.engine.problem import Problem
 from labeljury.models.auto import members
-from labeljury.models.auto.pooling import Calibration, error_correlation, pool
-from labeljury.models.problem import Problem
+from labeljury.stats.pooling import Calibration, error_correlation, pool
+from labeljury.stats.rules import are_rules
 
 FIXED = ["majority", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace"]
 
@@ -72,7 +73,7 @@ def leaving_out():
 
 
 def _has_rules(name):
-    return members.are_rules(real_set(name)[0])
+    return are_rules(real_set(name)[0])
 
 
 def _score(posterior, truth):

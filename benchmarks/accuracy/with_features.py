@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import labeljury as lj
 from benchmarks.common import accuracy, have_real_data, load, print_table
-from labeljury.data.features import Features
+from labeljury.core.features import Features
 
 SETS = {"music": "features", "polarity": "text", "leaves": "features", "product_text": "text"}
 WITH_TEST_ITEMS = ("music", "polarity")

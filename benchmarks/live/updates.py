@@ -6,7 +6,7 @@ import numpy as np
 
 import labeljury as lj
 from benchmarks.common import print_table, timed
-from labeljury.data.task_table import choose
+from labeljury.core.task_table import choose
 
 N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
 

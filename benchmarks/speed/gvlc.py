@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 import labeljury as lj
 from benchmarks.common import print_table, timed
 from labeljury.engine.loop import Schedule
+from labeljury.engine.problem import Problem
 from labeljury.models.parts.mixture import TERMS
 from labeljury.models.parts.softmax import DESIGN, Moments
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
 
 N_FEATURES, N_REGIONS, N_WORKERS, N_ITER = 64, 8, 200, 20
 MODEL = lj.GVLC(n_regions=N_REGIONS, shrinkage=10, regularisation=10, max_iter=N_ITER, tol=0)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from labeljury.analysis.comparison import binomial_test
     from labeljury.analysis.variation import reliability_variation
     from labeljury.api import agreement, evaluate, fuse, load
-    from labeljury.data.votes import Votes
+    from labeljury.core.votes import Votes
     from labeljury.engine.executors import Threads
     from labeljury.io.read import read
     from labeljury.models.auto.model import Auto
@@ -84,7 +84,7 @@ __all__ = [
 _HOMES = {
     "Result": "result",
     "Threads": "engine.executors",
-    "Votes": "data.votes",
+    "Votes": "core.votes",
     "binomial_test": "analysis.comparison",
     "agreement": "api",
     "evaluate": "api",
@@ -102,7 +102,7 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(f"labeljury.{_HOMES[name]}"), name)
     if name in __all__:
         import_module("labeljury.models")
-        return import_module("labeljury.core.records").RECORD_BY_TAG[name].cls
+        return import_module("labeljury.data.records").RECORD_BY_TAG[name].cls
     raise AttributeError(f"module 'labeljury' has no attribute {name!r}")
 
 

@@ -2,23 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from labeljury.core.registry import MODELS
+from labeljury.core.settings import check_share, check_whole
+from labeljury.core.votes import Votes
 from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
-from labeljury.data.votes import Votes
+from labeljury.data.memory import limited
 from labeljury.engine.executors import Threads
-from labeljury.engine.memory import limited
 from labeljury.io.beside import given_features, given_gold
 from labeljury.io.read import given_votes
 from labeljury.io.source import PathLike
 from labeljury.models.base import Model, model_named
-from labeljury.models.settings import check_share, check_whole
-
-if TYPE_CHECKING:
-    from labeljury.result import Result
-
+from labeljury.result import Result
 
 _FIRST_ROWS = ("auto", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace", "raykar", "yan")
 """The order of `evaluate`'s rows. Other models follow."""
@@ -35,7 +32,7 @@ def fuse(
     threads: int | None = None,
     memory_limit: int | str | None = None,
     cluster: Any = None,
-) -> "Result":
+) -> Result:
     """Work out each task's label, how sure that is, and how reliable each worker is.
 
     Args:
@@ -59,10 +56,9 @@ def fuse(
         return model.fit(votes, gold=given_gold(gold), features=features, executor=executor)
 
 
-def load(path: PathLike, *, threads: int | None = None) -> "Result":
+def load(path: PathLike, *, threads: int | None = None) -> Result:
     """Open what `Result.save` wrote. No code in the file is ever run."""
     from labeljury.io.saved.archive import read_fit
-    from labeljury.result import Result
 
     return Result(*read_fit(path, Threads(threads)))
 

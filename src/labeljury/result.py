@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from labeljury.analysis.labels import task_tables, ties_and_confidence
+from labeljury.analysis.worker_tables import confusion_rows, region_rows, region_worker_rows
+from labeljury.core.estimator import Estimator
+from labeljury.core.features import Features
+from labeljury.core.fit import Fit, Regions
+from labeljury.core.task_table import full_rows, label_rows, probability_rows
+from labeljury.core.votes import Votes
 from labeljury.data.errors import LimitError, SettingError, collecting, warn
-from labeljury.data.features import Features
-from labeljury.data.fit import Fit, Regions
 from labeljury.data.frames import Frame
-from labeljury.data.task_table import full_rows, label_rows, probability_rows
-from labeljury.data.votes import Votes
-from labeljury.data.worker_tables import confusion_rows, region_rows, region_worker_rows
 from labeljury.engine.executors import Threads
+from labeljury.engine.problem import Age, Problem
+from labeljury.engine.updating import update
 from labeljury.io.beside import given_features, given_gold
 from labeljury.io.read import given_votes
 from labeljury.io.source import PathLike
-from labeljury.models.base import Model
-from labeljury.models.problem import Age, Problem
-from labeljury.models.ranking.standings import Standings
-from labeljury.models.updating import update
+from labeljury.stats.standings import Standings
 
 if TYPE_CHECKING:
     from labeljury.analysis.audit import Audit
@@ -41,7 +41,7 @@ class Result:
     files). Each access gives a copy.
     """
 
-    model: Model
+    model: Estimator
     _problem: Problem
     _fit: Fit
     _warnings: tuple[str, ...]

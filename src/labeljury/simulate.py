@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from labeljury.core.settings import check_normal, check_number, check_whole
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import SettingError
-from labeljury.engine.memory import require_memory
-from labeljury.models.settings import check_normal, check_number, check_whole
+from labeljury.data.memory import require_memory
 
 __all__ = ["Simulation", "dawid_skene", "glad", "gvlc"]
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis.coefficients import Patterns, Sums, cohen
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, warn
-from labeljury.data.votes import Votes
 
 _MOST_CELLS = 4_000_000
 _SCHEMA: dict[str, Any] = {

@@ -16,15 +16,15 @@ from scipy.special import betaincinv
 from labeljury.analysis.copies import find_copies
 from labeljury.analysis.labels import decided_blocks, labels_of
 from labeljury.analysis.sampler import Crowd, count_outcomes, sweeps
+from labeljury.core.fit import Fit
+from labeljury.core.parts import total
+from labeljury.core.split_votes import ELSEWHERE
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.fit import Fit
-from labeljury.data.parts import total
-from labeljury.data.split_votes import ELSEWHERE
-from labeljury.data.votes import Votes
-from labeljury.models.auto.members import are_rules
-from labeljury.models.auto.panel import one_voice_each
-from labeljury.models.auto.pooling import with_votes
-from labeljury.models.problem import Problem
+from labeljury.engine.problem import Problem
+from labeljury.stats.merging import one_voice_each
+from labeljury.stats.pooling import with_votes
+from labeljury.stats.rules import are_rules
 
 LEVEL = 0.9
 _FEWEST_SWEEPS, _MOST_SWEEPS = 60, 600

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.frames import UserTable
 from labeljury.data.ids import Ids, as_text, text_of
-from labeljury.data.votes import Votes
 
 _MOST_PAIRS = 200_000
 _FEWEST_WORKERS = 20

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.votes import Votes
 
 
 class Patterns:

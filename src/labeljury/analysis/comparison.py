@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr
 
+from labeljury.core.gold import task_values
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError, count, warn
-from labeljury.data.gold import task_values
 from labeljury.data.ids import Ids
+from labeljury.stats.binomial import sign_test
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def binomial_test(first: Any, second: Any, *, gold: Any) -> BinomialTest:
     if scored.shape[1] < truth.height:
         warn(f"Left out {count(truth.height - scored.shape[1], 'gold task')} not labelled in both.")
     wins, losses = int(np.sum(scored[0] > scored[1])), int(np.sum(scored[0] < scored[1]))
-    return BinomialTest(scored.shape[1], wins, losses, float(bdtr(losses, wins + losses, 0.5)))
+    return BinomialTest(scored.shape[1], wins, losses, sign_test(wins, losses))
 
 
 def _one_label_each(labels: Any, what: str) -> pl.DataFrame:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logsumexp, softmax
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.votes import Votes
-from labeljury.models.auto.groups import (
+from labeljury.stats.groups import (
     LEAST_OVERLAP,
     affordable_sample,
     comparable_workers,

@@ -3,11 +3,10 @@
 import numpy as np
 import polars as pl
 
-from labeljury.data.fit import Fit, TaskBlock
-from labeljury.data.task_table import probability_rows
-from labeljury.models.auto.pooling import with_votes
-from labeljury.models.parts.recalibration import stated_chances
-from labeljury.models.parts.shares import shares
+from labeljury.core.fit import Fit, TaskBlock
+from labeljury.core.task_table import probability_rows
+from labeljury.data.counts import shares
+from labeljury.stats.pooling import stated_chances, with_votes
 
 
 def distribution_rows(fit: Fit) -> pl.DataFrame:

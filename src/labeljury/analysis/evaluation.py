@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr, ndtri
 
 from labeljury.analysis.labels import decided_blocks, labels_of
+from labeljury.core.fit import Fit, posterior_of
+from labeljury.core.gold import find_classes, task_values
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, listing, warn
-from labeljury.data.fit import Fit, posterior_of
-from labeljury.data.gold import find_classes, task_values
 from labeljury.data.ids import Ids, alike, as_text
-from labeljury.data.votes import Votes
+from labeljury.stats.binomial import sign_test, wilson
 
 N_BINS = 10
 _LEAST_CHANCE = 1e-6
@@ -126,7 +126,7 @@ class Exam:
             calibration,
             n_better,
             n_worse,
-            None if answers is majority else float(bdtr(n_worse, n_better + n_worse, 0.5)),
+            None if answers is majority else sign_test(n_better, n_worse),
         )
 
 
@@ -152,13 +152,6 @@ def calibration_bins(confidence: Floats, right: Array) -> tuple[Array, Array, Ar
     bins = np.minimum((confidence * N_BINS).astype(int), N_BINS - 1)
     n, total, n_right = (np.bincount(bins, each, N_BINS) for each in (None, confidence, right))
     return n, total, n_right
-
-
-def wilson(n_right: Any, n: Any, level: float) -> tuple[Floats, Floats]:
-    z = ndtri((1 + level) / 2)
-    centre = (n_right + z**2 / 2) / (n + z**2)
-    reach = z * np.sqrt(n_right * (n - n_right) / n + z**2 / 4) / (n + z**2)
-    return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
 
 
 def _macro_f1(label: Ints, truth: Ints) -> float:

@@ -7,11 +7,11 @@ from scipy.special import bdtrc
 
 from labeljury.analysis.audit import Audit
 from labeljury.analysis.conduct import Conduct
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
-from labeljury.data.votes import Votes
-from labeljury.models.auto.members import are_rules
+from labeljury.stats.rules import are_rules
 
 GUESSING, CONSTANT, ADVERSARIAL, COPY, TOO_FEW = (
     "guessing",

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import entr
 
+from labeljury.core.fit import Fit
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.fit import Fit
 
 MOST_CLASSES = 8
 """Only a task's likeliest classes are weighed. Other answers count as one."""

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from labeljury.core.fit import Fit, TaskBlock
+from labeljury.core.parts import summed, total
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
-from labeljury.data.fit import Fit, TaskBlock
 from labeljury.data.ids import Ids
-from labeljury.data.kinds.sequence import SequenceVotes
-from labeljury.data.parts import summed, total
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
-from labeljury.models.chained import best_path
+from labeljury.kinds.sequence import SequenceVotes, best_path
 
 
 def task_tables(

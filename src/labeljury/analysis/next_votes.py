@@ -20,12 +20,12 @@ from labeljury.analysis.information import (
     worker_gains,
     worth_as_test,
 )
+from labeljury.core.fit import Fit, posterior_of
+from labeljury.core.settings import check_whole
+from labeljury.core.task_table import choose
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count, warn
-from labeljury.data.fit import Fit, posterior_of
-from labeljury.data.task_table import choose
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_whole
+from labeljury.engine.problem import Problem
 
 _NEWCOMER = 3.0
 """What the crowd's record says of a new worker, in votes on gold."""

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis.labels import decided_blocks, labels_of
+from labeljury.core.fit import Fit
+from labeljury.core.gold import DECISION
+from labeljury.core.settings import check_whole
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.fit import Fit
-from labeljury.data.gold import DECISION
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_whole
+from labeljury.engine.problem import Problem
 
 CONTRADICTED = "the workers contradict the gold"
 SETTLED = 0.9

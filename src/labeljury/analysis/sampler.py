@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaln
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes
 from labeljury.engine.random import uniforms, worker_keys
 from labeljury.kernels.sampling import draw_classes, tally_drawn
 

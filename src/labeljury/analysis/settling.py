@@ -5,9 +5,9 @@ import polars as pl
 from scipy.special import logit
 
 from labeljury.analysis.audit import from_posterior
+from labeljury.core.fit import Fit
+from labeljury.core.settings import check_share
 from labeljury.data.arrays import Floats
-from labeljury.data.fit import Fit
-from labeljury.models.settings import check_share
 
 _MOST_VOTES = 1000
 

@@ -5,9 +5,9 @@ import polars as pl
 from scipy.special import ndtri
 
 from labeljury.analysis.audit import LEVEL
+from labeljury.core.task_table import column_of
 from labeljury.data.counts import task_of_votes
-from labeljury.data.task_table import column_of
-from labeljury.models.ranking.standings import Standings, row_pairs
+from labeljury.stats.standings import Standings, row_pairs
 
 
 def item_rows(fit: Standings) -> pl.DataFrame:

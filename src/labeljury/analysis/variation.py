@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy.special import rel_entr
 
+from labeljury.core.gold import gold_codes, task_values
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, SettingError
 from labeljury.data.frames import Frame
-from labeljury.data.gold import gold_codes, task_values
 from labeljury.data.ids import factorise
-from labeljury.engine.memory import require_memory
+from labeljury.data.memory import require_memory
 
 
 @dataclass(frozen=True)

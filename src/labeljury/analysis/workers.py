@@ -6,9 +6,9 @@ import polars as pl
 from labeljury.analysis.audit import Audit
 from labeljury.analysis.conduct import Conduct, gold_record, median_seconds, worst_confusions
 from labeljury.analysis.flags import flags, originals
-from labeljury.data.fit import Fit
-from labeljury.data.task_table import column_of
-from labeljury.models.problem import Problem
+from labeljury.core.fit import Fit
+from labeljury.core.task_table import column_of
+from labeljury.engine.problem import Problem
 
 
 def worker_rows(fit: Fit, problem: Problem, audit: Audit, trusts_model: bool) -> pl.DataFrame:

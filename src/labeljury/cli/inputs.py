@@ -12,7 +12,7 @@ from labeljury.cli.output import tell
 from labeljury.data.errors import SettingError
 
 if TYPE_CHECKING:
-    from labeljury.data.votes import Votes
+    from labeljury.core.votes import Votes
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -10,7 +10,7 @@ import click
 if TYPE_CHECKING:
     import polars as pl
 
-    from labeljury.data.votes import Votes
+    from labeljury.core.votes import Votes
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -42,7 +42,7 @@ def check_paths(
 
 
 def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl.DataFrame]":
-    from labeljury.data.kinds.columns import unit_ids
+    from labeljury.kinds.columns import unit_ids
 
     if votes.item_table.width == 1:
         tell("The input has no columns that describe the items.")

@@ -10,11 +10,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from labeljury.core.registry import MODELS
+from labeljury.core.settings import check_choice
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.errors import InputError
 from labeljury.io.read import read
 from labeljury.models.base import model_named
-from labeljury.models.settings import check_choice
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

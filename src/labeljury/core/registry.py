@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar, cast
 
-from labeljury.core.records import record
+from labeljury.data.records import record
 
 _Model = TypeVar("_Model", bound=type)
 

@@ -1,1 +1,1 @@
-"""Votes, gold, results and errors: the values that every other layer passes around."""
+"""Ids, frames, arrays and errors. Nothing here knows about votes."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.data.arrays import Array, Ints
+from labeljury.data.arrays import Array, Floats, Ints
 
 _MOST_DENSE_CELLS = 2**18
 
@@ -32,3 +32,12 @@ def dense(matrix: Any) -> Array:
 def task_of_votes(offsets: Ints) -> Ints:
     """Each vote's task, from row offsets."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def shares(counts: Floats, otherwise: Floats | float) -> Floats:
+    """Each row over its total; a row of zeros becomes `otherwise`."""
+    totals = np.einsum("tk->t", counts)[:, None]
+    if totals.all():
+        normalised: Floats = counts / totals
+        return normalised
+    return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), otherwise)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError
+from labeljury.data.records import record
 
 _MANY_ROWS = 200_000
 _ROWS_FOR_THREADS = 20_000

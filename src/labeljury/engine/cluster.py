@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
+from labeljury.core.parts import Out, summed
 from labeljury.data.errors import SettingError
-from labeljury.data.parts import Out, summed
 
 _FAN_IN = 8
 _AHEAD = 4

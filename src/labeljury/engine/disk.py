@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.data.parts import Out, summed
+from labeljury.core.parts import Out, summed
 from labeljury.engine.executors import Threads
 from labeljury.engine.spill import StoredTable, spilled
 

@@ -9,8 +9,8 @@ from functools import cache
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
+from labeljury.core.parts import Parts, summed
 from labeljury.data.errors import SettingError
-from labeljury.data.parts import Parts, summed
 from labeljury.engine.shards import Shard
 
 In = TypeVar("In")

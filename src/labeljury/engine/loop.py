@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
-from labeljury.core.records import record
-from labeljury.data.fit import Convergence
+from labeljury.core.fit import Convergence
+from labeljury.data.records import record
 from labeljury.engine.executors import Locals, Sharded, Threads
 from labeljury.engine.progress import Progress
 from labeljury.engine.shards import Shard

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.votes import Votes
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.votes import Votes
 from labeljury.kernels.rows import count_votes
 
 STARTS = "starts"
@@ -125,3 +125,7 @@ def joined(locals_: Sequence[Any]) -> Any:
     if len(locals_) == 1:
         return first
     return None if first is None else first._make(map(np.concatenate, zip(*locals_, strict=True)))
+
+
+GOLD = "gold"
+"""The per-task input with each task's known class, or -1."""

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.errors import LimitError
 from labeljury.data.ids import Ids
-from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
 
 _LEAST_BYTES = 2**16

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from labeljury.core.gold import DECISION
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import warn
 from labeljury.data.frames import Frame
-from labeljury.data.gold import DECISION
 from labeljury.io.document import parse
 from labeljury.io.source import PathLike, is_path, load
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
 from labeljury.data.errors import InputError, count, listing
 from labeljury.io.harvest import OPTION_END, SEPARATOR, Entry, Harvest
 from labeljury.io.request import Rows

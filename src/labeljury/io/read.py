@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.encode import Source
+from labeljury.core.encode import Source
+from labeljury.core.votes import Votes
 from labeljury.data.errors import InputError, SettingError, collecting, listing
-from labeljury.data.extras import with_extras
 from labeljury.data.frames import Flavour, Frame, UserTable
 from labeljury.data.ids import retype
-from labeljury.data.kinds.dispatch import encode_kind, from_frame
-from labeljury.data.votes import Votes
+from labeljury.data.memory import available_bytes, bytes_of
 from labeljury.engine.cluster import connect
 from labeljury.engine.executors import Threads
-from labeljury.engine.memory import available_bytes, bytes_of
 from labeljury.io.document import Document
+from labeljury.io.extras import with_extras
 from labeljury.io.formats import matrix, wide
 from labeljury.io.gather import gather
 from labeljury.io.large.pieces import rough_rows, table_files
@@ -27,6 +26,7 @@ from labeljury.io.large.placing import Site, is_dask_frame
 from labeljury.io.large.split import NotLong, can_split, read_split
 from labeljury.io.request import Request, Rows
 from labeljury.io.source import PathLike, is_path
+from labeljury.kinds.dispatch import encode_kind, from_frame
 
 _PLACING = ("source", "memory_limit", "cluster", "threads")
 _BYTES_A_ROW_IN_MEMORY = 200

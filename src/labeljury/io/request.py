@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.data.account import Account
-from labeljury.data.encode import Options
+from labeljury.core.account import Account
+from labeljury.core.encode import Options
 from labeljury.data.errors import SettingError, listing
 
 EXPORT_GOLD = ("use", "ignore", "votes")

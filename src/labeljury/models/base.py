@@ -3,29 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from labeljury.core.features import Features
+from labeljury.core.fit import Fit
+from labeljury.core.gold import overlaid
+from labeljury.core.parts import total
 from labeljury.core.registry import MODELS
+from labeljury.core.settings import check_number, check_whole, describe
+from labeljury.core.split_votes import SplitVotes
+from labeljury.core.votes import Votes
 from labeljury.data.errors import SettingError, collecting, count, listing, warn
-from labeljury.data.features import Features
-from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
-from labeljury.data.gold import overlaid
-from labeljury.data.kinds.ballots import Ballots
-from labeljury.data.kinds.dispatch import as_votes
-from labeljury.data.parts import total
-from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor, Threads
 from labeljury.engine.loop import Schedule
-from labeljury.models.problem import Age, Problem
-from labeljury.models.settings import check_number, check_whole, describe
+from labeljury.engine.problem import Age, Problem
+from labeljury.kinds.ballots import Ballots
+from labeljury.kinds.dispatch import as_votes
 from labeljury.models.split_problem import split_problem
-
-if TYPE_CHECKING:
-    from labeljury.result import Result
+from labeljury.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +31,8 @@ class Model(ABC):
     """A model is its settings. Fitting changes nothing, and returns a `Result`."""
 
     name: ClassVar[str]
+    citation: ClassVar[str] = ""
+    """How a paper's methods section would name the model."""
     kinds: ClassVar[tuple[str, ...]] = ("single", "soft", "ranked-classes", "multi", "sequence")
     """The kinds of votes that it takes. A frame is read as the first."""
     uses_features: ClassVar[bool] = False
@@ -51,7 +51,7 @@ class Model(ABC):
         gold: Any = None,
         features: Frame | None = None,
         executor: Executor | None = None,
-    ) -> "Result":
+    ) -> Result:
         """Fuse `votes`, holding the tasks in `gold` to their known labels."""
         if executor is not None and not isinstance(executor, Threads):
             raise SettingError(
@@ -65,9 +65,6 @@ class Model(ABC):
             _warn_if_thin(problem.votes)
             fit = model._fit(problem)
             model._warn_if_stopped(fit)
-        # The one import that points up: a result is the door to analysis, saving and the report.
-        from labeljury.result import Result
-
         return Result(model, problem, fit, tuple(warnings), Age.of(problem))
 
     def _for(self, votes: Votes) -> "Model":
@@ -108,6 +105,10 @@ class Model(ABC):
             votes, aligned = Features.of(votes.features_by_task(features)).join(votes)
         known = overlaid(overlaid(None, votes.found_gold, votes), gold, votes)
         return Problem(votes, known, executor, aligned)
+
+    def _untuned(self) -> Self:
+        """Return the same model with settings that need no gold."""
+        return self
 
     def _usable(self, features: Frame | None) -> Frame | None:
         if features is not None and not self.uses_features:

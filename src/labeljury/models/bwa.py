@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.averaging import Averaging
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_number
 
 
 @register
@@ -24,6 +24,7 @@ class BWA(IterativeModel):
     """
 
     name: ClassVar[str] = "bwa"
+    citation: ClassVar[str] = "BWA (Li, Rubinstein and Cohn, 2019)"
     estimates_accuracy: ClassVar[bool] = False
 
     prior_strength: float = 15.0

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
-from labeljury.data.arrays import Array, Floats
+from labeljury.data.arrays import Floats
+from labeljury.data.records import record
 from labeljury.engine.shards import STARTS, Shard
-from labeljury.kernels.chains import forward_backward, viterbi
+from labeljury.kernels.chains import forward_backward
+from labeljury.kinds.sequence import best_path
 from labeljury.models.composite import Composite, Parameters, Statistics
 from labeljury.models.parts.base import Observed, TruthPart
 from labeljury.models.parts.dirichlet import Estimate, estimate
@@ -114,10 +115,3 @@ class Chained(Composite):
                 smoothed / np.maximum(own, 1e-300), shard.n_classes, axis=1
             )
         return np.minimum(smoothed, 1), n_moves, log_ratio, emissions
-
-
-def best_path(starts: Array, emissions: Floats, moves: Floats) -> Array:
-    path = np.empty(len(starts), np.int64)
-    with np.errstate(divide="ignore"):
-        viterbi(starts, np.log(np.maximum(emissions, 1e-300)), np.log(moves), path)
-    return path

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
+from labeljury.data.counts import shares
+from labeljury.data.records import record
 from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
-from labeljury.engine.shards import Shard
+from labeljury.engine.shards import GOLD, Shard
 from labeljury.models.parts.base import Observed, TruthPart, WorkerPart
-from labeljury.models.parts.shares import Shares, shares
-
-GOLD = "gold"
-"""The per-task input with each task's known class, or -1."""
+from labeljury.models.parts.shares import Shares
 
 _LEAST_PRIOR = 1e-300
 

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import as_dict, by_class, check_choice, check_number, keyed
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import SettingError, listing
 from labeljury.data.ids import Ids, text_of
-from labeljury.data.votes import Votes
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
@@ -20,8 +22,6 @@ from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.parts.reticence import Reticence
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import as_dict, by_class, check_choice, check_number, keyed
 
 
 @register
@@ -39,6 +39,7 @@ class DawidSkene(IterativeModel):
     """
 
     name: ClassVar[str] = "dawid-skene"
+    citation: ClassVar[str] = "the model of Dawid and Skene (1979)"
 
     method: Method = "map"
     prior_right: float | None = None

@@ -6,7 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number, check_whole
 from labeljury.data.arrays import Floats
+from labeljury.engine.problem import Problem
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite, guess_classes
@@ -15,8 +17,6 @@ from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_ro
 from labeljury.models.parts.frequencies import state_totals
 from labeljury.models.parts.subtypes import Subtypes
 from labeljury.models.plan import Plan, task_keys
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_number, check_whole
 
 _LEAST_CLASS_PRIOR = 0.01
 _TASKS_A_STATE = 3
@@ -32,6 +32,7 @@ class EBCC(IterativeModel):
     """
 
     name: ClassVar[str] = "ebcc"
+    citation: ClassVar[str] = "EBCC (Li, Rubinstein and Cohn, 2019)"
 
     n_subtypes: int = 10
     n_restarts: int = 10

@@ -7,26 +7,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.change import Change
+from labeljury.core.features import TaskFeatures
+from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.core.parts import Parts, summed, total
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.change import Change
-from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
-from labeljury.data.kinds.sequence import SequenceVotes
-from labeljury.data.parts import Parts, summed, total
-from labeljury.data.votes import Votes
+from labeljury.data.counts import shares
+from labeljury.data.memory import require_memory
+from labeljury.data.records import record
 from labeljury.engine.executors import Executor, Locals, Sharded, Threads
 from labeljury.engine.loop import Schedule, optimise
-from labeljury.engine.memory import require_memory
-from labeljury.engine.shards import STARTS, Shard, joined, rows_of, split, whole
+from labeljury.engine.shards import GOLD, STARTS, Shard, joined, rows_of, split, whole
+from labeljury.kinds.sequence import SequenceVotes
 from labeljury.models.chained import Chain
-from labeljury.models.composite import GOLD, Composite, Parameters, Statistics
+from labeljury.models.composite import Composite, Parameters, Statistics
 from labeljury.models.local_steps import LocalSteps, without
 from labeljury.models.parts.base import Observed
 from labeljury.models.parts.confusion import tally
 from labeljury.models.parts.regional import margins
 from labeljury.models.parts.reticence import ABSTAINED
-from labeljury.models.parts.shares import shares
 
 _LOCAL_PASSES = 4
 

@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Literal, cast
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import as_dict, by_class, check_choice, check_normal, keyed
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.errors import SettingError
 from labeljury.data.ids import Ids
-from labeljury.data.votes import Votes
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms, worker_keys
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite, Parameters
@@ -20,8 +22,6 @@ from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Abilities, Ab
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import as_dict, by_class, check_choice, check_normal, keyed
 
 Normal = tuple[float, float]
 """A mean and a standard deviation."""
@@ -47,6 +47,7 @@ class GLAD(IterativeModel):
     """
 
     name: ClassVar[str] = "glad"
+    citation: ClassVar[str] = "GLAD (Whitehill et al., 2009)"
 
     ability_prior: Normal = (1.0, 1.0)
     ease_prior: Normal = (1.0, 1.0)

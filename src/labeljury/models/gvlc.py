@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_choice, check_number, check_whole
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count, warn
 from labeljury.models.composite import Composite
@@ -18,7 +19,6 @@ from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.mixture import Layout, Mixture
 from labeljury.models.parts.regional import Regional
-from labeljury.models.settings import check_choice, check_number, check_whole
 
 _TASKS_A_REGION = 50
 
@@ -33,6 +33,7 @@ class Raykar(FeatureModel):
     """
 
     name: ClassVar[str] = "raykar"
+    citation: ClassVar[str] = "the model of Raykar et al. (2010)"
 
     def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
         return Space(preprocessing)
@@ -57,6 +58,7 @@ class GVLC(Raykar):
     """
 
     name: ClassVar[str] = "gvlc"
+    citation: ClassVar[str] = "GVLC (Audhkhasi and Narayanan, 2012)"
 
     n_regions: Literal["auto"] | int | Sequence[int] = "auto"
     n_components: int = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.data.parts import added
+from labeljury.core.parts import added
 from labeljury.engine.executors import Locals, Sharded
 from labeljury.engine.loop import Point
 from labeljury.engine.shards import Shard

@@ -5,9 +5,12 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number, check_whole
 from labeljury.data.arrays import Floats
+from labeljury.data.counts import shares
+from labeljury.data.records import record
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
@@ -15,11 +18,8 @@ from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.frequencies import FixedPrior
 from labeljury.models.parts.guessing import Guessing
-from labeljury.models.parts.shares import shares
 from labeljury.models.parts.subtypes import KEYS
 from labeljury.models.plan import Plan, task_keys
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_number, check_whole
 
 
 @register
@@ -33,6 +33,7 @@ class MACE(IterativeModel):
     """
 
     name: ClassVar[str] = "mace"
+    citation: ClassVar[str] = "MACE (Hovy et al., 2013)"
 
     n_restarts: int = 4
     knowing_prior: float | tuple[float, float] = 0.5

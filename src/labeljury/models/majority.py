@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import as_dict, check_number, keyed
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.engine.loop import Schedule
+from labeljury.engine.problem import Problem
 from labeljury.models.base import Model
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.parts.shares import Shares
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import as_dict, check_number, keyed
 
 
 @register
@@ -28,6 +28,7 @@ class MajorityVote(Model):
     """
 
     name: ClassVar[str] = "majority"
+    citation: ClassVar[str] = "majority vote"
     estimates_accuracy: ClassVar[bool] = False
 
     weights: Mapping[Any, float] | None = None

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.contexts import Prevalences, Ticking
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_number
 
 
 @register
@@ -21,6 +21,7 @@ class MultiSelect(IterativeModel):
     `shrinkage` pseudo-votes, toward their own on all options, adjusted for how hard this one is."""
 
     name: ClassVar[str] = "multi-select"
+    citation: ClassVar[str] = "a latent class model for each option"
     kinds: ClassVar[tuple[str, ...]] = ("multi",)
 
     shrinkage: float = 10.0

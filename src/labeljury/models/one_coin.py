@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
 from labeljury.models.parts.coin import Coin
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_number
 
 
 @register
@@ -24,6 +24,7 @@ class OneCoin(IterativeModel):
     """
 
     name: ClassVar[str] = "one-coin"
+    citation: ClassVar[str] = "a one-coin model"
 
     prior_right: float = 2.0
     prior_wrong: float = 1.0

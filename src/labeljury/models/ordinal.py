@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from labeljury.core.registry import register
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted
@@ -11,7 +12,6 @@ from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_ro
 from labeljury.models.parts.distances import Distances
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
 
 
 @register
@@ -20,6 +20,7 @@ class Ordinal(IterativeModel):
     """Near misses are likelier than far ones, and each worker has a precision and a leniency."""
 
     name: ClassVar[str] = "ordinal"
+    citation: ClassVar[str] = "a latent class model for ordered classes"
 
     def _fit(self, problem: Problem) -> Fitted:
         votes = problem.votes

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.parts import total
 from labeljury.data.arrays import Array
-from labeljury.data.parts import total
 from labeljury.engine.executors import Sharded, SplitSharded
 from labeljury.engine.loop import Schedule, optimise
+from labeljury.engine.problem import Inputs, Problem
 from labeljury.engine.shards import joined, split
 from labeljury.models.composite import Composite
 from labeljury.models.fitted import Fitted, shard_for
 from labeljury.models.parts.subtypes import KEYS
-from labeljury.models.problem import Inputs, Problem
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,10 @@ from typing import ClassVar, cast
 import numpy as np
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_choice, check_number
 from labeljury.data.errors import warn
-from labeljury.data.kinds.sequence import SequenceVotes
+from labeljury.engine.problem import Problem
+from labeljury.kinds.sequence import SequenceVotes
 from labeljury.models.base import IterativeModel
 from labeljury.models.chained import Chain, Chained, Linked
 from labeljury.models.composite import Parameters
@@ -19,8 +21,6 @@ from labeljury.models.parts.contexts import InContext
 from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_choice, check_number
 
 _FIRST_STAY = 0.8
 
@@ -35,6 +35,7 @@ class ClassChain(IterativeModel):
     """
 
     name: ClassVar[str] = "class-chain"
+    citation: ClassVar[str] = "a hidden Markov model with a confusion matrix for each worker"
     kinds: ClassVar[tuple[str, ...]] = ("sequence",)
 
     previous_tag: bool = True
@@ -67,6 +68,9 @@ class RegionChain(GVLC):
     """GVLC in which the region follows a Markov chain, so that reliability persists in time."""
 
     name: ClassVar[str] = "region-chain"
+    citation: ClassVar[str] = (
+        "GVLC (Audhkhasi and Narayanan, 2012) with a Markov chain on the region"
+    )
     kinds: ClassVar[tuple[str, ...]] = ("sequence",)
 
     def _fit_alone(self, problem: Problem) -> FeatureFit:

@@ -6,13 +6,13 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.fit import Fit
 from labeljury.core.registry import register
 from labeljury.data.arrays import Array, Floats
-from labeljury.data.fit import Fit
+from labeljury.data.records import record
+from labeljury.engine.problem import Problem
 from labeljury.engine.shards import Shard, whole
 from labeljury.models.auto.blend import Blend
-from labeljury.models.auto.pooling import HIDDEN_CORRELATION, Calibration, with_votes
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
 from labeljury.models.features.fitted import FeatureFit
@@ -21,9 +21,9 @@ from labeljury.models.gvlc import GVLC
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
-from labeljury.models.parts.recalibration import Recalibration, stated_chances
+from labeljury.models.parts.recalibration import Recalibration
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
+from labeljury.stats.pooling import HIDDEN_CORRELATION, Calibration, stated_chances, with_votes
 
 _PILOT_ITERATIONS = 15
 _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
@@ -52,6 +52,7 @@ class Soft(IterativeModel):
     """
 
     name: ClassVar[str] = "soft"
+    citation: ClassVar[str] = "a product of the workers' recalibrated probabilities"
     kinds: ClassVar[tuple[str, ...]] = ("soft", "ranked-classes")
     uses_features: ClassVar[bool] = True
 

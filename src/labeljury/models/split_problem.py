@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.features import Features, TaskFeatures
+from labeljury.core.gold import UNKNOWN, gold_codes, task_values
+from labeljury.core.split_votes import ELSEWHERE, SplitVotes, stacked
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError, count, quietly, warn
-from labeljury.data.features import Features, TaskFeatures
-from labeljury.data.gold import UNKNOWN, gold_codes, task_values
 from labeljury.data.ids import Ids, as_text
-from labeljury.data.split_votes import ELSEWHERE, SplitVotes, stacked
-from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
-from labeljury.models.problem import Problem
 
 
 def split_problem(votes: SplitVotes, gold: Any, features: Any) -> Problem:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from labeljury.core.registry import register
+from labeljury.core.settings import check_whole
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count
-from labeljury.engine.memory import require_memory
+from labeljury.data.memory import require_memory
 from labeljury.models.composite import Composite
 from labeljury.models.features.model import FeatureModel
 from labeljury.models.features.prepared import Choice, Prepared
@@ -15,7 +16,6 @@ from labeljury.models.features.preprocessing import Preprocessing, Projection
 from labeljury.models.features.space import Space
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.logistic import COMPONENTS, Logistic
-from labeljury.models.settings import check_whole
 
 
 @register
@@ -28,6 +28,7 @@ class Yan(FeatureModel):
     """
 
     name: ClassVar[str] = "yan"
+    citation: ClassVar[str] = "the model of Yan et al. (2010)"
 
     n_components: int = 8
 

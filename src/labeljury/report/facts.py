@@ -11,18 +11,18 @@ from labeljury.analysis.audit import Audit
 from labeljury.analysis.coefficients import Patterns, Sums
 from labeljury.analysis.evaluation import Exam
 from labeljury.analysis.flags import TOO_FEW
+from labeljury.core.estimator import Estimator
+from labeljury.core.fit import Fit
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import quietly
-from labeljury.data.fit import Fit
-from labeljury.data.votes import Votes
-from labeljury.models.base import Model
-from labeljury.models.problem import Problem
+from labeljury.engine.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    model: Model
+    model: Estimator
     problem: Problem
     fit: Fit
     audit: Audit
@@ -75,9 +75,8 @@ class Facts:
         tasks = tasks[np.diff(self.votes.offsets)[tasks] > 0]
         if gold is None or not len(tasks):
             return None
-        untuned: dict[str, Any] = {"tune": "votes"} if hasattr(self.model, "tune") else {}
         with quietly():
-            blind = replace(self.model, **untuned)._fit(replace(self.problem, gold=None))
+            blind = self.model._untuned()._fit(replace(self.problem, gold=None))
         exam = Exam(self.votes, tasks, gold[tasks])
         answers = exam.answers_of(blind)
         assert answers.posterior is not None

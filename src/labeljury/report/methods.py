@@ -1,34 +1,15 @@
 """A paragraph for a paper's methods section."""
 
+from labeljury.core.registry import MODELS
 from labeljury.data.errors import count
 from labeljury.data.version import __version__
 from labeljury.report.facts import Facts
 
-_SOURCES = {
-    "majority": "majority vote",
-    "rules": "a weighted majority vote",
-    "one-coin": "a one-coin model",
-    "dawid-skene": "the model of Dawid and Skene (1979)",
-    "glad": "GLAD (Whitehill et al., 2009)",
-    "ebcc": "EBCC (Li, Rubinstein and Cohn, 2019)",
-    "bwa": "BWA (Li, Rubinstein and Cohn, 2019)",
-    "mace": "MACE (Hovy et al., 2013)",
-    "raykar": "the model of Raykar et al. (2010)",
-    "yan": "the model of Yan et al. (2010)",
-    "ordinal": "a latent class model for ordered classes",
-    "soft": "a product of the workers' recalibrated probabilities",
-    "multi-select": "a latent class model for each option",
-    "class-chain": "a hidden Markov model with a confusion matrix for each worker",
-    "region-chain": "GVLC (Audhkhasi and Narayanan, 2012) with a Markov chain on the region",
-    "gvlc": "GVLC (Audhkhasi and Narayanan, 2012)",
-}
-
 
 def methods(facts: Facts) -> str:
     votes, gold = facts.votes, facts.problem.gold
-    *others, last = (
-        _SOURCES.get(n, n) for n in facts.fit.details.get("members", [facts.model.name])
-    )
+    members = facts.fit.details.get("members", [facts.model.name])
+    *others, last = map(_citation, members)
     model = f"a calibrated blend of {', '.join(others)} and {last}" if others else last
     sentences = [
         f"We collected {count(votes.n_votes, 'label')} from {count(votes.n_workers, 'worker')} on "
@@ -49,3 +30,8 @@ def methods(facts: Facts) -> str:
     )
     sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how}.")
     return " ".join(sentences)
+
+
+def _citation(name: str) -> str:
+    # The one member of a blend that is not a model of its own is the vote of weighted rules.
+    return (MODELS[name].citation or name) if name in MODELS else "a weighted majority vote"

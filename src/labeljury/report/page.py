@@ -9,9 +9,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from labeljury.analysis.review import CONTRADICTED, SETTLED, contradicted_gold, review_rows
-from labeljury.data.fit import Regions
+from labeljury.analysis.worker_tables import region_rows
+from labeljury.core.fit import Regions
 from labeljury.data.version import __version__
-from labeljury.data.worker_tables import region_rows
 from labeljury.io.source import PathLike
 from labeljury.io.write import replacing
 from labeljury.report import tables, task_figures, worker_figures

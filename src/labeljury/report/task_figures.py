@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from labeljury.analysis.evaluation import calibration_bins, wilson
+from labeljury.analysis.evaluation import calibration_bins
 from labeljury.analysis.review import SETTLED
+from labeljury.core.fit import Regions
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
-from labeljury.data.fit import Regions
 from labeljury.report.canvas import (
     BLUE,
     GREY,
@@ -19,6 +19,7 @@ from labeljury.report.canvas import (
     name_ticks,
 )
 from labeljury.report.facts import Facts
+from labeljury.stats.binomial import wilson
 
 _MOST_CLASSES = 20
 _MOST_POINTS = 4000

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.analysis.evaluation import wilson
 from labeljury.analysis.flags import ADVERSARIAL, CONSTANT, COPY, GUESSING, TOO_FEW
 from labeljury.analysis.review import SETTLED
 from labeljury.data.errors import count
 from labeljury.report.canvas import short
 from labeljury.report.facts import Facts
+from labeljury.stats.binomial import wilson
 
 _READY, _FAIR = 0.95, 0.85
 _LEAST_GOLD = 30

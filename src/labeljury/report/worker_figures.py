@@ -4,10 +4,9 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from labeljury.analysis.worker_tables import accuracy_by_region
+from labeljury.core.fit import Regions
 from labeljury.data.arrays import Ints
-from labeljury.data.fit import Regions
-from labeljury.data.worker_tables import accuracy_by_region
-from labeljury.models.auto.groups import affordable_sample, compare_pairs
 from labeljury.report.canvas import (
     BLUE,
     ORANGE,
@@ -19,6 +18,7 @@ from labeljury.report.canvas import (
     short,
 )
 from labeljury.report.facts import Facts
+from labeljury.stats.groups import affordable_sample, compare_pairs
 
 _MOST_NAMED = 40
 _MOST_CLASSES = 12

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from labeljury.core.fit import Fit, posterior_of
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.errors import quietly
-from labeljury.data.fit import Fit, posterior_of
 from labeljury.data.ids import Ids
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
 from labeljury.io.read import read
 from labeljury.models.base import Model
 

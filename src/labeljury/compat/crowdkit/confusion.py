@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from labeljury.compat.crowdkit.base import Aggregator, by_worker, index, losses, votes_of
+from labeljury.core.gold import overlaid
+from labeljury.core.settings import check_choice
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import InputError, quietly
-from labeljury.data.gold import overlaid
-from labeljury.data.votes import Votes
 from labeljury.engine.executors import Threads
 from labeljury.engine.loop import Schedule
+from labeljury.engine.problem import Problem
 from labeljury.models.composite import Composite, guess_classes
 from labeljury.models.fitted import Fitted, tallied
 from labeljury.models.parts.coin import Coin
@@ -24,8 +26,6 @@ from labeljury.models.parts.confusion import (
 )
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_choice
 
 _ATTRIBUTES = ("priors_", "errors_", "loss_history_")
 

@@ -15,9 +15,9 @@ from labeljury.compat.crowdkit.base import (
     stopping,
     votes_of,
 )
+from labeljury.core.settings import check_choice
 from labeljury.data.errors import warn
 from labeljury.models import glad, mace
-from labeljury.models.settings import check_choice
 
 
 @dataclass

@@ -6,9 +6,9 @@ from typing import Self
 import pandas as pd
 
 from labeljury.compat.crowdkit.base import Aggregator, fitted, votes_of
+from labeljury.core.settings import check_choice
 from labeljury.data.errors import InputError, SettingError, listing
 from labeljury.models import majority
-from labeljury.models.settings import check_choice
 
 
 @dataclass

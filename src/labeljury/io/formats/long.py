@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import InputError, listing
 from labeljury.data.frames import UserTable

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
 from labeljury.data.arrays import Array
 from labeljury.data.errors import InputError
 from labeljury.data.frames import series_of

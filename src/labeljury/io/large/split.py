@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
+from labeljury.core.encode import ROLES, Source, complete_rows, encode, renamed, require_votes
+from labeljury.core.parts import Parts
+from labeljury.core.split_votes import SplitVotes
+from labeljury.core.votes import Votes
 from labeljury.data.columns import find_columns
-from labeljury.data.encode import ROLES, Source, complete_rows, encode, renamed, require_votes
 from labeljury.data.errors import InputError, SettingError, count, quietly, warn
 from labeljury.data.frames import Flavour, UserTable
 from labeljury.data.ids import Ids, alike, as_text
-from labeljury.data.parts import Parts
-from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes
 from labeljury.io.large.pieces import Piece
 from labeljury.io.large.placing import Site, columns_of, deal
 from labeljury.io.request import Request

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from labeljury.core.estimator import Estimator
+from labeljury.core.fit import Fit
+from labeljury.core.votes import Votes
 from labeljury.data.errors import InputError
-from labeljury.data.fit import Fit
 from labeljury.data.version import __version__
-from labeljury.data.votes import Votes
 from labeljury.engine.executors import Executor
+from labeljury.engine.problem import Age, Problem
 from labeljury.io.saved.schema import MIGRATIONS, VERSION
 from labeljury.io.saved.values import Packer, Unpacker, is_known
 from labeljury.io.source import PathLike
 from labeljury.io.write import replacing
-from labeljury.models.base import Model
-from labeljury.models.problem import Age, Problem
 
 _FORMAT, _MANIFEST = "labeljury fit", "manifest.json"
 _DAMAGE = (
@@ -31,7 +31,7 @@ _DAMAGE = (
 
 
 class Stored(NamedTuple):
-    model: Model
+    model: Estimator
     problem: Problem
     fit: Fit
     warnings: tuple[str, ...]

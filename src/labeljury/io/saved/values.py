@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import RECORD_BY_CLASS, RECORD_BY_TAG
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, series_of
+from labeljury.data.records import RECORD_BY_CLASS, RECORD_BY_TAG
 from labeljury.engine.executors import Executor, Threads
 
 Json = Any

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.change import Change
+from labeljury.core.features import TaskFeatures
+from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.core.parts import Parts, total
+from labeljury.core.task_table import choose, is_top
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.change import Change
 from labeljury.data.errors import count
-from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
-from labeljury.data.parts import Parts, total
-from labeljury.data.task_table import choose, is_top
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
+from labeljury.engine.problem import Problem
 from labeljury.models.auto.informed import updated_once
-from labeljury.models.auto.panel import one_voice_each
-from labeljury.models.auto.pooling import Calibration, pool, side_by_side, with_votes
 from labeljury.models.fitted import confusion_of, require_room_for_table, tallied
-from labeljury.models.problem import Problem
+from labeljury.stats.merging import one_voice_each
+from labeljury.stats.pooling import Calibration, pool, side_by_side, with_votes
 
 
 @record("Blend")

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.change import Change
+from labeljury.core.features import TaskFeatures
+from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.core.parts import Parts, summed, total
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.change import Change
-from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Convergence, Fit, Regions, TaskBlock
-from labeljury.data.parts import Parts, summed, total
-from labeljury.data.votes import Votes
-from labeljury.models.auto.pooling import side_by_side
+from labeljury.data.counts import shares
+from labeljury.data.records import record
 from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.fitted import Fitted
-from labeljury.models.parts.shares import shares
+from labeljury.stats.pooling import side_by_side
 
 
 @record("Informed")

@@ -5,15 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from labeljury.core.fit import Fit
+from labeljury.core.parts import total
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
-from labeljury.data.counts import cell_counts
-from labeljury.data.fit import Fit
-from labeljury.data.parts import total
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
-from labeljury.models.auto.pooling import side_by_side
+from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.ebcc import EBCC
@@ -24,8 +22,9 @@ from labeljury.models.majority import count_votes
 from labeljury.models.one_coin import OneCoin
 from labeljury.models.ordinal import Ordinal
 from labeljury.models.parts.shares import Shares
-from labeljury.models.problem import Problem
 from labeljury.models.yan import Yan
+from labeljury.stats.pooling import side_by_side
+from labeljury.stats.rules import classes_used
 
 _MOST_REJECTED_ALONE, _MOST_REJECTED = 0.05, 1 / 3
 _CLEAR_MAJORITY = 0.8
@@ -43,24 +42,6 @@ def is_thin(votes: Votes) -> bool:
     return votes.n_classes < 2 or votes.n_shared < _LEAST_SHARED_TASKS
 
 
-def are_rules(votes: Votes) -> bool:
-    """Whether most votes are by workers who give one class on many tasks, and skip the others."""
-    used, n_votes = _classes_used(votes), votes.votes_per_worker
-    is_rule = (used.sum(axis=1) == 1) & (n_votes >= 10) & (n_votes < votes.n_tasks)
-    return bool(n_votes[is_rule].sum() > votes.n_votes / 2 and np.count_nonzero(is_rule @ used) > 1)
-
-
-def _classes_used(votes: Votes) -> Any:
-    """Shape [worker, class], perhaps sparse: 1 where the worker ever gave the class."""
-    shape = (votes.n_workers, votes.n_classes)
-
-    def used(own: Votes) -> Any:
-        cells = pl.Series(own.worker.astype(np.int64) << 16 | own.label).unique().to_numpy()
-        return cell_counts(cells >> 16, cells & 0xFFFF, shape)
-
-    return 1.0 * (total(used, votes) > 0)
-
-
 def fit_majority(problem: Problem) -> Fitted:
     """With a little smoothing, so that one vote is not certainty."""
     return count_votes(problem, Shares(np.ones(problem.votes.n_workers), _PSEUDO_VOTES))
@@ -72,7 +53,7 @@ def fit_rules(problem: Problem) -> Fitted:
     A worker who gives several classes counts as one rule for each.
     """
     votes = problem.votes
-    n_classes_used = _classes_used(votes).sum(axis=1)
+    n_classes_used = classes_used(votes).sum(axis=1)
     coverage = votes.votes_per_worker / (votes.n_tasks + 1)
     surprise = -np.log(np.minimum(coverage / n_classes_used, 0.99))
     surprise /= np.average(surprise, weights=votes.votes_per_worker)

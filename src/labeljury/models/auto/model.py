@@ -5,35 +5,36 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy
 
+from labeljury.core.fit import Fit, posterior_of
 from labeljury.core.registry import register
+from labeljury.core.settings import check_choice
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.errors import count, warn
-from labeljury.data.fit import Fit, posterior_of
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.models.auto import members
 from labeljury.models.auto.blend import Blend
-from labeljury.models.auto.groups import find_groups
 from labeljury.models.auto.informed import inform
-from labeljury.models.auto.panel import one_voice_each
-from labeljury.models.auto.pooling import (
+from labeljury.models.base import IterativeModel, Model
+from labeljury.models.gvlc import GVLC
+from labeljury.models.multi import MultiSelect
+from labeljury.models.ordinal import Ordinal
+from labeljury.models.ranking.plackett_luce import BradleyTerry, PlackettLuce
+from labeljury.models.sequence import ClassChain
+from labeljury.models.soft import Soft
+from labeljury.stats.binomial import sign_test
+from labeljury.stats.groups import find_groups
+from labeljury.stats.merging import one_voice_each
+from labeljury.stats.pooling import (
     HIDDEN_CORRELATION,
     Calibration,
     calibrated_on_gold,
     error_correlation,
     pool,
 )
-from labeljury.models.base import IterativeModel, Model
-from labeljury.models.gvlc import GVLC
-from labeljury.models.multi import MultiSelect
-from labeljury.models.ordinal import Ordinal
-from labeljury.models.problem import Problem
-from labeljury.models.ranking.plackett_luce import BradleyTerry, PlackettLuce
-from labeljury.models.sequence import ClassChain
-from labeljury.models.settings import check_choice
-from labeljury.models.soft import Soft
+from labeljury.stats.rules import are_rules
 
 MAJORITY, RULES = "majority", "rules"
 LEAST_GOLD = 10
@@ -97,7 +98,7 @@ class Auto(IterativeModel):
     def _candidates(self, problem: Problem, chosen_before: Mapping[str, Any]) -> dict[str, Fit]:
         """`chosen_before` holds the feature model's settings, where they need no new search."""
         fits: dict[str, Fit] = {MAJORITY: members.fit_majority(problem)}
-        if members.are_rules(problem.votes):
+        if are_rules(problem.votes):
             fits[RULES] = members.fit_rules(problem)
         elif not members.is_thin(problem.votes):
             fits |= members.fit_models(problem, self)
@@ -159,7 +160,7 @@ class Auto(IterativeModel):
         right = {name: choose(posterior)[0] == gold for name, posterior in held_out.items()}
         best = max(right, key=lambda name: right[name].sum())
         wins, losses = np.sum(right[best] & ~blend), np.sum(blend & ~right[best])
-        if scipy.special.bdtr(losses, wins + losses, 0.5) <= _SIGNIFICANCE / len(right):
+        if sign_test(wins, losses) <= _SIGNIFICANCE / len(right):
             chosen, calibration = [best], self._calibration(problem, fits, [best])
         posteriors = [held_out[name] for name in chosen]
         return chosen, calibrated_on_gold(posteriors, n_votes, gold, calibration)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import InputError
 from labeljury.data.ids import Ids, as_text
+from labeljury.data.records import record
 from labeljury.models.features import parsing
 
 MAX_LEVELS = 100

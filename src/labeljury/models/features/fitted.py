@@ -6,12 +6,12 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.features import TaskFeatures
+from labeljury.core.fit import Regions
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.features import TaskFeatures
-from labeljury.data.fit import Regions
-from labeljury.data.votes import Votes
-from labeljury.models.composite import GOLD
+from labeljury.data.records import record
+from labeljury.engine.shards import GOLD
 from labeljury.models.features.preprocessing import Projection
 from labeljury.models.features.space import Space
 from labeljury.models.fitted import Fitted

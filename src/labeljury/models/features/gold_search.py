@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from labeljury.core.task_table import is_top
 from labeljury.data.errors import SettingError
-from labeljury.data.task_table import is_top
 from labeljury.engine.executors import Threads
 from labeljury.engine.loop import EarlyStop, Point, Schedule
 from labeljury.engine.progress import Progress

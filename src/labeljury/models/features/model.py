@@ -3,17 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from labeljury.core.features import TaskFeatures
+from labeljury.core.parts import total
+from labeljury.core.settings import check_choice, check_number
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import SettingError, count, warn
-from labeljury.data.features import TaskFeatures
-from labeljury.data.parts import total
 from labeljury.engine.loop import Schedule
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.models.base import IterativeModel
 from labeljury.models.composite import Composite
@@ -30,8 +32,6 @@ from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior
 from labeljury.models.parts.mixture import TERMS
 from labeljury.models.parts.softmax import DESIGN, TEACHES
 from labeljury.models.plan import Plan
-from labeljury.models.problem import Problem
-from labeljury.models.settings import check_choice, check_number
 from labeljury.models.split_problem import first_drawn
 
 Searched = Literal["auto"] | float | Sequence[float]
@@ -94,6 +94,9 @@ class FeatureModel(IterativeModel):
 
     def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
+
+    def _untuned(self) -> Self:
+        return replace(self, tune="votes")
 
     def _fit_alone(self, problem: Problem) -> FeatureFit:
         is_split = problem.parts is not None

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.executors import Sharded
+from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard, whole
 from labeljury.models.composite import Composite, guess_classes
@@ -19,7 +20,6 @@ from labeljury.models.fitted import Fitted
 from labeljury.models.parts.confusion import tally
 from labeljury.models.parts.regional import Both
 from labeljury.models.parts.softmax import DESIGN, TEACHES, Softmax, Weights
-from labeljury.models.problem import Problem
 
 
 class Choice(NamedTuple):

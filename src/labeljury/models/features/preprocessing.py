@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.features import TaskFeatures
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import InputError, count, listing, warn
-from labeljury.data.features import TaskFeatures
-from labeljury.engine.memory import require_memory
+from labeljury.data.memory import require_memory
+from labeljury.data.records import record
 from labeljury.models.features.encoders import Category, Embedding, Encoder, Number, fit_encoder
 
 _LEAKS = ("label", "gold", "truth", "target")

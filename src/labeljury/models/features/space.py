@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.features import TaskFeatures
 from labeljury.data.arrays import Array, Floats
-from labeljury.data.features import TaskFeatures
+from labeljury.data.records import record
 from labeljury.models.features.classifier import mean_prediction
 from labeljury.models.features.preprocessing import Preprocessing, Projection
 from labeljury.models.parts.frequencies import TASK_PRIOR

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labeljury.core.task_table import choose
 from labeljury.data.arrays import Floats
-from labeljury.data.task_table import choose
 from labeljury.engine.executors import Threads
 from labeljury.engine.loop import Schedule
 from labeljury.engine.progress import Progress

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
-from labeljury.core.records import record
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import MAX_LOG_EASE, RUN, glad_pass
 from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors

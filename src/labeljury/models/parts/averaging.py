@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.counts import shares
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import average_pass
 from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
-from labeljury.models.parts.shares import shares
 
 
 @record("Precisions")

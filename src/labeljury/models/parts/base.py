@@ -11,8 +11,8 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes
 from labeljury.engine.shards import Shard
 
 Parameters = TypeVar("Parameters")

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count
-from labeljury.data.votes import Votes
-from labeljury.engine.memory import require_memory
+from labeljury.data.memory import require_memory
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion, unrolled
 from labeljury.models.parts.base import Observed, WorkerPart, appended

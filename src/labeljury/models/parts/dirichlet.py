@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Floats
+from labeljury.data.records import record
 from labeljury.kernels.gamma import gamma_terms
 
 Method = Literal["ml", "map", "variational"]

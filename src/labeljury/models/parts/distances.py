@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
 from labeljury.models.parts.base import Observed, WorkerPart, appended

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Floats
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate

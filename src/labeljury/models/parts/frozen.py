@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import TruthPart
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Floats, Ints
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
 from labeljury.models.parts.base import TruthPart

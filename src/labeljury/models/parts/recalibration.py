@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.counts import sparse_counts
-from labeljury.data.kinds.soft import CHANCES
+from labeljury.data.counts import shares, sparse_counts
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
+from labeljury.kinds.soft import CHANCES
 from labeljury.models.parts.base import Observed, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
-from labeljury.models.parts.shares import shares
+from labeljury.stats.pooling import stated_chances
 
 _LEAST_RATIO = 0.05
 """Added to every p / base, so that a flat 0 is strong evidence but no proof."""
@@ -149,13 +149,6 @@ class Recalibration(WorkerPart[Dials, Pulls]):
     def with_newcomers(self, parameters: Dials, statistics: Pulls, n: int) -> Dials:
         answers = self.answers.with_newcomers(parameters.answers, statistics.answers, n)
         return Dials(answers, *(appended(own, own.mean(axis=0), n) for own in parameters[1:]))
-
-
-def stated_chances(shard: Shard) -> Floats:
-    """Shape [votes, classes], for hard votes too."""
-    hard = 1.0 * (shard.label[:, None] == np.arange(shard.n_classes))
-    own = shard.per_vote.get(CHANCES, hard)
-    return np.where(np.isnan(own), hard, own)
 
 
 def _summed(codes: Ints, n_codes: int, values: Floats) -> Floats:

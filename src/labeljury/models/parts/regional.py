@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.task_table import choose
 from labeljury.data.arrays import Array, Floats
-from labeljury.data.task_table import choose
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import marginal_rows, outer_rows
 from labeljury.models.parts.base import TruthPart

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
 from labeljury.kernels.rows import softmax_rows

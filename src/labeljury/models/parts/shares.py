@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.task_table import is_top
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.task_table import is_top
-from labeljury.data.votes import Votes
+from labeljury.data.counts import shares
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
 from labeljury.models.parts.coin import Agreement
@@ -54,12 +55,3 @@ class Shares(WorkerPart[Floats, Agreement]):
     def grown(self, votes: Votes) -> Self:
         n_new = votes.n_workers - len(self.weights)
         return replace(self, weights=appended(self.weights, self.weights.mean(), n_new))
-
-
-def shares(counts: Floats, otherwise: Floats | float) -> Floats:
-    """Each row over its total; a row of zeros becomes `otherwise`."""
-    totals = np.einsum("tk->t", counts)[:, None]
-    if totals.all():
-        normalised: Floats = counts / totals
-        return normalised
-    return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), otherwise)

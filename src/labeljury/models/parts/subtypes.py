@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
 from labeljury.data.arrays import Floats
+from labeljury.data.records import record
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import TruthPart

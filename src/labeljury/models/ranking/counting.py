@@ -8,8 +8,9 @@ import numpy as np
 
 from labeljury.core.registry import register
 from labeljury.data.errors import LimitError
-from labeljury.data.kinds.ballots import Ballots
-from labeljury.models.ranking.standings import RankingModel, Standings, counted, wins
+from labeljury.kinds.ballots import Ballots
+from labeljury.models.ranking.standings import RankingModel, counted, wins
+from labeljury.stats.standings import Standings
 
 _MOST_ITEMS = 2000
 

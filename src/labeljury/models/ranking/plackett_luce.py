@@ -8,15 +8,16 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
+from labeljury.core.fit import Convergence
 from labeljury.core.registry import register
+from labeljury.core.settings import check_number
 from labeljury.data.arrays import Floats
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.fit import Convergence
-from labeljury.data.kinds.ballots import Ballots
 from labeljury.kernels.choices import choice_pass
+from labeljury.kinds.ballots import Ballots
 from labeljury.models.base import IterativeModel
-from labeljury.models.ranking.standings import RankingModel, Standings, row_pairs
-from labeljury.models.settings import check_number
+from labeljury.models.ranking.standings import RankingModel
+from labeljury.stats.standings import Standings, row_pairs
 
 _MOST_INVERTED = 3000
 _SPREAD_ROUNDS = 3

@@ -1,34 +1,20 @@
 """What the ranking models share: their fit, and the count of who beat whom."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 import numpy as np
 import scipy
 
-from labeljury.core.records import record
-from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.errors import LimitError, count, listing, warn
-from labeljury.data.fit import Convergence
-from labeljury.data.kinds.ballots import Ballots
+from labeljury.core.fit import Convergence
+from labeljury.data.arrays import Floats
+from labeljury.data.counts import sparse_counts
+from labeljury.data.errors import count, listing, warn
+from labeljury.engine.problem import Problem
+from labeljury.kinds.ballots import Ballots
 from labeljury.models.base import Model
-from labeljury.models.problem import Problem
-
-_MOST_PAIRS = 200_000_000
-
-
-@record("Standings")
-@dataclass(frozen=True, eq=False)
-class Standings:
-    votes: Ballots
-    scores: Floats
-    errors: Floats
-    """Of each score, against its task's mean; NaN if the model has none."""
-    of_workers: Mapping[str, Array]
-    convergence: Convergence
+from labeljury.stats.standings import Standings, row_pairs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,22 +32,6 @@ class RankingModel(Model):
 
 def counted(ballots: Ballots, scores: Floats) -> Standings:
     return Standings(ballots, scores, np.full(len(scores), np.nan), {}, Convergence(True, (0.0,)))
-
-
-def row_pairs(ballots: Ballots) -> tuple[Ints, Ints]:
-    """Every two rows of one ballot, the earlier first."""
-    rows = np.arange(len(ballots.unit))
-    n_later = ballots.bounds[1:][task_of_votes(ballots.bounds)] - rows - 1
-    if n_later.sum() > _MOST_PAIRS:
-        raise LimitError(
-            f"The rankings hold {n_later.sum():,} pairs of items, and the limit is "
-            f"{_MOST_PAIRS:,}. "
-            "Fuse some of the tasks at a time."
-        )
-    earlier = np.repeat(rows, n_later)
-    return earlier, earlier + 1 + np.arange(len(earlier)) - np.repeat(
-        np.cumsum(n_later) - n_later, n_later
-    )
 
 
 def wins(ballots: Ballots) -> Any:

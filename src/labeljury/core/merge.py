@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
+from labeljury.core.change import Change
+from labeljury.core.encode import MAX_CLASSES, in_sorted_order
+from labeljury.core.gold import find_classes
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
-from labeljury.data.change import Change
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.encode import MAX_CLASSES, in_sorted_order
 from labeljury.data.errors import LimitError, SettingError, count, listing, warn
-from labeljury.data.gold import find_classes
 from labeljury.data.ids import Ids, alike, as_text
-from labeljury.data.votes import Votes
 
 _VOTE = ["task", "worker", "label"]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.frames import Flavour, Frame, UserTable
 from labeljury.data.ids import Ids, as_text
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 
 
 @dataclass(frozen=True, eq=False)

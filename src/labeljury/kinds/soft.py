@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.encode import ROLES, Options, Source, encode
+from labeljury.core.task_table import choose
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.encode import ROLES, Options, Source, encode
 from labeljury.data.errors import InputError, LimitError
 from labeljury.data.ids import as_text, text_of
-from labeljury.data.kinds.columns import numbers
-from labeljury.data.task_table import choose
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
+from labeljury.kinds.columns import numbers
 
 CHANCES = "chances"
 """Per vote, [votes, classes]. A hard vote's row is NaN."""

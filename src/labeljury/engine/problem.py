@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.features import TaskFeatures
+from labeljury.core.parts import Parts, total
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.features import TaskFeatures
-from labeljury.data.parts import Parts, total
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 from labeljury.engine.executors import Executor, Sharded, SplitSharded
-from labeljury.engine.shards import split
-from labeljury.models.composite import GOLD
+from labeljury.engine.shards import GOLD, split
 
 Inputs = Mapping[str, Array] | Callable[["Problem"], Mapping[str, Array]]
 """Arrays with a row for each task, or how to make them for any part of the problem."""

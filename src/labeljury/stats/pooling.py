@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from labeljury.core.records import record
+from labeljury.core.fit import Fit
+from labeljury.core.parts import summed, total
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.fit import Fit
-from labeljury.data.parts import summed, total
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 from labeljury.engine.shards import Shard, whole
 from labeljury.kernels.rows import softmax_rows
+from labeljury.kinds.soft import CHANCES
 
 HIDDEN_CORRELATION = 4.0
 """How much greater the correlation of errors is than what shows. Errors that most workers share
@@ -123,3 +124,10 @@ def calibrated_on_gold(
         )
     best = found.x.round(4)
     return calibration._replace(sharpness=float(np.exp(best[0])), floor=float(best[1]))
+
+
+def stated_chances(shard: Shard) -> Floats:
+    """Shape [votes, classes], for hard votes too."""
+    hard = 1.0 * (shard.label[:, None] == np.arange(shard.n_classes))
+    own = shard.per_vote.get(CHANCES, hard)
+    return np.where(np.isnan(own), hard, own)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from labeljury.core.records import record
 from labeljury.data.errors import count, listing
+from labeljury.data.records import record
 
 
 @record("Account")

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
+from labeljury.core.encode import Options, Source, encode
+from labeljury.core.votes import Votes
 from labeljury.data.columns import find_columns
-from labeljury.data.encode import Options, Source, encode
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import Flavour, Frame, UserTable
-from labeljury.data.kinds.ballots import encode_pairwise, encode_ranking
-from labeljury.data.kinds.levels import in_levels
-from labeljury.data.kinds.multi import encode_multi
-from labeljury.data.kinds.sequence import encode_sequence
-from labeljury.data.kinds.soft import encode_soft
-from labeljury.data.votes import Votes
+from labeljury.kinds.ballots import encode_pairwise, encode_ranking
+from labeljury.kinds.levels import in_levels
+from labeljury.kinds.multi import encode_multi
+from labeljury.kinds.sequence import encode_sequence
+from labeljury.kinds.soft import encode_soft
 
 _MANY_ROWS = 200_000
 _ENCODERS = {

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
-from labeljury.data.arrays import Array, Ints
+from labeljury.core.encode import Options, Source, encode
+from labeljury.core.votes import CONTEXT, Votes
+from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.encode import Options, Source, encode
 from labeljury.data.errors import count, warn
 from labeljury.data.frames import Frame, UserTable
 from labeljury.data.ids import Ids, factorise, retype
-from labeljury.data.kinds.columns import numbers, table_of, unit_ids
-from labeljury.data.votes import CONTEXT, Votes
+from labeljury.data.records import record
+from labeljury.kinds.columns import numbers, table_of, unit_ids
 
 
 @record("SequenceVotes")
@@ -120,3 +120,12 @@ def _previous_labels(votes: SequenceVotes) -> Ints:
     previous = np.full(votes.n_votes, votes.n_classes, np.uint32)
     previous[later[follows]] = votes.label[earlier[follows]]
     return previous
+
+
+def best_path(starts: Array, emissions: Floats, moves: Floats) -> Array:
+    from labeljury.kernels.chains import viterbi  # reading votes need not import numba
+
+    path = np.empty(len(starts), np.int64)
+    with np.errstate(divide="ignore"):
+        viterbi(starts, np.log(np.maximum(emissions, 1e-300)), np.log(moves), path)
+    return path

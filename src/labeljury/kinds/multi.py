@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.encode import Options, Source, encode, renamed
+from labeljury.core.gold import find_classes
+from labeljury.core.votes import CONTEXT, Votes
 from labeljury.data.counts import task_of_votes
-from labeljury.data.encode import Options, Source, encode, renamed
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
-from labeljury.data.gold import find_classes
 from labeljury.data.ids import Ids, as_text, text_of
-from labeljury.data.kinds.columns import table_of, unit_ids
-from labeljury.data.votes import CONTEXT, Votes
+from labeljury.data.records import record
+from labeljury.kinds.columns import table_of, unit_ids
 
 _NONE_APPLY = ["", "(none)", "none apply", "none of these", "none of the above"]
 _MOST_DECISIONS = 200_000_000

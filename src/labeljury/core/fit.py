@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from labeljury.core.records import record
+from labeljury.core.change import Change
+from labeljury.core.features import TaskFeatures
+from labeljury.core.parts import Parts
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.change import Change
-from labeljury.data.features import TaskFeatures
-from labeljury.data.parts import Parts
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
 
 
 class TaskBlock(NamedTuple):

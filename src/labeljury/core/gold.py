@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
 from labeljury.data.frames import UserTable
 from labeljury.data.ids import Ids, as_text, as_truth_values, text_of, without_fraction
-from labeljury.data.votes import Votes
 
 UNKNOWN = -1
 DECISION = "decision"

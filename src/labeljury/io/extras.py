@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from labeljury.data.encode import Options
+from labeljury.core.encode import Options
+from labeljury.core.gold import find_classes, task_values
+from labeljury.core.votes import Votes
 from labeljury.data.errors import count, listing, warn
-from labeljury.data.gold import find_classes, task_values
 from labeljury.data.ids import text_of
-from labeljury.data.kinds.multi import one_option_a_row
-from labeljury.data.votes import Votes
+from labeljury.kinds.multi import one_option_a_row
 
 
 def with_extras(

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
+from labeljury.core.parts import Parts
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import LimitError
 from labeljury.data.ids import Ids
-from labeljury.data.parts import Parts
-from labeljury.data.votes import Votes
 
 
 class _Elsewhere:

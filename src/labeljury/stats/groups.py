@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.parts import total
+from labeljury.core.split_votes import SplitVotes
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import cell_counts, dense, task_of_votes
-from labeljury.data.parts import total
-from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes
 from labeljury.engine.random import uniforms
 
 LEAST_OVERLAP = 20

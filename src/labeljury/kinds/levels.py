@@ -5,7 +5,7 @@ import polars as pl
 
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import InputError, count, warn
-from labeljury.data.kinds.columns import numbers
+from labeljury.kinds.columns import numbers
 
 _RATINGS_A_LEVEL = 3
 

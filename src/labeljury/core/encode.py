@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.data.account import Account
+from labeljury.core.account import Account
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import matching_columns
 from labeljury.data.counts import sparse_counts
@@ -23,7 +24,6 @@ from labeljury.data.ids import (
     text_of,
     without_fraction,
 )
-from labeljury.data.votes import Votes
 
 MAX_CLASSES = 2**16 - 1
 _NUMBER = r"^[+-]?\d+([.,]\d+)?$"

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from labeljury.core.fit import Regions
+from labeljury.core.task_table import column_of
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
-from labeljury.data.fit import Regions
-from labeljury.data.task_table import column_of
-from labeljury.data.votes import Votes
 
 
 def region_rows(regions: Regions) -> pl.DataFrame:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
+from labeljury.core.encode import Options, Source, encode
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.encode import Options, Source, encode
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.ids import as_text, factorise
-from labeljury.data.kinds.columns import numbers, refuse_twice
-from labeljury.data.votes import Votes
+from labeljury.data.records import record
+from labeljury.kinds.columns import numbers, refuse_twice
 
 _LEADS = {
     **dict.fromkeys(["left", "model_a"], 1),

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from labeljury.core.split_votes import SplitVotes
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.ids import Ids
-from labeljury.data.split_votes import SplitVotes
-from labeljury.data.votes import Votes
 
 
 def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes:

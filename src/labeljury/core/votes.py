@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from labeljury.core.records import record
-from labeljury.data.account import Account
+from labeljury.core.account import Account
+from labeljury.core.parts import Parts
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import distinct_names
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing
 from labeljury.data.frames import Flavour, Frame
 from labeljury.data.ids import Ids
-from labeljury.data.parts import Parts
+from labeljury.data.records import record
 
 CONTEXT = "context"
 """Per vote, a code for something that the worker's errors may depend on."""

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from labeljury.core.fit import TaskBlock
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.fit import TaskBlock
-from labeljury.data.votes import Votes
 
 TIE_TOLERANCE = 1e-9
 MAX_PROBABILITY_COLUMNS = 100

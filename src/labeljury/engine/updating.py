@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.estimator import Estimator
+from labeljury.core.features import Features, TaskFeatures
+from labeljury.core.fit import Fit
+from labeljury.core.gold import UNKNOWN, overlaid
+from labeljury.core.merge import merge, new_gold, with_classes_of
+from labeljury.core.votes import Votes
 from labeljury.data.errors import count, listing, warn
-from labeljury.data.features import Features, TaskFeatures
-from labeljury.data.fit import Fit
 from labeljury.data.frames import Frame
-from labeljury.data.gold import UNKNOWN, overlaid
-from labeljury.data.merge import merge, new_gold, with_classes_of
-from labeljury.data.votes import Votes
-from labeljury.models.base import Model
-from labeljury.models.problem import Age, Problem
+from labeljury.engine.problem import Age, Problem
 
 _STALE_SHARE = 0.02
 _FEW_VOTES = 50_000
@@ -21,7 +21,7 @@ _FEW_VOTES = 50_000
 
 
 def update(
-    model: Model,
+    model: Estimator,
     problem: Problem,
     fit: Fit,
     age: Age,

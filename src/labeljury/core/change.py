@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.features import TaskFeatures
+from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.features import TaskFeatures
-from labeljury.data.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)

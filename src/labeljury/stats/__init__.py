@@ -1,0 +1,1 @@
+"""Statistics that both the models and the analysis use."""
