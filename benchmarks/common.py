@@ -38,8 +38,8 @@ def labelled_sets():
 
 def truth_of(votes, gold):
     """Each task's class: -1 if no worker gave that label, and -2 if it has no gold."""
-    tasks, truth = votes.task_ids.find(gold["task"]), np.full(votes.n_tasks, -2)
-    truth[tasks[tasks >= 0]] = votes.class_ids.find(gold["label"])[tasks >= 0]
+    tasks, truth = votes.task_ids.get_indexer(gold["task"]), np.full(votes.n_tasks, -2)
+    truth[tasks[tasks >= 0]] = votes.class_ids.get_indexer(gold["label"])[tasks >= 0]
     return truth
 
 

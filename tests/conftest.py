@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import labeljury as lj
-from labeljury.analysis import audit
+from labeljury.analysis import uncertainty
 from labeljury.cli import main
 
 
@@ -12,7 +12,7 @@ from labeljury.cli import main
 def few_sweeps(request, monkeypatch):
     """Only the tests of the intervals need them to be precise."""
     if request.path.name != "test_quality.py":
-        monkeypatch.setattr(audit, "_MOST_SWEEPS", audit._FEWEST_SWEEPS)
+        monkeypatch.setattr(uncertainty, "_MOST_SWEEPS", uncertainty._FEWEST_SWEEPS)
 
 
 @pytest.fixture

@@ -145,7 +145,7 @@ def test_predict_takes_new_workers_and_refuses_new_classes(model):
 def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model):
     result = fit(model, CROWD.votes)
     tasks, workers = np.indices((300, 12)).reshape(2, -1)
-    chances = result._fit.next_vote(tasks, workers)
+    chances = result._fit.predict_vote(tasks, workers)
     assert_allclose(chances.sum(axis=1), 1)
     agrees = chances[np.arange(3600), result.labels["label"].to_numpy()[tasks]].reshape(300, 12)
     assert agrees.mean() > 0.6

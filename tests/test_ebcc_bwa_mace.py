@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import labeljury as lj
 from benchmarks.accuracy import crowds
 from labeljury.engine.shards import whole
-from labeljury.models.composite import guess_classes
+from labeljury.models.latent_class import guess_classes
 from tests import twins
 from tests.helpers import accuracy, assert_never_falls, numbered, posterior, table
 
@@ -20,7 +20,7 @@ def test_ebcc_equals_its_twin_in_posterior_and_bound():
     model = lj.EBCC(n_subtypes=3, n_restarts=1, max_iter=150, tol=0)
     result = model.fit(VOTES)
     shard = whole(result.votes, {"keys": result.votes.task_ids.keys})
-    start = result._fit.steps.truth.first_guess(shard, guess_classes(shard), 0)
+    start = result._fit.steps.truth.initial_posterior(shard, guess_classes(shard), 0)
     expected, bound = twins.ebcc(ROWS, SHAPE, 150, start.reshape(40, 3, 3).transpose(0, 2, 1))
     assert_allclose(posterior(result), expected, atol=1e-9)
     assert result.history[-1] == pytest.approx(bound, abs=1e-4)

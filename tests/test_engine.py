@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 import labeljury as lj
 from labeljury.engine import progress
 from labeljury.engine.executors import Sharded
-from labeljury.engine.loop import Schedule, optimise
+from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import split
 from labeljury.kernels.compile import kernel
@@ -28,23 +28,23 @@ class Parabola:
 
     can_overshoot, is_closed_form = True, False
 
-    def start(self, data, restart):
+    def initialize(self, data, restart):
         return (1.0, restart % 2), [None]
 
-    def expect(self, shard, local, parameters):
+    def e_step(self, shard, local, parameters):
         return 0.0, None
 
     def objective(self, parameters, statistics):
         return parameters[1] - parameters[0] ** 2
 
-    def maximise(self, data, point, step):
+    def m_step(self, data, point, step):
         x, height = point.parameters
         return x - 5 * step * x, height
 
 
 def test_the_loop_rolls_back_and_keeps_the_best_restart():
     data = Sharded([None], lj.Threads(1))
-    end, convergence = optimise(Parabola(), data, Schedule(100, 1e-12, n_restarts=3), "test")
+    end, convergence = run_em(Parabola(), data, EMOptions(100, 1e-12, n_restarts=3), "test")
     assert convergence.converged
     assert end.objective == pytest.approx(1)
     assert_never_falls(convergence.history)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import digamma, gammaln
 
-from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion
+from labeljury.kernels.confusion import FLOOR, confusion_pass, count_confusion
 from labeljury.kernels.gamma import gamma_terms
 from labeljury.kernels.rows import marginal_rows, outer_rows, softmax_rows
 from labeljury.kernels.scores import RUN, coin_pass, glad_pass, yan_pass
@@ -54,9 +54,9 @@ def test_confusion_pass(seed):
     expected_counts = twins.confusion_counts(case.votes, expected, case.n_workers, case.n_classes)
     assert_allclose(counts, expected_counts, atol=1e-8)
 
-    tallied = np.zeros((case.n_workers, case.n_classes, case.n_states))
-    tally_confusion(*case.arrays, expected, tallied)
-    assert_allclose(tallied.transpose(0, 2, 1), expected_counts, atol=1e-10)
+    counted = np.zeros((case.n_workers, case.n_classes, case.n_states))
+    count_confusion(*case.arrays, expected, counted)
+    assert_allclose(counted.transpose(0, 2, 1), expected_counts, atol=1e-10)
 
 
 def test_unrolling_keeps_the_bits():

@@ -112,7 +112,7 @@ def test_auto_with_copies_repeats_and_features(tmp_path):
 
 
 def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
-    advance, n_steps = loop._advance, []
+    advance, n_steps = loop._line_search, []
     whole = lj.fuse(folder, MODELS["glad"])
 
     def kill_then_advance(*arguments):
@@ -122,7 +122,7 @@ def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
             os.kill(client.run(os.getpid)[max(held, key=held.get)], signal.SIGKILL)
         return advance(*arguments)
 
-    monkeypatch.setattr(loop, "_advance", kill_then_advance)
+    monkeypatch.setattr(loop, "_line_search", kill_then_advance)
     assert_same(lj.fuse(folder, MODELS["glad"], cluster=client), whole)
     assert len(n_steps) > 3
     client.wait_for_workers(2)

@@ -116,9 +116,11 @@ def test_the_ordinal_model_recovers_its_workers_and_stops_at_an_optimum():
     )
 
     def objective(values):
-        parameters = fit.parameters._replace(workers=fit.steps.workers._habit(values.reshape(5, 3)))
+        parameters = fit.parameters._replace(
+            workers=fit.steps.workers._params(values.reshape(5, 3))
+        )
         return fit.steps.objective(
-            parameters, fit.data.sweep(fit.steps.expect, None, parameters)[0]
+            parameters, fit.data.sweep(fit.steps.e_step, None, parameters)[0]
         )
 
     assert_allclose(

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.quality import flags, intervals
-from labeljury.analysis import audit
+from labeljury.analysis import uncertainty
 from labeljury.io.write import write_table
 from labeljury.kernels.sampling import draw_classes
 from tests.helpers import table
@@ -29,7 +29,7 @@ def test_classes_are_drawn_from_their_posterior():
 
 @pytest.mark.parametrize("work", [3e6, 0], ids=["sampled", "from the posterior"])
 def test_intervals_cover_the_simulated_truth(work, monkeypatch):
-    monkeypatch.setattr(audit, "_WORK", work)
+    monkeypatch.setattr(uncertainty, "_WORK", work)
     runs = [intervals.one_crowd(500, 20, 5, (0.6, 0.4), seed) for seed in range(8)]
     accuracy, width, frequency, _ = np.mean(runs, axis=0)
     assert 0.83 < accuracy < 0.96

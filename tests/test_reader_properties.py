@@ -11,7 +11,7 @@ import random
 import pytest
 
 import labeljury as lj
-from labeljury.io import delimited, source
+from labeljury.io import delimited, input_file
 from tests.exports import TEXT_TABLES, WRITERS, as_xlsx, as_zip
 
 N_FUZZ = int(os.environ.get("LABELJURY_FUZZ", 60))
@@ -95,7 +95,7 @@ def test_a_damaged_file_gives_votes_or_a_clear_error(read, format):
 
 
 def test_limits_are_refused(read, monkeypatch):
-    monkeypatch.setattr(source, "ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(input_file, "ALWAYS_ALLOWED", 1000)
     monkeypatch.setattr(delimited, "MOST_CELL_CHARACTERS", 2**20)
     for content, message in (
         (gzip.compress(b"a" * 10**7), "expands to over"),

@@ -18,35 +18,35 @@ VOTES, GOLD = sequence.long_spans(0, by_span=False, n_tasks=40, length=30, n_wor
 @pytest.mark.parametrize("seed", range(5))
 def test_forward_backward_and_viterbi_equal_enumeration(seed):
     rng, starts = np.random.default_rng(seed), np.array([1, 0, 0, 1, 1, 0], bool)
-    emissions, moves = rng.random((6, 3)), rng.random((4, 3))
-    moves[1, 2] = 0
+    emissions, transitions = rng.random((6, 3)), rng.random((4, 3))
+    transitions[1, 2] = 0
     weights, marginals, counts = {}, np.zeros((6, 3)), np.zeros((4, 3))
     for path in product(range(3), repeat=6):
         previous = np.where(starts, 3, np.roll(path, 1))
-        weights[path] = np.prod(moves[previous, path] * emissions[range(6), path])
+        weights[path] = np.prod(transitions[previous, path] * emissions[range(6), path])
         marginals[range(6), path] += weights[path]
         np.add.at(counts, (previous, path), weights[path])
-    posterior, n_moves, total = np.empty((6, 3)), np.zeros((4, 3)), sum(weights.values())
-    assert forward_backward(starts, emissions, moves, posterior, n_moves) == pytest.approx(
-        np.log(total)
-    )
+    posterior, n_transitions, total = np.empty((6, 3)), np.zeros((4, 3)), sum(weights.values())
+    assert forward_backward(
+        starts, emissions, transitions, posterior, n_transitions
+    ) == pytest.approx(np.log(total))
     assert_allclose(posterior, marginals / total)
-    assert_allclose(n_moves, counts / total)
-    assert tuple(best_path(starts, emissions, moves)) == max(weights, key=weights.get)
+    assert_allclose(n_transitions, counts / total)
+    assert tuple(best_path(starts, emissions, transitions)) == max(weights, key=weights.get)
 
 
 def test_the_chain_recovers_its_moves_and_workers():
-    rng, moves = np.random.default_rng(0), np.array([[0.9, 0.1], [0.3, 0.7]])
+    rng, transitions = np.random.default_rng(0), np.array([[0.9, 0.1], [0.3, 0.7]])
     truth = [0]
     for draw in rng.random(5999):
-        truth.append(int(draw < moves[truth[-1], 1]))
+        truth.append(int(draw < transitions[truth[-1], 1]))
     votes = pl.concat(
         sequence.grid(10, 600).with_columns(worker=w, label=truth ^ (rng.random(6000) > right))
         for w, right in enumerate([0.9, 0.8, 0.7])
     )
     result = lj.ClassChain(previous_tag=False).fit(votes)
     assert_never_falls(result.history)
-    assert_allclose(result._fit.parameters.truth.moves.mean[:2], moves, atol=0.03)
+    assert_allclose(result._fit.parameters.truth.transitions.mean[:2], transitions, atol=0.03)
     assert_allclose(result.workers["accuracy"], [0.9, 0.8, 0.7], atol=0.02)
 
 

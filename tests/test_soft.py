@@ -60,7 +60,7 @@ def test_the_sharpness_gradient_equals_finite_differences():
     def seen(values):
         values = values.reshape(2, 1, 4)
         own = dials._replace(sharpness=values[..., :1], bias=values[..., 1:])
-        return fit.steps.observe(shard, None, fit.parameters._replace(workers=own))
+        return fit.steps.infer(shard, None, fit.parameters._replace(workers=own))
 
     point = np.random.default_rng(0).normal(size=8)
     assert_allclose(

@@ -146,7 +146,7 @@ def with_gold():
     rows = []
     for name in labelled_sets():
         votes, gold, without = real_set(name)
-        gold = gold.filter(pl.Series(votes.task_ids.find(gold["task"]) >= 0))
+        gold = gold.filter(pl.Series(votes.task_ids.get_indexer(gold["task"]) >= 0))
         trials = []
         for seed in range(2):
             given = gold.sample(fraction=0.1, seed=seed)

@@ -20,7 +20,7 @@ def matrix(result, features):
     """The features as the result encodes them, so that the peers get the same."""
     table = Features.of(features)
     _, aligned = table.join(table.as_unvoted(result.votes))
-    return result._fit.space.preprocessing.design(aligned)[:, 1:]
+    return result._fit.pipeline.preprocessing.design(aligned)[:, 1:]
 
 
 def peers(votes, features, result):

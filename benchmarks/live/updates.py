@@ -6,7 +6,7 @@ import numpy as np
 
 import labeljury as lj
 from benchmarks.common import print_table, timed
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 
 N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
 
@@ -30,7 +30,7 @@ def fresh_labels(model, updated, votes):
     blend = replace(
         blend, votes=fresh.votes, panel=fresh.votes, members={n: fits[n] for n in blend.members}
     )
-    return np.concatenate([choose(block.posterior)[0] for block in blend.blocks()])
+    return np.concatenate([argmax_with_ties(block.posterior)[0] for block in blend.blocks()])
 
 
 def one_model(model, votes):

@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 
 import labeljury as lj
 from benchmarks.common import print_table, timed
-from labeljury.engine.loop import Schedule
+from labeljury.engine.loop import EMOptions
 from labeljury.engine.problem import Problem
 from labeljury.models.parts.mixture import TERMS
-from labeljury.models.parts.softmax import DESIGN, Moments
+from labeljury.models.parts.softmax import DESIGN, SoftmaxStats
 from labeljury.models.plan import Plan
 
 N_FEATURES, N_REGIONS, N_WORKERS, N_ITER = 64, 8, 200, 20
@@ -54,7 +54,7 @@ def plain_numpy(votes, x, z, steps, start):
         counts = (given.T @ joint.reshape(len(joint), -1)).reshape(confusion.shape)
         confusion = counts + steps.workers.prior
         confusion /= confusion.sum(axis=1, keepdims=True)
-        weights = classifier.update(weights, Moments(x.T @ posterior, x.T @ classes), 1.0)
+        weights = classifier.m_step(weights, SoftmaxStats(x.T @ posterior, x.T @ classes), 1.0)
         sizes = in_region.sum(axis=0)[:, None]
         mean = in_region.T @ z / sizes
         variance = np.maximum(in_region.T @ z**2 / sizes - mean**2, MODEL.variance_floor)
@@ -71,9 +71,9 @@ def compare(n_classes):
         name: np.concatenate([shard.per_task[name] for shard in fit.data.shards])
         for name in fit.data.shards[0].per_task
     }
-    start, _ = fit.steps.start(fit.data, 0)
+    start, _ = fit.steps.initialize(fit.data, 0)
     x, z = per_task[DESIGN], per_task[TERMS][:, fit.steps.truth.regions.layout.position].copy()
-    plan = Plan(fit.steps, Schedule(N_ITER, 0), per_task)
+    plan = Plan(fit.steps, EMOptions(N_ITER, 0), per_task)
 
     def ours():
         with threadpool_limits(1):

@@ -23,7 +23,7 @@ def report():
         ]
         one, two = np.median(runs, axis=0)
         a_pass = timed(
-            lambda fit=fit: evaluate(fit.steps, fit.data, fit.parameters, fit.locals), 5
+            lambda fit=fit: evaluate(fit.steps, fit.data, fit.parameters, fit.latents), 5
         )[0]
         rows.append(
             [model.name, one, two, one / two, 1e9 * a_pass / votes.n_votes, a_pass / streaming]

@@ -11,9 +11,9 @@ from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
 from labeljury.data.memory import limited
 from labeljury.engine.executors import Threads
-from labeljury.io.beside import given_features, given_gold
+from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
-from labeljury.io.source import PathLike
+from labeljury.io.side_tables import given_features, given_gold
 from labeljury.models.base import Model, model_named
 from labeljury.result import Result
 
@@ -87,7 +87,7 @@ def agreement(
         check_whole(name, value, 0)
     votes = _of_classes(votes, "Agreement")
     table = agreement_rows(votes, level, n_resamples, max_workers, seed)
-    return votes.flavour.export(table, other_worker="worker")
+    return votes.frame_type.export(table, other_worker="worker")
 
 
 def evaluate(
@@ -110,7 +110,7 @@ def evaluate(
         all_workers: give a row for every worker, and not only the best.
         level: of the intervals.
     """
-    from labeljury.analysis.evaluation import Exam, evaluation_rows
+    from labeljury.analysis.evaluation import GoldSet, evaluation_rows
 
     check_share("level", level)
     listed = [models] if isinstance(models, str | Model) else models
@@ -122,16 +122,16 @@ def evaluate(
     if not tables:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
     features = given_features(features)
-    exam, blind = Exam.of(votes, tables), replace(votes, found_gold=None)
+    gold_set, blind = GoldSet.of(votes, tables), replace(votes, found_gold=None)
     majority, answers = _model("majority", seed), []
     for model in [majority, *(model for model in chosen if model != majority)]:
         try:
             own_features = features if model.uses_features else None
             result = model.fit(blind, features=own_features, executor=Threads(threads))
-            answers.append((result.model.describe(), exam.answers_of(result._fit)))
+            answers.append((result.model.describe(), gold_set.answers_of(result._fit)))
         except LimitError as error:
             warn(f"Left out {model.name}. {error}")
-    return votes.flavour.export(evaluation_rows(exam, answers, level, all_workers))
+    return votes.frame_type.export(evaluation_rows(gold_set, answers, level, all_workers))
 
 
 def _of_classes(votes: Votes | Frame, what: str) -> Votes:

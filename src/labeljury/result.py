@@ -15,21 +15,21 @@ from labeljury.analysis.labels import task_tables, ties_and_confidence
 from labeljury.analysis.worker_tables import confusion_rows, region_rows, region_worker_rows
 from labeljury.core.estimator import Estimator
 from labeljury.core.features import Features
-from labeljury.core.fit import Fit, Regions
+from labeljury.core.fit import FitState, Regions
 from labeljury.core.task_table import full_rows, label_rows, probability_rows
 from labeljury.core.votes import Votes
 from labeljury.data.errors import LimitError, SettingError, collecting, warn
 from labeljury.data.frames import Frame
 from labeljury.engine.executors import Threads
-from labeljury.engine.problem import Age, Problem
+from labeljury.engine.problem import Problem, RefitCounters
 from labeljury.engine.updating import update
-from labeljury.io.beside import given_features, given_gold
+from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
-from labeljury.io.source import PathLike
-from labeljury.stats.standings import Standings
+from labeljury.io.side_tables import given_features, given_gold
+from labeljury.stats.standings import RankingFit
 
 if TYPE_CHECKING:
-    from labeljury.analysis.audit import Audit
+    from labeljury.analysis.uncertainty import Uncertainty
     from labeljury.report.page import Report
 
 
@@ -43,9 +43,9 @@ class Result:
 
     model: Estimator
     _problem: Problem
-    _fit: Fit
+    _fit: FitState
     _warnings: tuple[str, ...]
-    _age: Age
+    _age: RefitCounters
 
     @property
     def votes(self) -> Votes:
@@ -82,7 +82,7 @@ class Result:
         """
         if self._standings:
             return next(self.batches())
-        return self.votes.flavour.export(next(self.votes.shaped(iter([self._labels]))))
+        return self.votes.frame_type.export(next(self.votes.shaped(iter([self._labels]))))
 
     @property
     def probabilities(self) -> Frame:
@@ -99,7 +99,7 @@ class Result:
     @property
     def workers(self) -> Frame:
         """worker, n_votes, accuracy with its 90% interval, the model's own columns, and flags."""
-        return self.votes.flavour.export(
+        return self.votes.frame_type.export(
             self._workers, worst_true="label", worst_given="label", copy_of="worker"
         )
 
@@ -107,28 +107,28 @@ class Result:
     def confusion(self) -> Frame:
         """worker, true, given, probability: the chance of each answer for each true class."""
         table = confusion_rows(self.votes, self._whole.confusion())
-        return self.votes.flavour.export(table, true="label", given="label")
+        return self.votes.frame_type.export(table, true="label", given="label")
 
     @property
     def regions(self) -> Frame:
         """region, n_tasks, marks: the features or words that set the region apart."""
-        return self.votes.flavour.export(region_rows(self._regions()))
+        return self.votes.frame_type.export(region_rows(self._regions()))
 
     @property
     def region_workers(self) -> Frame:
         """worker, region, n_votes, accuracy: who is reliable where."""
-        return self.votes.flavour.export(region_worker_rows(self.votes, self._regions()))
+        return self.votes.frame_type.export(region_worker_rows(self.votes, self._regions()))
 
     @property
     def region_confusion(self) -> Frame:
         """worker, region, true, given, probability."""
         table = confusion_rows(self.votes, self._regions().confusion)
-        return self.votes.flavour.export(table, true="label", given="label")
+        return self.votes.frame_type.export(table, true="label", given="label")
 
     @property
     def frequencies(self) -> Frame:
         """label, frequency (corrected for worker error), its 90% interval, and the plain share."""
-        return self.votes.flavour.export(self._audit.frequency_rows(self.votes))
+        return self.votes.frame_type.export(self._uncertainty.frequency_rows(self.votes))
 
     def review(self, n: int | None = None) -> Frame:
         """The `n` tasks that most need a person, with a `decision` column to fill in.
@@ -138,7 +138,7 @@ class Result:
         from labeljury.analysis.review import review_rows
 
         table = review_rows(self._whole, self._problem, n)
-        return self.votes.flavour.export(table, suggested="label", runner_up="label")
+        return self.votes.frame_type.export(table, suggested="label", runner_up="label")
 
     def report(self, path: PathLike | None = None) -> "Report":
         """One offline HTML page, written to `path` if that is given."""
@@ -148,7 +148,7 @@ class Result:
         warnings = (*self.votes.account.warnings, *self._warnings)
         tables = self._labels, self._workers
         report = make_report(
-            Facts(self.model, self._problem, self._fit, self._audit, *tables, warnings)
+            Facts(self.model, self._problem, self._fit, self._uncertainty, *tables, warnings)
         )
         if path is not None:
             report.save(path)
@@ -162,7 +162,7 @@ class Result:
             tables = iter([item_rows(self._standings)])
         else:
             tables = self.votes.shaped(task_tables(self._whole, full_rows))
-        return map(self.votes.flavour.export, tables)
+        return map(self.votes.frame_type.export, tables)
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
         """Label other tasks from their votes, their features or both, with the fit frozen.
@@ -214,7 +214,7 @@ class Result:
             )
         stored = Stored(self.model, self._problem, self._fit, self._warnings, self._age)
         if not votes:
-            fit = self._predictor.emptied()
+            fit = self._predictor.without_data()
             stored = Stored(self.model, Problem(fit.votes, None, Threads()), fit, (), self._age)
         write_fit(stored, path)
 
@@ -232,13 +232,13 @@ class Result:
 
         self._require_single("next")
         table = next_rows(self._whole, self._problem, budget, workers, per_worker)
-        return self.votes.flavour.export(table, suggested="label")
+        return self.votes.frame_type.export(table, suggested="label")
 
     def settled(self, target: float = 0.95) -> Frame:
         """task, label, confidence, n_votes, settled, and about how many votes are still needed."""
         from labeljury.analysis.settling import settled_rows
 
-        return self.votes.flavour.export(settled_rows(self._whole, self._labels, target))
+        return self.votes.frame_type.export(settled_rows(self._whole, self._labels, target))
 
     def summary(self) -> dict[str, Any]:
         """The input, the settings and the outcome, as values that JSON can hold."""
@@ -295,7 +295,7 @@ class Result:
             if features is None
             else Features.of(new.features_by_task(features)).join(new)
         )
-        return replace(self, _fit=fit.applied_to(new.recoded_like(self.votes), aligned))
+        return replace(self, _fit=fit.predict(new.recoded_like(self.votes), aligned))
 
     @property
     def _reading(self) -> dict[str, Any]:
@@ -309,7 +309,7 @@ class Result:
         return {"kind": kind} | ({"classes": self.classes} if self.votes.per_vote else {})
 
     def _by_unit(self, table: pl.DataFrame) -> Frame:
-        return self.votes.flavour.export(next(self.votes.with_units(iter([table]))))
+        return self.votes.frame_type.export(next(self.votes.with_units(iter([table]))))
 
     def _require_single(self, what: str) -> None:
         if self.votes.kind != "single":
@@ -319,12 +319,12 @@ class Result:
             )
 
     @property
-    def _standings(self) -> Standings | None:
+    def _standings(self) -> RankingFit | None:
         fit: Any = self._fit
-        return fit if isinstance(fit, Standings) else None
+        return fit if isinstance(fit, RankingFit) else None
 
     @property
-    def _predictor(self) -> Fit:
+    def _predictor(self) -> FitState:
         """The fit, for what needs classes."""
         if self._standings:
             raise SettingError(
@@ -335,7 +335,7 @@ class Result:
         return self._fit
 
     @property
-    def _whole(self) -> Fit:
+    def _whole(self) -> FitState:
         """The fit, for what needs its tasks."""
         if not self.votes.n_tasks:
             raise SettingError(
@@ -345,10 +345,10 @@ class Result:
         return self._predictor
 
     @cached_property
-    def _audit(self) -> "Audit":
-        from labeljury.analysis.audit import audit
+    def _uncertainty(self) -> "Uncertainty":
+        from labeljury.analysis.uncertainty import estimate_uncertainty
 
-        return audit(self._whole, self._problem, self.model.seed)
+        return estimate_uncertainty(self._whole, self._problem, self.model.seed)
 
     @cached_property
     def _workers(self) -> pl.DataFrame:
@@ -357,7 +357,9 @@ class Result:
 
         if self._standings:
             return ranker_rows(self._standings)
-        return worker_rows(self._fit, self._problem, self._audit, self.model.estimates_accuracy)
+        return worker_rows(
+            self._fit, self._problem, self._uncertainty, self.model.estimates_accuracy
+        )
 
     def _regions(self) -> Regions:
         if self._any_regions is None:

@@ -48,7 +48,7 @@ def _one_label_each(labels: Any, what: str) -> pl.DataFrame:
 def _is_right(labels: Any, truth: pl.DataFrame) -> Ints:
     """For each gold task 1 or 0, or -1 if it has no label."""
     rows = _one_label_each(labels, "labels")
-    row = Ids(rows["task"]).find(truth["task"])
+    row = Ids(rows["task"]).get_indexer(truth["task"])
     classes = Ids(rows["label"].unique())
-    given = np.append(classes.find(rows["label"]), -1)[row]
-    return np.where(row < 0, -1, given == classes.find(truth["label"]))
+    given = np.append(classes.get_indexer(rows["label"]), -1)[row]
+    return np.where(row < 0, -1, given == classes.get_indexer(truth["label"]))

@@ -66,7 +66,7 @@ class _Test:
         )
         kept = np.arange(len(tasks))
         if len(tasks) > _MOST_TASKS:
-            kept = np.argsort(votes.task_ids.keys[tasks], kind="stable")[:_MOST_TASKS]
+            kept = np.argsort(votes.task_ids.hashes[tasks], kind="stable")[:_MOST_TASKS]
         first, second = votes.label[self.rows[one][here]], votes.label[self.rows[other][there]]
         first, second = first[kept], second[kept]
         truth, rows = self._by_others(tasks[kept], one, other), np.arange(len(kept))

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from labeljury.core.fit import Fit, TaskBlock
+from labeljury.core.fit import FitState, TaskBlock
 from labeljury.core.task_table import probability_rows
 from labeljury.data.counts import shares
 from labeljury.stats.pooling import stated_chances, with_votes
 
 
-def distribution_rows(fit: Fit) -> pl.DataFrame:
+def distribution_rows(fit: FitState) -> pl.DataFrame:
     """The mean of the votes, each worker weighing as far as they beat chance."""
     weight, tables = (
         np.maximum(fit.worker_columns()["accuracy"] - 1 / fit.votes.n_classes, 0.01),

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis.labels import decided_blocks, labels_of
-from labeljury.core.fit import Fit, posterior_of
+from labeljury.core.fit import FitState, posterior_of
 from labeljury.core.gold import find_classes, task_values
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
@@ -42,7 +42,7 @@ class Answers(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Exam:
+class GoldSet:
     """The gold tasks that have votes. A label that no worker gave is a class past the last."""
 
     votes: Votes
@@ -50,14 +50,14 @@ class Exam:
     truth: Ints
 
     @classmethod
-    def of(cls, votes: Votes, tables: list[Any]) -> "Exam":
+    def of(cls, votes: Votes, tables: list[Any]) -> "GoldSet":
         """A later table has the last word."""
         rows, *later = alike(
             [task_values(votes.gold_by_task(own), "label", "gold") for own in tables]
         )
         for more in later:
             rows = pl.concat([rows.join(more, "task", "anti"), more])
-        task = votes.task_ids.find(rows["task"])
+        task = votes.task_ids.get_indexer(rows["task"])
         scored = (task >= 0) & (np.diff(votes.offsets)[task] > 0)
         if not scored.any():
             raise InputError(
@@ -77,7 +77,7 @@ class Exam:
                     f"The gold has only {found}. Spell it as in {listing(votes.classes)}."
                 )
             warn(f"The gold has {found}, so those tasks count as wrong for everyone.")
-            truth = np.where(truth < 0, votes.n_classes + strange.find(rows["label"]), truth)
+            truth = np.where(truth < 0, votes.n_classes + strange.get_indexer(rows["label"]), truth)
         task, truth = np.unique(np.stack([task, truth]), axis=1)
         if len(twice := task[1:][task[1:] == task[:-1]]):
             raise InputError(
@@ -86,7 +86,7 @@ class Exam:
             )
         return cls(votes, task, truth)
 
-    def answers_of(self, fit: Fit) -> Answers:
+    def answers_of(self, fit: FitState) -> Answers:
         posterior = posterior_of(fit, self.tasks)
         labels = np.concatenate([labels_of(block) for block in decided_blocks(fit)])
         return Answers(np.arange(len(self.tasks)), labels[self.tasks], posterior)
@@ -131,20 +131,21 @@ class Exam:
 
 
 def evaluation_rows(
-    exam: Exam, models: list[tuple[str, Answers]], level: float, all_workers: bool
+    gold_set: GoldSet, models: list[tuple[str, Answers]], level: float, all_workers: bool
 ) -> pl.DataFrame:
     """The first of `models` is majority. The best worker has the highest low end of accuracy."""
-    majority, workers = models[0][1], exam.workers_answers()
-    rows = [(name, None, *exam.score(own, majority, level)) for name, own in models]
+    majority, workers = models[0][1], gold_set.workers_answers()
+    rows = [(name, None, *gold_set.score(own, majority, level)) for name, own in models]
     floors = {
-        w: wilson(exam.is_right(own).sum(), len(own.rows), level)[0] for w, own in workers.items()
+        w: wilson(gold_set.is_right(own).sum(), len(own.rows), level)[0]
+        for w, own in workers.items()
     }
     ranked = sorted(workers, key=lambda worker: -float(floors[worker]))
     for place, worker in enumerate(ranked if all_workers else ranked[:1]):
         name = "worker" if place else "best worker"
-        rows.append((name, worker, *exam.score(workers[worker], majority, level)))
+        rows.append((name, worker, *gold_set.score(workers[worker], majority, level)))
     table = pl.DataFrame(rows, _SCHEMA, orient="row")
-    return table.with_columns(worker=exam.votes.worker_ids.values.gather(table["worker"]))
+    return table.with_columns(worker=gold_set.votes.worker_ids.values.gather(table["worker"]))
 
 
 def calibration_bins(confidence: Floats, right: Array) -> tuple[Array, Array, Array]:

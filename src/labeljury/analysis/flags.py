@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtrc
 
-from labeljury.analysis.audit import Audit
-from labeljury.analysis.conduct import Conduct
+from labeljury.analysis.uncertainty import Uncertainty
+from labeljury.analysis.worker_counts import WorkerCounts
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
@@ -26,59 +26,59 @@ _BEYOND_DOUBT = 2.33
 """Standard errors."""
 
 
-def originals(votes: Votes, audit: Audit) -> Ints:
+def originals(votes: Votes, uncertainty: Uncertainty) -> Ints:
     """Whom each worker seems to copy, or -1. A group's busiest, or else best, is its original."""
-    order = np.lexsort((-audit.n_right.round(6), -votes.votes_per_worker, audit.group))
-    leader = order[np.unique(audit.group[order], return_index=True)[1]][audit.group]
+    order = np.lexsort((-uncertainty.n_right.round(6), -votes.votes_per_worker, uncertainty.group))
+    leader = order[np.unique(uncertainty.group[order], return_index=True)[1]][uncertainty.group]
     return np.where(leader == np.arange(votes.n_workers), -1, leader)
 
 
 def flags(
-    votes: Votes, audit: Audit, conduct: Conduct, n_gold: Ints
+    votes: Votes, uncertainty: Uncertainty, counts: WorkerCounts, n_gold: Ints
 ) -> Iterator[tuple[int, str, str]]:
     """Worker, flag and evidence."""
     n_votes = np.maximum(votes.votes_per_worker, 1)
-    n_checked = np.maximum(conduct.n_shared, n_gold).astype(np.int64)
+    n_checked = np.maximum(counts.n_shared, n_gold).astype(np.int64)
     for worker in np.flatnonzero(n_checked < _LEAST_VOTES).tolist():
         yield worker, TOO_FEW, f"{count(n_checked[worker], 'vote')} to check against others or gold"
 
-    n_favourite = np.rint(conduct.favourite_share * n_votes)
-    usual = np.clip(np.nan_to_num(conduct.others_share, nan=1), 0, 1)
-    is_constant = (conduct.favourite_share >= _CONSTANT_SHARE) & (n_checked >= _LEAST_VOTES)
+    n_favourite = np.rint(counts.favourite_share * n_votes)
+    usual = np.clip(np.nan_to_num(counts.others_share, nan=1), 0, 1)
+    is_constant = (counts.favourite_share >= _CONSTANT_SHARE) & (n_checked >= _LEAST_VOTES)
     # Where one class is very common, a careful worker also gives it nearly always.
     is_constant &= not are_rules(votes)
-    is_constant &= (1 - conduct.favourite_share < (1 - usual) / 8) & (
+    is_constant &= (1 - counts.favourite_share < (1 - usual) / 8) & (
         bdtrc(n_favourite - 1, n_votes, usual) < 1e-3
     )
     for worker in np.flatnonzero(is_constant).tolist():
         yield (
             worker,
             CONSTANT,
-            f"answered '{votes.class_ids.text[int(conduct.favourite[worker])]}' on "
-            f"{conduct.favourite_share[worker]:.0%} of their tasks, where others did on "
+            f"answered '{votes.class_ids.text[int(counts.favourite[worker])]}' on "
+            f"{counts.favourite_share[worker]:.0%} of their tasks, where others did on "
             f"{usual[worker]:.0%}",
         )
 
-    accuracy = audit.n_right / n_votes
-    judged = (n_checked >= _LEAST_VOTES) & ~is_constant & (conduct.favourite_share < 1)
-    guesses, opposes = _at_or_below_chance(accuracy, conduct.chance, n_votes, audit)
+    accuracy = uncertainty.n_right / n_votes
+    judged = (n_checked >= _LEAST_VOTES) & ~is_constant & (counts.favourite_share < 1)
+    guesses, opposes = _at_or_below_chance(accuracy, counts.chance, n_votes, uncertainty)
     for flag, flagged in ((GUESSING, guesses), (ADVERSARIAL, opposes)):
         for worker in np.flatnonzero(flagged & judged).tolist():
             yield (
                 worker,
                 flag,
                 f"about {accuracy[worker]:.0%} right in {count(n_votes[worker], 'vote')}, where "
-                f"blind answers would be {conduct.chance[worker]:.0%}",
+                f"blind answers would be {counts.chance[worker]:.0%}",
             )
-    yield from _copies(votes, originals(votes, audit))
+    yield from _copies(votes, originals(votes, uncertainty))
 
 
 def _at_or_below_chance(
-    accuracy: Floats, chance: Floats, n_votes: Ints, audit: Audit
+    accuracy: Floats, chance: Floats, n_votes: Ints, uncertainty: Uncertainty
 ) -> tuple[Array, Array]:
     """Guessers are near chance and clearly below the usual worker. Adversaries are below chance."""
-    lead, best_lead = accuracy - chance, 1 - np.sum(audit.frequencies.mean**2)
-    error = np.sqrt(np.maximum(audit.accuracy.variance, chance * (1 - chance) / n_votes))
+    lead, best_lead = accuracy - chance, 1 - np.sum(uncertainty.frequencies.mean**2)
+    error = np.sqrt(np.maximum(uncertainty.accuracy.variance, chance * (1 - chance) / n_votes))
     usual_lead = np.quantile(lead, 0.6, weights=n_votes, method="inverted_cdf")
     opposes = (lead < -_BEYOND_DOUBT * error) & (lead < -0.2 * np.minimum(chance, best_lead))
     near_chance = (lead < usual_lead / 3) & (lead < np.maximum(2 * error, 0.1 * best_lead))

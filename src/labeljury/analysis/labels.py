@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from labeljury.core.fit import Fit, TaskBlock
-from labeljury.core.parts import summed, total
-from labeljury.core.task_table import choose
+from labeljury.core.fit import FitState, TaskBlock
+from labeljury.core.parts import sum_stats, total
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Ints
 from labeljury.data.ids import Ids
@@ -16,9 +16,9 @@ from labeljury.kinds.sequence import SequenceVotes, best_path
 
 
 def task_tables(
-    fit: Fit, rows: Callable[[Votes, TaskBlock], pl.DataFrame]
+    fit: FitState, rows: Callable[[Votes, TaskBlock], pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
-    def of_part(own: Fit) -> Iterator[pl.DataFrame]:
+    def of_part(own: FitState) -> Iterator[pl.DataFrame]:
         votes = replace(own.votes, task_ids=Ids(own.votes.task_ids.values))  # reads stored ids once
         return (rows(votes, block) for block in decided_blocks(own))
 
@@ -28,22 +28,22 @@ def task_tables(
 
 
 def labels_of(block: TaskBlock) -> Ints:
-    return np.asarray(block.columns.get("label", choose(block.posterior)[0]))
+    return np.asarray(block.columns.get("label", argmax_with_ties(block.posterior)[0]))
 
 
-def ties_and_confidence(fit: Fit) -> tuple[int, float]:
+def ties_and_confidence(fit: FitState) -> tuple[int, float]:
     """The number of ties, and the mean confidence."""
 
     def sums(block: TaskBlock) -> tuple[int, float]:
-        label, tied = choose(block.posterior)
+        label, tied = argmax_with_ties(block.posterior)
         label = block.columns.get("label", label)
         return int(tied.sum()), float(block.posterior[np.arange(len(label)), label].sum())
 
-    n_tied, confidence = total(lambda own: summed(map(sums, decided_blocks(own))), fit)
+    n_tied, confidence = total(lambda own: sum_stats(map(sums, decided_blocks(own))), fit)
     return n_tied, confidence / fit.votes.n_tasks
 
 
-def decided_blocks(fit: Fit) -> Iterator[TaskBlock]:
+def decided_blocks(fit: FitState) -> Iterator[TaskBlock]:
     """A model that labelled each position alone still has to give valid sequences of tags."""
     votes = fit.votes
     if not isinstance(votes, SequenceVotes) or votes.allowed.all():

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import entr
 
-from labeljury.analysis.audit import from_posterior
-from labeljury.analysis.candidates import Offer, has_seen, open_pairs
+from labeljury.analysis.availability import Availability, has_seen, open_pairs
 from labeljury.analysis.information import (
     MOST_CLASSES,
     after_vote,
@@ -20,9 +19,10 @@ from labeljury.analysis.information import (
     worker_gains,
     worth_as_test,
 )
-from labeljury.core.fit import Fit, posterior_of
+from labeljury.analysis.uncertainty import from_posterior
+from labeljury.core.fit import FitState, posterior_of
 from labeljury.core.settings import check_whole
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count, warn
 from labeljury.engine.problem import Problem
@@ -46,26 +46,26 @@ class _Task:
 
 
 def next_rows(
-    fit: Fit, problem: Problem, budget: int, available: Any, per_worker: int | None
+    fit: FitState, problem: Problem, budget: int, available: Any, per_worker: int | None
 ) -> pl.DataFrame:
     check_whole("The budget", budget, 1)
     if per_worker is not None:
         check_whole("The most votes for each worker", per_worker, 1)
-    votes, offer = problem.votes, Offer.of(problem.votes, available)
-    n_new = len(offer.worker_ids) - votes.n_workers
+    votes, availability = problem.votes, Availability.of(problem.votes, available)
+    n_new = len(availability.worker_ids) - votes.n_workers
     accuracy = from_posterior(fit)[0].accuracy
     n_known = accuracy.mean * (1 - accuracy.mean) / accuracy.variance - 1
     n_known = np.append(np.maximum(n_known, _NEWCOMER), np.full(n_new, _NEWCOMER))
     promise = np.append(accuracy.mean + np.sqrt(accuracy.variance), np.ones(n_new))
     doubt = np.concatenate([entr(block.posterior).sum(axis=1) for block in fit.blocks()])
-    task, worker = open_pairs(votes, offer, doubt, promise, budget)
+    task, worker = open_pairs(votes, availability, doubt, promise, budget)
     group = fit.worker_columns().get("group", np.arange(votes.n_workers))
     group = np.append(group, votes.n_workers + np.arange(n_new))
 
     codes = np.unique(task)
     posterior = posterior_of(fit, codes)
     tasks = _tasks(fit, problem, posterior, task, worker, ~has_seen(votes, task, worker, group))
-    most = per_worker or math.ceil(budget * max(0.1, 2 / len(offer.workers)))
+    most = per_worker or math.ceil(budget * max(0.1, 2 / len(availability.workers)))
     picks = list(_greedy(tasks, n_known, group, budget, most, is_strict=per_worker is not None))
     if len(picks) < budget:
         warn(
@@ -86,8 +86,8 @@ def next_rows(
             "task": votes.task_ids.values.gather(chosen),
             "gain": (of_label + of_worker) / np.log(2),
             "reason": pl.Series(reason.tolist(), dtype=pl.String),
-            "worker": offer.worker_ids.values.gather(who),
-            "suggested": votes.class_ids.values.gather(choose(posterior[place])[0]),
+            "worker": availability.worker_ids.values.gather(who),
+            "suggested": votes.class_ids.values.gather(argmax_with_ties(posterior[place])[0]),
             "confidence": posterior[place].max(axis=1),
             "n_votes": n_votes,
         }
@@ -96,13 +96,13 @@ def next_rows(
 
 
 def _tasks(
-    fit: Fit, problem: Problem, posterior: Floats, task: Ints, worker: Ints, is_novel: Array
+    fit: FitState, problem: Problem, posterior: Floats, task: Ints, worker: Ints, is_novel: Array
 ) -> list[_Task]:
     votes, (codes, place) = problem.votes, np.unique(task, return_inverse=True)
     if not len(codes):
         return []
     features = None if problem.features is None else problem.features.subset(codes)
-    frozen = fit.applied_to(votes.subset(codes).recoded_like(votes), features)
+    frozen = fit.predict(votes.subset(codes).recoded_like(votes), features)
     likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_CLASSES]
     channel = channels(frozen, likeliest, place, np.minimum(worker, votes.n_workers))
     beliefs = np.take_along_axis(posterior, likeliest, axis=1)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis.labels import decided_blocks, labels_of
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.gold import DECISION
 from labeljury.core.settings import check_whole
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
@@ -18,7 +18,7 @@ SETTLED = 0.9
 _CONTRADICTING_ODDS = 4
 
 
-def review_rows(fit: Fit, problem: Problem, n: int | None) -> pl.DataFrame:
+def review_rows(fit: FitState, problem: Problem, n: int | None) -> pl.DataFrame:
     if n is not None:
         check_whole("The number of tasks to review", n, 0)
     votes = problem.votes
@@ -51,7 +51,7 @@ def review_rows(fit: Fit, problem: Problem, n: int | None) -> pl.DataFrame:
     return votes.beside_items(table, tasks)
 
 
-def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
+def contradicted_gold(fit: FitState, problem: Problem) -> pl.DataFrame:
     """Gold tasks on which, had the gold been hidden, two or more votes would clearly have won."""
     gold = np.zeros(0, np.int64) if problem.gold is None else problem.gold
     tasks = np.flatnonzero(gold >= 0)
@@ -61,8 +61,8 @@ def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
         tasks = tasks[:0]
     if len(tasks):
         some = problem.votes.subset(tasks).recoded_like(problem.votes)
-        posterior = np.concatenate([b.posterior for b in fit.applied_to(some, None).blocks()])
-    rows = _ranked(tasks, posterior, choose(posterior)[0])
+        posterior = np.concatenate([b.posterior for b in fit.predict(some, None).blocks()])
+    rows = _ranked(tasks, posterior, argmax_with_ties(posterior)[0])
     of_gold = posterior[np.arange(len(tasks)), gold[tasks]]
     said = problem.votes.class_ids.text.gather(gold[tasks])
     return (
@@ -72,7 +72,7 @@ def contradicted_gold(fit: Fit, problem: Problem) -> pl.DataFrame:
     )
 
 
-def _two_best(fit: Fit) -> pl.DataFrame:
+def _two_best(fit: FitState) -> pl.DataFrame:
     return pl.concat(
         _ranked(b.first + np.arange(len(b.posterior)), b.posterior, labels_of(b))
         for b in decided_blocks(fit)
@@ -80,10 +80,10 @@ def _two_best(fit: Fit) -> pl.DataFrame:
 
 
 def _ranked(tasks: Ints, posterior: Floats, best: Ints) -> pl.DataFrame:
-    rows, tied = np.arange(len(tasks)), choose(posterior)[1]
+    rows, tied = np.arange(len(tasks)), argmax_with_ties(posterior)[1]
     rest = posterior.copy()
     rest[rows, best] = 0
-    second = pl.Series(choose(rest)[0]).set(pl.Series(rest.sum(axis=1) == 0), None)
+    second = pl.Series(argmax_with_ties(rest)[0]).set(pl.Series(rest.sum(axis=1) == 0), None)
     columns = {"best": best, "confidence": posterior[rows, best], "second": second, "tied": tied}
     return pl.DataFrame({"code": tasks, **columns})
 

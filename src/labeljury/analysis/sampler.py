@@ -13,14 +13,14 @@ from scipy.special import expit, gammaln
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.random import uniforms, worker_keys
-from labeljury.kernels.sampling import draw_classes, tally_drawn
+from labeljury.kernels.sampling import count_drawn, draw_classes
 
 _CLASS_PSEUDO_VOTES = 12.0
 _SKILL_SCALE = 0.6
 _EDGE = 1e-6
 
 
-class Crowd(NamedTuple):
+class AccuracyPrior(NamedTuple):
     """The Beta prior of a worker's accuracy."""
 
     right: float
@@ -31,16 +31,18 @@ def count_outcomes(votes: Votes, classes: Ints) -> tuple[Floats, Floats]:
     """Votes by [worker, true, (wrong, right)], and by [given, true]."""
     outcomes = np.zeros((votes.n_workers, votes.n_classes, 2))
     pairs = np.zeros((votes.n_classes, votes.n_classes))
-    tally_drawn(votes.offsets, votes.worker, votes.label, classes, outcomes, pairs)
+    count_drawn(votes.offsets, votes.worker, votes.label, classes, outcomes, pairs)
     return outcomes, pairs
 
 
-def sweeps(votes: Votes, gold: Ints | None, first: Ints, crowd: Crowd, seed: int) -> Iterator[Ints]:
+def sweeps(
+    votes: Votes, gold: Ints | None, first: Ints, crowd: AccuracyPrior, seed: int
+) -> Iterator[Ints]:
     """A class for each task, over and over, starting from the classes `first`."""
     rng, n_classes = np.random.default_rng(seed), votes.n_classes
     # Draws go by the workers' votes and the tasks' ids, so that names and row order do not matter.
     order = np.argsort(worker_keys(votes), kind="stable")
-    rank, keys = np.argsort(order), votes.task_ids.keys
+    rank, keys = np.argsort(order), votes.task_ids.hashes
     known = np.full(votes.n_tasks, -1, np.int32) if gold is None else gold.astype(np.int32)
     counts = (np.diff(votes.offsets) > 0) | (known >= 0)
     classes = first.astype(np.int64)
@@ -60,7 +62,7 @@ def sweeps(votes: Votes, gold: Ints | None, first: Ints, crowd: Crowd, seed: int
 class _Hierarchy:
     """The accuracy of worker j in class k is a Beta draw about expit(skill[j] + ease[k])."""
 
-    def __init__(self, outcomes: Floats, crowd: Crowd, rng: np.random.Generator) -> None:
+    def __init__(self, outcomes: Floats, crowd: AccuracyPrior, rng: np.random.Generator) -> None:
         wrong, right = outcomes.sum(axis=1).T
         self.rng, self.usual = rng, np.log(crowd.right / crowd.wrong)
         self.skill = np.log((right + crowd.right) / (wrong + crowd.wrong)) - self.usual

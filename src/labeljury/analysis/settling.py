@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
-from labeljury.analysis.audit import from_posterior
-from labeljury.core.fit import Fit
+from labeljury.analysis.uncertainty import from_posterior
+from labeljury.core.fit import FitState
 from labeljury.core.settings import check_share
 from labeljury.data.arrays import Floats
 
 _MOST_VOTES = 1000
 
 
-def settled_rows(fit: Fit, labels: pl.DataFrame, target: float) -> pl.DataFrame:
+def settled_rows(fit: FitState, labels: pl.DataFrame, target: float) -> pl.DataFrame:
     """By Wald's identity: the evidence still wanted, over what a usual vote brings."""
     check_share("The target confidence", target)
     votes, n_others = fit.votes, max(fit.votes.n_classes - 1, 1)

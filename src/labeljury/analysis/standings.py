@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from labeljury.analysis.audit import LEVEL
+from labeljury.analysis.uncertainty import LEVEL
 from labeljury.core.task_table import column_of
 from labeljury.data.counts import task_of_votes
-from labeljury.stats.standings import Standings, row_pairs
+from labeljury.stats.standings import RankingFit, row_pairs
 
 
-def item_rows(fit: Standings) -> pl.DataFrame:
+def item_rows(fit: RankingFit) -> pl.DataFrame:
     """Best first within each task. Items with equal scores share a rank."""
     ballots, reach = fit.votes, ndtri((1 + LEVEL) / 2) * fit.errors
     assert ballots.units is not None
@@ -24,7 +24,7 @@ def item_rows(fit: Standings) -> pl.DataFrame:
     return rows if ballots.kind == "ranking" else rows.drop("task")
 
 
-def ranker_rows(fit: Standings) -> pl.DataFrame:
+def ranker_rows(fit: RankingFit) -> pl.DataFrame:
     """`accuracy` is the share of the pairs a worker ordered that the fused order agrees with."""
     ballots, (one, other) = fit.votes, row_pairs(fit.votes)
     is_ordered = ballots.rank[one] < ballots.rank[other]

@@ -68,14 +68,14 @@ def reliability_variation(
         {"worker": votes.worker_ids.values, "n_votes": n_votes, "variation": variation}
     )
     return ReliabilityVariation(
-        votes.flavour.export(table.with_columns(pl.col("variation").fill_nan(None))),
+        votes.frame_type.export(table.with_columns(pl.col("variation").fill_nan(None))),
         float(np.nanmean(variation)),
     )
 
 
 def _given_regions(result: Any, regions: Any) -> Ints:
     rows = task_values(regions, "region", "regions")
-    tasks = result.votes.task_ids.find(rows["task"])
+    tasks = result.votes.task_ids.get_indexer(rows["task"])
     if rows["task"].is_duplicated().any():
         raise InputError("regions puts a task in more than one region. Keep one for each.")
     region = np.full(result.votes.n_tasks, -1)

@@ -3,19 +3,26 @@
 import numpy as np
 import polars as pl
 
-from labeljury.analysis.audit import Audit
-from labeljury.analysis.conduct import Conduct, gold_record, median_seconds, worst_confusions
 from labeljury.analysis.flags import flags, originals
-from labeljury.core.fit import Fit
+from labeljury.analysis.uncertainty import Uncertainty
+from labeljury.analysis.worker_counts import (
+    WorkerCounts,
+    gold_record,
+    median_seconds,
+    worst_confusions,
+)
+from labeljury.core.fit import FitState
 from labeljury.core.task_table import column_of
 from labeljury.engine.problem import Problem
 
 
-def worker_rows(fit: Fit, problem: Problem, audit: Audit, trusts_model: bool) -> pl.DataFrame:
+def worker_rows(
+    fit: FitState, problem: Problem, uncertainty: Uncertainty, trusts_model: bool
+) -> pl.DataFrame:
     votes, own = problem.votes, dict(fit.worker_columns())
     by_model = own.pop("accuracy")
-    accuracy = by_model if trusts_model else audit.accuracy.mean
-    low, high = audit.accuracy.interval()
+    accuracy = by_model if trusts_model else uncertainty.accuracy.mean
+    low, high = uncertainty.accuracy.interval()
     # Where the model and the audit differ, the votes have two readings, and either may be right.
     columns = {
         "n_votes": votes.votes_per_worker,
@@ -26,29 +33,29 @@ def worker_rows(fit: Fit, problem: Problem, audit: Audit, trusts_model: bool) ->
     }
     table = votes.worker_ids.values.to_frame("worker")
     table = table.with_columns(column_of(name, values) for name, values in columns.items())
-    return table if votes.parts is not None else _with_conduct(table, problem, audit)
+    return table if votes.parts is not None else _with_conduct(table, problem, uncertainty)
 
 
-def _with_conduct(table: pl.DataFrame, problem: Problem, audit: Audit) -> pl.DataFrame:
+def _with_conduct(table: pl.DataFrame, problem: Problem, uncertainty: Uncertainty) -> pl.DataFrame:
     votes = problem.votes
-    conduct = Conduct.of(votes, audit.frequencies.mean)
+    counts = WorkerCounts.of(votes, uncertainty.frequencies.mean)
     n_gold, gold_accuracy = gold_record(votes, problem.gold)
-    unchecked = (conduct.n_shared == 0) & (n_gold == 0)
+    unchecked = (counts.n_shared == 0) & (n_gold == 0)
     columns = {
         "accuracy_low": np.where(unchecked, 0, table["accuracy_low"]),
         "accuracy_high": np.where(unchecked, 1, table["accuracy_high"]),
-        "agreement": conduct.agreement,
+        "agreement": counts.agreement,
         "n_gold": n_gold,
         "gold_accuracy": gold_accuracy,
     }
     found: dict[int, dict[str, str]] = {}
-    for worker, flag, evidence in flags(votes, audit, conduct, n_gold):
+    for worker, flag, evidence in flags(votes, uncertainty, counts, n_gold):
         found.setdefault(int(worker), {})[flag] = evidence
     each = [found.get(worker, {}) for worker in range(votes.n_workers)]
-    original = pl.Series(originals(votes, audit)).replace(-1, None)
+    original = pl.Series(originals(votes, uncertainty)).replace(-1, None)
     return (
         table.with_columns(column_of(name, values) for name, values in columns.items())
-        .hstack(worst_confusions(votes, audit.labels))
+        .hstack(worst_confusions(votes, uncertainty.labels))
         .with_columns(
             median_seconds=median_seconds(votes),
             copy_of=votes.worker_ids.values.gather(original),

@@ -131,7 +131,7 @@ def read_beside(
     gold: Sequence[str], features: str | None, options: Mapping[str, Any]
 ) -> tuple[list[Any], Any]:
     """The tables of gold and of features, which may name their columns as the votes do."""
-    from labeljury.io.beside import read_features, read_gold
+    from labeljury.io.side_tables import read_features, read_gold
 
     encoding, task = options["encoding"], options["task"]
     known = [read_gold(path, encoding, task=task, label=options["label"]) for path in gold]

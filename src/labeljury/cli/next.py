@@ -49,8 +49,8 @@ def next_votes(
 
     INPUT is a table, a tool's export or a saved fit, or - for standard input.
     """
-    from labeljury.io.beside import read_workers
     from labeljury.io.saved.archive import is_saved_fit
+    from labeljury.io.side_tables import read_workers
 
     fitting, inputs = Fitting.take(options), options["inputs"]
     check_paths([output, settled_out], [*inputs, *fitting.files, workers])

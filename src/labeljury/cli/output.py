@@ -52,7 +52,7 @@ def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl
     for batch in batches:
         parts = [batch[name] for name in ([] if votes.units is None else votes.units.columns)]
         tasks = unit_ids(*parts) if parts else batch["task"]
-        yield votes.beside_items(batch, votes.task_ids.find(tasks))
+        yield votes.beside_items(batch, votes.task_ids.get_indexer(tasks))
 
 
 def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool, n_shown: int = 12) -> None:

@@ -14,7 +14,7 @@ from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import matching_columns
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
-from labeljury.data.frames import Flavour, series_of
+from labeljury.data.frames import FrameType, series_of
 from labeljury.data.ids import (
     Ids,
     as_text,
@@ -40,11 +40,11 @@ KINDS = {
 """Each kind's columns."""
 
 
-class Source(NamedTuple):
+class RowOrigin(NamedTuple):
     """What is known of where some rows came from."""
 
     account: Account
-    flavour: Flavour
+    frame_type: FrameType
     class_order: pl.Series | None = None
     is_text: bool = False
 
@@ -93,10 +93,10 @@ class Options:
         return {r: n for r, n in self.columns.items() if r != "probability" or has_probability}
 
 
-def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
+def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Votes:
     """Encode task, worker and label, and account for the rows left out. Other columns come
     along."""
-    account, flavour, class_order, from_text = source
+    account, frame_type, class_order, from_text = origin
     for column in rows:
         check_scalar(column)
     if options.map:
@@ -116,7 +116,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
         silent, rows = rows["worker"].filter(abstains), rows.filter(~abstains)
         (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
-        who = worker_ids.find(silent)
+        who = worker_ids.get_indexer(silent)
         shape = (len(task_ids), len(worker_ids))
         abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
         lone = pl.DataFrame({"task": task[abstains], "worker": silent}).filter(who < 0)
@@ -128,7 +128,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         given = None if given is None else without_fraction(text_of(given)).to_list()
     class_ids = _classes(seen, given, class_order)
     _warn_of_case_variants(class_ids)
-    label = class_ids.find(seen.values).astype(np.uint16)[spelling][label]
+    label = class_ids.get_indexer(seen.values).astype(np.uint16)[spelling][label]
 
     order = _pair(task, np.arange(len(task), dtype=np.uint32))
     order.sort()
@@ -149,7 +149,7 @@ def encode(rows: pl.DataFrame, options: Options, source: Source) -> Votes:
         class_ids,
         *arrays,
         account,
-        flavour,
+        frame_type,
         abstentions=abstentions,
         lone_abstentions=lone,
         seconds=seconds,
@@ -235,7 +235,7 @@ def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
 def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
     old, new = text_of(renames.keys()), text_of(renames.values())
     present = Ids(labels.drop_nulls().unique(maintain_order=True))
-    codes = present.find(old)
+    codes = present.get_indexer(old)
     if (codes < 0).any():
         warn(f"No vote has the label {listing(old.filter(codes < 0).to_list())} that map renames.")
     old, new = present.text.gather(codes[codes >= 0]), new.filter(codes >= 0)
@@ -247,8 +247,8 @@ def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
 def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
     if given is not None:
         classes = _given_classes(list(given), seen)
-    elif class_order is not None and (Ids(class_order).find(seen.values) >= 0).all():
-        classes = Ids(seen.values.gather(np.argsort(Ids(class_order).find(seen.values))))
+    elif class_order is not None and (Ids(class_order).get_indexer(seen.values) >= 0).all():
+        classes = Ids(seen.values.gather(np.argsort(Ids(class_order).get_indexer(seen.values))))
     else:
         classes = Ids(in_sorted_order(seen.values))
     if len(classes) > MAX_CLASSES:
@@ -276,7 +276,7 @@ def _given_classes(given: list[Any], seen: Ids) -> Ids:
         raise SettingError(f"The classes must be distinct and not empty; got {listing(given)}.")
     typed = retype(values, seen.values.dtype)
     classes = Ids(as_text(values) if typed is None else typed)
-    unknown = seen.values.filter(classes.find(seen.values) < 0)
+    unknown = seen.values.filter(classes.get_indexer(seen.values) < 0)
     if len(unknown):
         raise InputError(
             f"The votes have the label {listing(unknown.to_list())}, which is not among the "

@@ -9,7 +9,7 @@ from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, count, listing, warn
-from labeljury.data.frames import Flavour, Frame, UserTable
+from labeljury.data.frames import Frame, FrameType, UserTable
 from labeljury.data.ids import Ids, as_text
 from labeljury.data.records import record
 
@@ -21,7 +21,7 @@ class Features:
     """A row for each id, without the id's column."""
     categorical: frozenset[str]
     """The columns whose type says that they are categories."""
-    flavour: Flavour
+    frame_type: FrameType
 
     @classmethod
     def of(cls, frame: Frame) -> "Features":
@@ -49,12 +49,12 @@ class Features:
             Ids(ids),
             pl.DataFrame([user.column(name) for name in names]),
             frozenset(filter(user.is_categorical, names)),
-            Flavour(user.library, {"task": user.dtype(key["task"])}),
+            FrameType(user.library, {"task": user.dtype(key["task"])}),
         )
 
     def join(self, votes: Votes) -> tuple[Votes, "TaskFeatures"]:
         """The votes, with the tasks that have features alone added at the end."""
-        rows = self.task_ids.find(votes.task_ids.values)
+        rows = self.task_ids.get_indexer(votes.task_ids.values)
         n_without = int(np.sum(rows < 0))
         if n_without and n_without == votes.n_tasks:
             raise InputError(
@@ -69,7 +69,7 @@ class Features:
             )
         task_ids = votes.task_ids.extended(self.task_ids.values)
         offsets = np.pad(votes.offsets, (0, len(task_ids) - votes.n_tasks), mode="edge")
-        rows = self.task_ids.find(task_ids.values) if len(task_ids) > votes.n_tasks else rows
+        rows = self.task_ids.get_indexer(task_ids.values) if len(task_ids) > votes.n_tasks else rows
         aligned = TaskFeatures(self.table[rows[rows >= 0]], rows >= 0, self.categorical)
         abstentions = None if votes.abstentions is None else votes.abstentions.copy()
         if abstentions is not None:
@@ -86,7 +86,7 @@ class Features:
                 old, present=np.pad(old.present, (0, votes.n_tasks - len(old.present)))
             )
         tasks, table, categorical = (
-            votes.task_ids.find(new.task_ids.values),
+            votes.task_ids.get_indexer(new.task_ids.values),
             new.table,
             new.categorical,
         )
@@ -116,7 +116,7 @@ class Features:
             like.subset(np.arange(0)),
             task_ids=self.task_ids,
             offsets=np.zeros(len(self.task_ids) + 1, np.int64),
-            flavour=self.flavour,
+            frame_type=self.frame_type,
             abstentions=None,
         )
 

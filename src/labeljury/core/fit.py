@@ -47,7 +47,7 @@ class Regions(NamedTuple):
     region_of_places: Ints
 
 
-class Fit(Protocol):
+class FitState(Protocol):
     @property
     def votes(self) -> Votes: ...
 
@@ -72,7 +72,7 @@ class Fit(Protocol):
     def blocks(self) -> Iterator[TaskBlock]:
         """Every task's posterior, a block at a time."""
 
-    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         """Shape [pairs, classes]: the distribution of each worker's next vote on each task.
 
         With `true`, a class for every task, it is the distribution were that the true class.
@@ -86,17 +86,17 @@ class Fit(Protocol):
 
     def regions(self) -> Regions | None: ...
 
-    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Fit":
+    def predict(self, votes: Votes, features: TaskFeatures | None) -> "FitState":
         """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""
 
-    def updated(self, change: Change) -> "Fit":
+    def partial_fit(self, change: Change) -> "FitState":
         """Warm-started on changed votes, with the same classes."""
 
-    def emptied(self) -> "Fit":
-        """What `applied_to` needs, and nothing of any task."""
+    def without_data(self) -> "FitState":
+        """What `predict` needs, and nothing of any task."""
 
 
-def posterior_of(fit: Fit, tasks: Ints) -> Floats:
+def posterior_of(fit: FitState, tasks: Ints) -> Floats:
     """The posteriors of some tasks, given in ascending order."""
     return np.concatenate(
         [rows[tasks[(tasks >= at) & (tasks < at + len(rows))] - at] for at, rows, _ in fit.blocks()]

@@ -39,14 +39,18 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
 
 
 def find_classes(classes: Ids, labels: pl.Series) -> Ints:
-    """As `Ids.find`, but 4.0 and 4 find each other, as do TRUE and true."""
-    exact = classes.find(labels)
+    """As `Ids.get_indexer`, but 4.0 and 4 find each other, as do TRUE and true."""
+    exact = classes.get_indexer(labels)
     if exact.min(initial=0) >= 0:
         return exact
     known, sought = (
         as_truth_values(without_fraction(as_text(own))) for own in (classes.values, labels)
     )
-    return np.where(exact < 0, Ids(known).find(sought), exact) if known.is_unique().all() else exact
+    return (
+        np.where(exact < 0, Ids(known).get_indexer(sought), exact)
+        if known.is_unique().all()
+        else exact
+    )
 
 
 def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:
@@ -61,7 +65,10 @@ def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:
 def gold_codes(gold: Any, votes: Votes) -> Ints:
     """Each task's gold class, or `UNKNOWN`."""
     rows = task_values(gold, "label", "gold")
-    task, label = votes.task_ids.find(rows["task"]), find_classes(votes.class_ids, rows["label"])
+    task, label = (
+        votes.task_ids.get_indexer(rows["task"]),
+        find_classes(votes.class_ids, rows["label"]),
+    )
     matched = task >= 0
     if rows.is_empty():
         warn("The gold holds no labels, so none was used.")

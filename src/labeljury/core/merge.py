@@ -33,7 +33,7 @@ def with_classes_of(old: Votes, batch: Votes) -> Votes:
         )
     warn(f"Took in the new class {listing(new.to_list())}. If it is a misspelling, use --map.")
     classes = classes if old.has_class_order else Ids(in_sorted_order(classes.values))
-    label = classes.find(old.class_ids.values).astype(np.uint16)[old.label]
+    label = classes.get_indexer(old.class_ids.values).astype(np.uint16)[old.label]
     account = replace(old.account, classes=tuple(classes.text))
     return replace(old, class_ids=classes, label=label, account=account)
 
@@ -159,7 +159,7 @@ def _abstentions(
             cells = votes.abstentions.tocoo()
             both.append(sparse_counts(tasks[cells.row], workers[cells.col], shape, cells.data))
     if (lone := batch.lone_abstentions) is not None:
-        who = worker_ids.find(lone["worker"])
+        who = worker_ids.get_indexer(lone["worker"])
         both.append(sparse_counts(task[lone["task"].to_numpy()][who >= 0], who[who >= 0], shape))
     return reduce(lambda one, other: one.maximum(other), both) if both else None
 

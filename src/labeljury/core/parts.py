@@ -40,16 +40,16 @@ def total(function: Callable[..., Out], *things: Any) -> Out:
     return function(*things) if first is None else first.total(function, *others)
 
 
-def summed(statistics: Iterable[Out]) -> Out:
+def sum_stats(statistics: Iterable[Out]) -> Out:
     remaining = iter(statistics)
     so_far = next(remaining)
     for more in remaining:
-        so_far = added(so_far, more)
+        so_far = add_stats(so_far, more)
     return so_far
 
 
-def added(left: Any, right: Any) -> Any:
+def add_stats(left: Any, right: Any) -> Any:
     """Statistics are numbers, arrays, None, or tuples of these."""
     if isinstance(left, tuple):
-        return getattr(left, "_make", tuple)(map(added, left, right))
+        return getattr(left, "_make", tuple)(map(add_stats, left, right))
     return None if left is None else left + right

@@ -52,7 +52,7 @@ def as_dict(name: str, value: Any) -> dict[Any, Any] | None:
 
 def keyed(name: str, values: Mapping[Any, Any], ids: Ids, noun: str) -> tuple[Ints, list[Any]]:
     """The codes and values of the entries whose key is among `ids`."""
-    codes = ids.find(text_of(values))
+    codes = ids.get_indexer(text_of(values))
     strangers = [key for key, code in zip(values, codes, strict=True) if code < 0]
     if strangers and len(strangers) == len(values):
         raise SettingError(
@@ -70,7 +70,7 @@ def by_class(name: str, values: Any, classes: Ids) -> Floats:
     names = classes.values.to_list()
     if hasattr(values, "items"):
         values = dict(values.items())
-        codes = classes.find(text_of(values))
+        codes = classes.get_indexer(text_of(values))
         if (codes < 0).any():
             raise SettingError(
                 f"{name} names {listing(list(values))}, but the classes are {listing(names)}."

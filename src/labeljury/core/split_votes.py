@@ -66,8 +66,8 @@ class SplitVotes(Votes):
     def votes_per_worker(self) -> Ints:
         return self.counts[2]
 
-    def emptied(self) -> Votes:
-        return self.blank.emptied()
+    def without_data(self) -> Votes:
+        return self.blank.without_data()
 
 
 def stacked(votes: list[Votes]) -> Votes:

@@ -21,7 +21,7 @@ def is_top(posterior: Floats) -> Array:
     return top
 
 
-def choose(posterior: Floats) -> tuple[Ints, Array]:
+def argmax_with_ties(posterior: Floats) -> tuple[Ints, Array]:
     """Each task's label, the first of its likeliest classes, and whether there were several."""
     top = is_top(posterior)
     return top.argmax(axis=1), top.sum(axis=1) > 1
@@ -33,7 +33,7 @@ def column_of(name: str, values: Array) -> pl.Series:
 
 def label_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
     n_tasks = len(block.posterior)
-    label, tied = choose(block.posterior)
+    label, tied = argmax_with_ties(block.posterior)
     columns = dict(block.columns)
     label = columns.pop("label", label)  # in a sequence, the best path decides
     return pl.DataFrame(
@@ -60,7 +60,7 @@ def full_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
         return rows.hstack(probability_rows(votes, block).drop("task"))
     remaining, tasks = block.posterior.copy(), np.arange(rows.height)
     for rank in range(1, N_LIKELIEST + 1):
-        label = choose(remaining)[0]
+        label = argmax_with_ties(remaining)[0]
         if rank > 1:
             rows = rows.with_columns(
                 votes.class_ids.values.gather(label).alias(f"label_{rank}"),

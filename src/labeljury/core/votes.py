@@ -14,7 +14,7 @@ from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import distinct_names
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing
-from labeljury.data.frames import Flavour, Frame
+from labeljury.data.frames import Frame, FrameType
 from labeljury.data.ids import Ids
 from labeljury.data.records import record
 
@@ -23,7 +23,7 @@ CONTEXT = "context"
 Kind = TypeVar("Kind", bound="Votes")
 
 
-@record("Votes")
+@record("Votes", frame_type="flavour")
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
     """Who gave which label to which task. Made by `labeljury.read`.
@@ -39,7 +39,7 @@ class Votes:
     worker: Ints
     label: Ints
     account: Account
-    flavour: Flavour
+    frame_type: FrameType
     kind: str = "single"
     abstentions: Any = None
     """A sparse [tasks, workers] count of the rows whose label meant "no answer", if any did."""
@@ -146,18 +146,18 @@ class Votes:
     @property
     def gold(self) -> Frame | None:
         """task and label, if gold came with the votes. Every fit uses it."""
-        return None if self.found_gold is None else self.flavour.export(self.found_gold)
+        return None if self.found_gold is None else self.frame_type.export(self.found_gold)
 
     @property
     def items(self) -> Frame:
         """task, and the input's other columns that have one value for each task."""
-        return self.flavour.export(self.item_table)
+        return self.frame_type.export(self.item_table)
 
     @cached_property
     def item_table(self) -> pl.DataFrame:
         table = self.task_ids.values.to_frame("task")
         if self.item_rows is not None:
-            code = pl.Series(self.task_ids.find(self.item_rows["task"]))
+            code = pl.Series(self.task_ids.get_indexer(self.item_rows["task"]))
             rows = self.item_rows.with_columns(task=code).filter(code >= 0)
             rows.columns = distinct_names(rows.columns)
             simple = [c.name for c in rows if c.name != "task" and not c.dtype.is_nested()]
@@ -185,7 +185,7 @@ class Votes:
         table = self.vote_rows()
         if seconds and self.kind == "single":
             table = table.with_columns(pl.Series("seconds", self.times, nan_to_null=True))
-        return self.flavour.export(table)
+        return self.frame_type.export(table)
 
     def vote_rows(self) -> pl.DataFrame:
         tasks = self.task_ids.values.to_frame("task") if self.units is None else self.units
@@ -225,7 +225,7 @@ class Votes:
             per_vote={name: values[rows] for name, values in self.per_vote.items()},
         )
 
-    def emptied(self) -> "Votes":
+    def without_data(self) -> "Votes":
         """The dictionaries of workers and classes, and nothing of any task."""
         account = Account(self.account.format, 0, classes=self.account.classes)
         return replace(
@@ -257,7 +257,7 @@ class Votes:
             )
         if self.per_vote and list(map(str, self.answers)) != list(map(str, fitted.answers)):
             raise InputError(f"Read these votes with the fit's own classes={fitted.answers}.")
-        classes = fitted.class_ids.find(self.class_ids.values)
+        classes = fitted.class_ids.get_indexer(self.class_ids.values)
         unknown = np.unique(self.label[classes[self.label] < 0])
         if len(unknown):
             raise InputError(
@@ -265,11 +265,11 @@ class Votes:
                 f"its classes are {listing(fitted.classes)}. Rename the label with --map, or take "
                 "it in with update."
             )
-        workers = fitted.worker_ids.find(self.worker_ids.values)
+        workers = fitted.worker_ids.get_indexer(self.worker_ids.values)
         workers = np.where(workers < 0, fitted.n_workers, workers)
-        dtypes = {name: dtype for name, dtype in self.flavour.dtypes.items() if name != "label"}
-        if self.flavour.library == fitted.flavour.library:
-            dtypes["label"] = fitted.flavour.dtypes.get("label")
+        dtypes = {name: dtype for name, dtype in self.frame_type.dtypes.items() if name != "label"}
+        if self.frame_type.library == fitted.frame_type.library:
+            dtypes["label"] = fitted.frame_type.dtypes.get("label")
         return replace(
             self,
             worker_ids=Ids(fitted.worker_ids.values.extend_constant(None, 1)),
@@ -277,7 +277,7 @@ class Votes:
             is_ordinal=fitted.is_ordinal,
             worker=workers.astype(np.uint32)[self.worker],
             label=classes.astype(np.uint16)[self.label],
-            flavour=replace(self.flavour, dtypes=dtypes),
+            frame_type=replace(self.frame_type, dtypes=dtypes),
             abstentions=self.abstentions_by(workers, fitted.n_workers + 1),
         )
 

@@ -15,7 +15,7 @@ Frame = Any
 
 
 @dataclass(frozen=True)
-class Flavour:
+class FrameType:
     """How to hand a table back: the library it came from, and its columns' own types."""
 
     library: str = "polars"

@@ -35,7 +35,7 @@ class Ids:
         return as_text(self.values)
 
     @cached_property
-    def keys(self) -> Ints:
+    def hashes(self) -> Ints:
         """A number for each id that depends on that id alone, to key random draws on."""
         encoded = self.text.cast(pl.Binary).to_list()
         return np.fromiter(map(zlib.crc32, encoded), np.uint64, len(self))
@@ -44,7 +44,7 @@ class Ids:
     def _codes(self) -> dict[str, int]:
         return {text: code for code, text in enumerate(self.text.to_list()) if text is not None}
 
-    def find(self, wanted: pl.Series) -> Ints:
+    def get_indexer(self, wanted: pl.Series) -> Ints:
         """The code of each value, or -1. Values match by their text, so 7 matches "7"."""
         known, sought = self.text, as_text(wanted)
         if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
@@ -70,7 +70,7 @@ class Ids:
 
     def grown(self, distinct: pl.Series) -> tuple["Ids", Ints]:
         """The same for values that are all different, and the code of each."""
-        codes = self.find(distinct).copy()
+        codes = self.get_indexer(distinct).copy()
         new = distinct.filter(codes < 0)
         if new.is_empty():
             return self, codes

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.core.parts import Out, summed
+from labeljury.core.parts import Out, sum_stats
 from labeljury.data.errors import SettingError
 
 _FAN_IN = 8
@@ -68,9 +68,9 @@ class OnCluster:
         sums = self.map(function, *others).futures
         while len(sums) > _FAN_IN:
             sums = self.client.map(
-                summed, [sums[i : i + _FAN_IN] for i in range(0, len(sums), _FAN_IN)], pure=False
+                sum_stats, [sums[i : i + _FAN_IN] for i in range(0, len(sums), _FAN_IN)], pure=False
             )
-        return summed(self.client.gather(sums))  # type: ignore[no-any-return]
+        return sum_stats(self.client.gather(sums))  # type: ignore[no-any-return]
 
     def map(self, function: Callable[..., Any], *others: Any) -> "OnCluster":
         # A task of its own, so that the parameters in it travel once to each worker.
@@ -87,9 +87,11 @@ class OnCluster:
         seconds = both.map(lambda pair: pair[1])
         return both.total(lambda pair: pair[0]), seconds
 
-    def dealt(self, deal: Callable[[Any], tuple[Out, list[pl.DataFrame]]]) -> tuple[list[Out], Any]:
-        """As `OnDisk.dealt`."""
-        both = self.map(deal)
+    def shuffle(
+        self, hash_partition: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
+    ) -> tuple[list[Out], Any]:
+        """As `OnDisk.shuffle`."""
+        both = self.map(hash_partition)
         tables = both.map(lambda pair: pair[1]).futures
 
         def rows(parts: Sequence[int]) -> OnCluster:

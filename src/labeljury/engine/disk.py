@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.core.parts import Out, summed
+from labeljury.core.parts import Out, sum_stats
 from labeljury.engine.executors import Threads
 from labeljury.engine.spill import StoredTable, spilled
 
-_COPIES_OF_LOCALS = 8
+_COPIES_OF_LATENTS = 8
 """Two arrays, before and after the present step and the one on trial."""
 
 
@@ -30,7 +30,7 @@ class OnDisk:
         return self.threads.map(self.view(function, *others).get, range(self.n_parts))
 
     def total(self, function: Callable[..., Out], *others: Any) -> Out:
-        return summed(self.each(function, *others))
+        return sum_stats(self.each(function, *others))
 
     def map(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
         return self.of(list(self.view(function, *others).each(spilled)), self.threads, self.room)
@@ -42,7 +42,7 @@ class OnDisk:
         return OnDisk(get, self.n_parts, self.threads, self.room)
 
     def sweep(self, function: Callable[..., tuple[Out, Any]], *others: Any) -> tuple[Out, "OnDisk"]:
-        kept, least_bytes = [], self.room // (_COPIES_OF_LOCALS * self.n_parts)
+        kept, least_bytes = [], self.room // (_COPIES_OF_LATENTS * self.n_parts)
 
         def firsts() -> Iterator[Out]:
             for first, second in self.view(function, *others).each(
@@ -51,14 +51,16 @@ class OnDisk:
                 kept.append(second)
                 yield first
 
-        return summed(firsts()), self.of(kept, self.threads, self.room)
+        return sum_stats(firsts()), self.of(kept, self.threads, self.room)
 
-    def dealt(self, deal: Callable[[Any], tuple[Out, list[pl.DataFrame]]]) -> tuple[list[Out], Any]:
-        """`deal` gives notes on a piece, and its rows for each part. Returns the notes, and a
-        function from the numbers of some parts to their rows."""
+    def shuffle(
+        self, hash_partition: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
+    ) -> tuple[list[Out], Any]:
+        """`hash_partition` gives notes on a chunk, and its rows for each part. Returns the notes,
+        and a function from the numbers of some parts to their rows."""
 
         def store(piece: Any) -> tuple[Out, list[StoredTable]]:
-            notes, tables = deal(piece)
+            notes, tables = hash_partition(piece)
             return notes, spilled([StoredTable(table) for table in tables])
 
         notes, stored = zip(*self.each(store), strict=True)

@@ -9,13 +9,13 @@ from functools import cache
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
-from labeljury.core.parts import Parts, summed
+from labeljury.core.parts import Parts, sum_stats
 from labeljury.data.errors import SettingError
 from labeljury.engine.shards import Shard
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-Locals = Sequence[Any]
+Latents = Sequence[Any]
 """For each shard, the state that belongs to its own tasks."""
 Pass = Callable[[Shard, Any, Any], Out]
 
@@ -63,27 +63,27 @@ class Sharded:
     shards: Sequence[Shard]
     executor: Executor
 
-    def each(self, function: Pass[Out], locals_: Locals | None, parameters: Any) -> Iterator[Out]:
+    def each(self, function: Pass[Out], latents: Latents | None, parameters: Any) -> Iterator[Out]:
         """Each shard's output, in order."""
-        pairs = list(zip(self.shards, locals_ or [None] * len(self.shards), strict=True))
+        pairs = list(zip(self.shards, latents or [None] * len(self.shards), strict=True))
         return self.executor.map(lambda pair: function(*pair, parameters), pairs)
 
     def sweep(
-        self, function: Pass[tuple[Any, Any]], locals_: Locals | None, parameters: Any
-    ) -> tuple[Any, Locals]:
+        self, function: Pass[tuple[Any, Any]], latents: Latents | None, parameters: Any
+    ) -> tuple[Any, Latents]:
         """Run a pass that gives (statistics, new local): their sum, and the new locals."""
-        new_locals = []
+        new_latents = []
 
         def statistics() -> Iterator[Any]:
-            for of_shard, local in self.each(function, locals_, parameters):
-                new_locals.append(local)
+            for of_shard, latent in self.each(function, latents, parameters):
+                new_latents.append(latent)
                 yield of_shard
 
-        return summed(statistics()), new_locals
+        return sum_stats(statistics()), new_latents
 
-    def total(self, function: Pass[Out], locals_: Locals | None, parameters: Any) -> Out:
+    def total(self, function: Pass[Out], latents: Latents | None, parameters: Any) -> Out:
         """Run a pass that gives statistics alone: their sum."""
-        return summed(self.each(function, locals_, parameters))
+        return sum_stats(self.each(function, latents, parameters))
 
 
 class SplitSharded(Sharded):
@@ -93,16 +93,16 @@ class SplitSharded(Sharded):
         vars(self).update(shards=(), executor=Threads(1), parts=parts)
 
     def sweep(
-        self, function: Pass[tuple[Any, Any]], locals_: Any, parameters: Any
+        self, function: Pass[tuple[Any, Any]], latents: Any, parameters: Any
     ) -> tuple[Any, Any]:
-        def of_part(shards: list[Shard], own: Locals | None = None) -> tuple[Any, Locals]:
+        def of_part(shards: list[Shard], own: Latents | None = None) -> tuple[Any, Latents]:
             return Sharded(shards, Threads(1)).sweep(function, own, parameters)
 
         parts: Parts = vars(self)["parts"]
-        return parts.sweep(of_part, *([] if locals_ is None else [locals_]))
+        return parts.sweep(of_part, *([] if latents is None else [latents]))
 
-    def total(self, function: Pass[Out], locals_: Any, parameters: Any) -> Out:
-        return self.sweep(lambda *given: (function(*given), None), locals_, parameters)[0]  # type: ignore[no-any-return]
+    def total(self, function: Pass[Out], latents: Any, parameters: Any) -> Out:
+        return self.sweep(lambda *given: (function(*given), None), latents, parameters)[0]  # type: ignore[no-any-return]
 
 
 def _n_cores() -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from labeljury.core.fit import Convergence
 from labeljury.data.records import record
-from labeljury.engine.executors import Locals, Sharded, Threads
+from labeljury.engine.executors import Latents, Sharded, Threads
 from labeljury.engine.progress import Progress
 from labeljury.engine.shards import Shard
 
@@ -14,17 +14,17 @@ _ROUNDING = 1e-12
 _SHORTEST_STEP = 2.0**-20
 
 
-class Point(NamedTuple):
+class EMState(NamedTuple):
     """One pass: what went in, and what came out."""
 
     parameters: Any
-    locals: Locals
+    latents: Latents
     statistics: Any
-    next_locals: Locals
+    next_latents: Latents
     objective: float
 
 
-class Steps(Protocol):
+class EMModel(Protocol):
     """What the loop needs of a model."""
 
     @property
@@ -35,28 +35,28 @@ class Steps(Protocol):
     def is_closed_form(self) -> bool:
         """Whether the first pass is already the answer, as it is for counting votes."""
 
-    def start(self, data: Sharded, restart: int) -> tuple[Any, Locals]:
+    def initialize(self, data: Sharded, restart: int) -> tuple[Any, Latents]:
         """The first parameters and locals."""
 
-    def expect(self, shard: Shard, local: Any, parameters: Any) -> tuple[Any, Any]:
+    def e_step(self, shard: Shard, latent: Any, parameters: Any) -> tuple[Any, Any]:
         """The pass: additive statistics, and the shard's next local."""
 
     def objective(self, parameters: Any, statistics: Any) -> float: ...
 
-    def maximise(self, data: Sharded, point: Point, step: float) -> Any:
+    def m_step(self, data: Sharded, point: EMState, step: float) -> Any:
         """The next parameters. A `step` below 1 asks to go only that part of the way."""
 
 
 class EarlyStop(NamedTuple):
     """Keep the iteration that scores best, and stop once `patience` more have not beaten it."""
 
-    score: Callable[[Point], float]
+    score: Callable[[EMState], float]
     patience: int
 
 
 @record("Schedule")
 @dataclass(frozen=True)
-class Schedule:
+class EMOptions:
     max_iter: int
     min_gain: float
     """An iteration that gains less than this is the last. With 0, all `max_iter` are run."""
@@ -64,13 +64,13 @@ class Schedule:
     early_stop: EarlyStop | None = None
 
 
-def optimise(
-    steps: Steps,
+def run_em(
+    steps: EMModel,
     data: Sharded,
-    schedule: Schedule,
+    schedule: EMOptions,
     title: str | None,
-    first: tuple[Any, Locals] | None = None,
-) -> tuple[Point, Convergence]:
+    first: tuple[Any, Latents] | None = None,
+) -> tuple[EMState, Convergence]:
     """The best end point over the restarts. Its parameters are those its posterior came from.
 
     `first` holds parameters and locals to go on from, in place of the model's own start.
@@ -80,8 +80,8 @@ def optimise(
         side_by_side = schedule.n_restarts > len(data.shards) > 0
         each = replace(data, executor=Threads(1)) if side_by_side else data
         runs = (data.executor if side_by_side else Threads(1)).map(
-            lambda restart: _climb(
-                steps, each, schedule, first or steps.start(each, restart), progress
+            lambda restart: _run_once(
+                steps, each, schedule, first or steps.initialize(each, restart), progress
             ),
             range(schedule.n_restarts),
         )
@@ -93,21 +93,25 @@ def optimise(
         return best
 
 
-def evaluate(steps: Steps, data: Sharded, parameters: Any, locals_: Locals) -> Point:
-    statistics, next_locals = data.sweep(steps.expect, locals_, parameters)
+def evaluate(steps: EMModel, data: Sharded, parameters: Any, latents: Latents) -> EMState:
+    statistics, next_latents = data.sweep(steps.e_step, latents, parameters)
     objective = steps.objective(parameters, statistics)
-    return Point(parameters, locals_, statistics, next_locals, objective)
+    return EMState(parameters, latents, statistics, next_latents, objective)
 
 
-def _climb(
-    steps: Steps, data: Sharded, schedule: Schedule, first: tuple[Any, Locals], progress: Progress
-) -> tuple[Point, Convergence]:
+def _run_once(
+    steps: EMModel,
+    data: Sharded,
+    schedule: EMOptions,
+    first: tuple[Any, Latents],
+    progress: Progress,
+) -> tuple[EMState, Convergence]:
     point = evaluate(steps, data, *first)
     history = [point.objective]
     converged, is_stuck, early = steps.is_closed_form, False, schedule.early_stop
     best, best_score, best_length = point, early.score(point) if early else 0.0, 1
     while len(history) < schedule.max_iter and not converged:
-        point, step = _advance(steps, data, point)
+        point, step = _line_search(steps, data, point)
         if is_stuck := not step and schedule.min_gain > 0:
             break
         gain = point.objective - history[-1]
@@ -124,16 +128,16 @@ def _climb(
     return best, Convergence(converged, tuple(history[:best_length]), is_stuck)
 
 
-def _advance(steps: Steps, data: Sharded, point: Point) -> tuple[Point, float]:
+def _line_search(steps: EMModel, data: Sharded, point: EMState) -> tuple[EMState, float]:
     """Take one step, halving it until the objective does not fall. Length 0 means none did."""
     step = 1.0
     while step >= _SHORTEST_STEP:
-        trial = evaluate(steps, data, steps.maximise(data, point, step), point.next_locals)
+        trial = evaluate(steps, data, steps.m_step(data, point, step), point.next_latents)
         if not steps.can_overshoot or trial.objective >= point.objective - _slack(point):
             return trial, step
         step /= 2
     return point, 0.0
 
 
-def _slack(point: Point) -> float:
+def _slack(point: EMState) -> float:
     return _ROUNDING * (1 + abs(point.objective))

@@ -66,7 +66,7 @@ class Problem:
 
 
 @record("Age")
-class Age(NamedTuple):
+class RefitCounters(NamedTuple):
     """For updates: how much there was at the last fit from scratch, and how much has changed since
     the last pass over every task."""
 
@@ -75,5 +75,5 @@ class Age(NamedTuple):
     n_stale: int = 0
 
     @classmethod
-    def of(cls, problem: Problem) -> "Age":
+    def of(cls, problem: Problem) -> "RefitCounters":
         return cls(problem.votes.n_votes, problem.n_gold)

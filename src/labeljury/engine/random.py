@@ -19,7 +19,7 @@ def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
 
 def worker_keys(votes: Votes) -> Ints:
     """A key for each worker from their votes, since their name must not matter."""
-    of_votes = _mix(votes.task_ids.keys[task_of_votes(votes.offsets)]) * (
+    of_votes = _mix(votes.task_ids.hashes[task_of_votes(votes.offsets)]) * (
         votes.label + np.uint64(1)
     )
     keys = np.zeros(votes.n_workers, np.uint64)

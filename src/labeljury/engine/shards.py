@@ -115,16 +115,16 @@ def whole(
     )
 
 
-def rows_of(local: Any, rows: Ints | slice) -> Any:
+def rows_of(latent: Any, rows: Ints | slice) -> Any:
     """A local is None, or a named tuple of arrays with a row for each task."""
-    return None if local is None else local._make(values[rows] for values in local)
+    return None if latent is None else latent._make(values[rows] for values in latent)
 
 
-def joined(locals_: Sequence[Any]) -> Any:
-    first = locals_[0]
-    if len(locals_) == 1:
+def joined(latents: Sequence[Any]) -> Any:
+    first = latents[0]
+    if len(latents) == 1:
         return first
-    return None if first is None else first._make(map(np.concatenate, zip(*locals_, strict=True)))
+    return None if first is None else first._make(map(np.concatenate, zip(*latents, strict=True)))
 
 
 GOLD = "gold"

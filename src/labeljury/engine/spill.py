@@ -53,8 +53,8 @@ class StoredIds(Ids):
         return Ids(self.values).text
 
     @cached_property
-    def keys(self) -> Ints:
-        return np.asarray(spilled(Ids(self.values).keys))
+    def hashes(self) -> Ints:
+        return np.asarray(spilled(Ids(self.values).hashes))
 
 
 def spilled(value: Any, least_bytes: int = 0) -> Any:

@@ -7,13 +7,13 @@ import numpy as np
 
 from labeljury.core.estimator import Estimator
 from labeljury.core.features import Features, TaskFeatures
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.gold import UNKNOWN, overlaid
 from labeljury.core.merge import merge, new_gold, with_classes_of
 from labeljury.core.votes import Votes
 from labeljury.data.errors import count, listing, warn
 from labeljury.data.frames import Frame
-from labeljury.engine.problem import Age, Problem
+from labeljury.engine.problem import Problem, RefitCounters
 
 _STALE_SHARE = 0.02
 _FEW_VOTES = 50_000
@@ -23,24 +23,26 @@ _FEW_VOTES = 50_000
 def update(
     model: Estimator,
     problem: Problem,
-    fit: Fit,
-    age: Age,
+    fit: FitState,
+    age: RefitCounters,
     *,
     batch: Votes | None,
     gold: Any,
     features: Frame | None,
     repeats: str | None,
-) -> tuple[Problem, Fit, Age]:
+) -> tuple[Problem, FitState, RefitCounters]:
     features = model._usable(features)
     table = None if features is None else Features.of(features)
-    batch = problem.votes.emptied() if batch is None else batch
+    batch = problem.votes.without_data() if batch is None else batch
     old = with_classes_of(problem.votes, batch)
     change = merge(old, batch, None if table is None else table.task_ids.values, repeats)
 
     votes, known = change.votes, problem.gold
     if known is not None:
         if old is not problem.votes:
-            known = np.append(old.class_ids.find(problem.votes.class_ids.values), UNKNOWN)[known]
+            known = np.append(old.class_ids.get_indexer(problem.votes.class_ids.values), UNKNOWN)[
+                known
+            ]
         known = np.pad(known, (0, votes.n_tasks - len(known)), constant_values=UNKNOWN)
     all_gold = overlaid(overlaid(known, new_gold(old, batch), votes), gold, votes)
     if all_gold is not known and all_gold is not None:
@@ -57,15 +59,15 @@ def update(
         or (described is None) != (problem.features is None)
         or (votes.abstentions is None) != (old.abstentions is None)
     )
-    if is_reshaped or model._starts_afresh(votes.n_votes / age.n_votes, age.n_gold, new.n_gold):
-        return new, model._fit(new), Age.of(new)
+    if is_reshaped or model._needs_refit(votes.n_votes / age.n_votes, age.n_gold, new.n_gold):
+        return new, model._fit(new), RefitCounters.of(new)
     if not len(change.tasks):
         return problem, fit, age
     n_stale = age.n_stale + max(batch.n_votes, len(change.tasks))
     is_thorough = n_stale >= _STALE_SHARE * votes.n_votes or votes.n_votes < _FEW_VOTES
     own_features = None if described is None else described.subset(change.tasks)
     change = change.completed(votes, all_gold, own_features, is_thorough)
-    return new, fit.updated(change), age._replace(n_stale=0 if is_thorough else n_stale)
+    return new, fit.partial_fit(change), age._replace(n_stale=0 if is_thorough else n_stale)
 
 
 def _warn_of_unmatched(votes: Votes, features: TaskFeatures, n_old: int) -> None:

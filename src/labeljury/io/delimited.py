@@ -12,7 +12,7 @@ import polars as pl
 from labeljury.data.errors import InputError, LimitError
 from labeljury.io.formulas import unguarded
 from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
-from labeljury.io.source import Source
+from labeljury.io.input_file import InputFile
 
 MOST_CELL_CHARACTERS = 2**26
 MOST_COLUMNS = 50_000
@@ -33,7 +33,7 @@ class _Header(NamedTuple):
 
 
 def read_delimited(
-    data: bytes, source: Source, is_header: HeaderTest, tabs: bool
+    data: bytes, source: InputFile, is_header: HeaderTest, tabs: bool
 ) -> tuple[pl.DataFrame, str]:
     """A tidy table of text from UTF-8, and its delimiter."""
     delimiters = "\t" if tabs else _DELIMITERS

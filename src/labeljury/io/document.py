@@ -11,8 +11,8 @@ import polars as pl
 from labeljury.data.errors import InputError
 from labeljury.io.delimited import read_delimited
 from labeljury.io.headers import HeaderTest
+from labeljury.io.input_file import InputFile
 from labeljury.io.records import Record, looks_like_json, read_records, table_of
-from labeljury.io.source import Source
 from labeljury.io.workbook import read_sheets
 
 CONTAINERS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
@@ -56,7 +56,7 @@ class Document:
         return self.content if isinstance(self.content, pl.DataFrame) else table_of(self.content)
 
 
-def parse(source: Source, is_header: HeaderTest, container: str | None = None) -> list[Document]:
+def parse(source: InputFile, is_header: HeaderTest, container: str | None = None) -> list[Document]:
     """One document, or one for each sheet. By default the content tells the container."""
     if source.members is not None:
         raise InputError(f"{source.name} is a folder or an archive. Name the file in it.")
@@ -80,7 +80,7 @@ def parse(source: Source, is_header: HeaderTest, container: str | None = None) -
     return [Document(source.name, source.stem, container, content)]
 
 
-def _read_parquet(source: Source) -> pl.DataFrame:
+def _read_parquet(source: InputFile) -> pl.DataFrame:
     try:
         return pl.read_parquet(io.BytesIO(source.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

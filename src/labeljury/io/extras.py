@@ -25,7 +25,7 @@ def with_extras(
         labels = labels.cast(pl.String).replace(text_of(options.map), text_of(options.map.values()))
     coded = pl.DataFrame(
         {
-            "task": votes.task_ids.find(gold["task"]),
+            "task": votes.task_ids.get_indexer(gold["task"]),
             "label": find_classes(votes.class_ids, labels),
             "written": labels,
         }

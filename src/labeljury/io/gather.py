@@ -13,15 +13,15 @@ from labeljury.data.ids import alike
 from labeljury.io.document import CONTAINERS, Document, parse
 from labeljury.io.formats import BUNDLES, EXPORTS, HEADER_NAMES, long, matrix, wide
 from labeljury.io.harvest import Harvest
+from labeljury.io.input_file import InputFile, PathLike, load
+from labeljury.io.options import ReadOptions, Rows
 from labeljury.io.questions import settle
-from labeljury.io.request import Request, Rows
-from labeljury.io.source import PathLike, Source, load
 
 FORMATS = (*CONTAINERS, "long", "wide", *EXPORTS)
 _MISSHAPEN = (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError)
 
 
-def gather(paths: Sequence[PathLike], request: Request) -> Rows:
+def gather(paths: Sequence[PathLike], request: ReadOptions) -> Rows:
     if request.format not in (None, *FORMATS):
         raise SettingError(
             f"There is no format {request.format!r}. Choose from {listing(FORMATS, 30)}."
@@ -59,7 +59,7 @@ def gather(paths: Sequence[PathLike], request: Request) -> Rows:
     return rows
 
 
-def _bundle_format(source: Source, request: Request) -> str | None:
+def _bundle_format(source: InputFile, request: ReadOptions) -> str | None:
     if source.members is None:
         return None
     if request.format is not None:
@@ -69,7 +69,7 @@ def _bundle_format(source: Source, request: Request) -> str | None:
     return next((name for name in names if EXPORTS[name].recognises_bundle(source)), None)
 
 
-def _documents(source: Source, request: Request) -> Iterator[Document]:
+def _documents(source: InputFile, request: ReadOptions) -> Iterator[Document]:
     """A file, the chosen sheets of a workbook, or the one table in an archive."""
     container = request.format if request.format in CONTAINERS else None
     if source.members is not None:
@@ -106,7 +106,7 @@ def _documents(source: Source, request: Request) -> Iterator[Document]:
     yield from sheets
 
 
-def _known_names(row: Sequence[str], request: Request) -> int:
+def _known_names(row: Sequence[str], request: ReadOptions) -> int:
     """One name alone proves little, since a label may be "answer" or "model"."""
     n_known = sum(
         bool(matching_columns(row, *want, loosely=False)) for want in request.columns.items()
@@ -115,7 +115,7 @@ def _known_names(row: Sequence[str], request: Request) -> int:
     return n_known if n_known > 1 else 0
 
 
-def _format(document: Document, request: Request) -> str:
+def _format(document: Document, request: ReadOptions) -> str:
     if request.format not in (None, *CONTAINERS):
         return str(request.format)
     if request.raters is not None:

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from labeljury.data.errors import InputError, listing
-from labeljury.io.request import Request
+from labeljury.io.options import ReadOptions
 
 Answers = Mapping[str, Any]
 """By question: a value, a list of options, or `Unusable`."""
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Harvest:
-    request: Request
+    request: ReadOptions
     file: str = ""
     stem: str = ""
     entries: list[Entry] = field(default_factory=list)

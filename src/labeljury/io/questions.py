@@ -7,7 +7,7 @@ import polars as pl
 from labeljury.core.account import Account
 from labeljury.data.errors import InputError, count, listing
 from labeljury.io.harvest import OPTION_END, SEPARATOR, Entry, Harvest
-from labeljury.io.request import Rows
+from labeljury.io.options import Rows
 from labeljury.io.times import moment
 
 MOST_UNTYPED_LABELS = 30

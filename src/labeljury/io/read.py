@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Source
+from labeljury.core.encode import RowOrigin
 from labeljury.core.votes import Votes
 from labeljury.data.errors import InputError, SettingError, collecting, listing
-from labeljury.data.frames import Flavour, Frame, UserTable
+from labeljury.data.frames import Frame, FrameType, UserTable
 from labeljury.data.ids import retype
 from labeljury.data.memory import available_bytes, bytes_of
 from labeljury.engine.cluster import connect
@@ -21,11 +21,11 @@ from labeljury.io.document import Document
 from labeljury.io.extras import with_extras
 from labeljury.io.formats import matrix, wide
 from labeljury.io.gather import gather
-from labeljury.io.large.pieces import rough_rows, table_files
+from labeljury.io.input_file import PathLike, is_path
+from labeljury.io.large.chunks import rough_rows, table_files
 from labeljury.io.large.placing import Site, is_dask_frame
 from labeljury.io.large.split import NotLong, can_split, read_split
-from labeljury.io.request import Request, Rows
-from labeljury.io.source import PathLike, is_path
+from labeljury.io.options import ReadOptions, Rows
 from labeljury.kinds.dispatch import encode_kind, from_frame
 
 _PLACING = ("source", "memory_limit", "cluster", "threads")
@@ -86,7 +86,9 @@ def read(
         cluster: a Dask client, a scheduler's address or "local", to keep the votes there.
         threads: for votes on disk; by default one for each core.
     """
-    request = Request(**{name: value for name, value in locals().items() if name not in _PLACING})
+    request = ReadOptions(
+        **{name: value for name, value in locals().items() if name not in _PLACING}
+    )
     with collecting() as warnings:
         votes = _read_if_large(source, request, memory_limit, cluster, Threads(threads))
         votes = _read(source, request) if votes is None else votes
@@ -94,7 +96,11 @@ def read(
 
 
 def _read_if_large(
-    source: Any, request: Request, memory_limit: int | str | None, cluster: Any, threads: Threads
+    source: Any,
+    request: ReadOptions,
+    memory_limit: int | str | None,
+    cluster: Any,
+    threads: Threads,
 ) -> Votes | None:
     paths = [source] if is_path(source) else source
     are_paths = isinstance(paths, list | tuple) and all(map(is_path, paths))
@@ -118,7 +124,7 @@ def _read_if_large(
         raise
 
 
-def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Votes:
+def _read(source: PathLike | Sequence[PathLike] | Frame, request: ReadOptions) -> Votes:
     paths = [source] if is_path(source) else source
     for_files = request.encoding, request.worker_from_file, request.sheet, request.gold_column
     library = "polars"
@@ -140,9 +146,9 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, request: Request) -> Vo
     else:
         return from_frame(source, request)
     gold = rows.gold if request.export_gold == "use" else None
-    flavour = Flavour(library, rows.dtypes)
+    frame_type = FrameType(library, rows.dtypes)
     votes = encode_kind(
-        rows.votes, request, Source(rows.account, flavour, rows.class_order, rows.is_text)
+        rows.votes, request, RowOrigin(rows.account, frame_type, rows.class_order, rows.is_text)
     )
     return with_extras(votes, gold, rows.items, request)
 
@@ -162,7 +168,7 @@ def _check_paths(paths: Sequence[PathLike]) -> None:
         raise InputError(f"More than one input is {listing(twice)}. Give each file once.")
 
 
-def _wide_frame(frame: Frame, request: Request) -> tuple[Rows, str]:
+def _wide_frame(frame: Frame, request: ReadOptions) -> tuple[Rows, str]:
     user = UserTable(frame, "votes")
     table = pl.DataFrame([user.column(name) for name in user.names])
     rows = wide.read(Document("The frame", "", "frame", table), request)

@@ -8,14 +8,14 @@ import polars as pl
 
 from labeljury.data.errors import InputError, LimitError
 from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
-from labeljury.io.source import DAMAGE, Source
+from labeljury.io.input_file import DAMAGE, InputFile
 
 MOST_CELLS = 10**8
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>')
 
 
-def read_sheets(source: Source, is_header: HeaderTest) -> dict[str, pl.DataFrame]:
+def read_sheets(source: InputFile, is_header: HeaderTest) -> dict[str, pl.DataFrame]:
     """The sheets that are not empty, by name."""
     import fastexcel
 
@@ -41,7 +41,7 @@ def read_sheets(source: Source, is_header: HeaderTest) -> dict[str, pl.DataFrame
     return sheets
 
 
-def _check_extent(source: Source) -> None:
+def _check_extent(source: InputFile) -> None:
     """A sheet is read as a full rectangle, so one stray cell far out would take all the memory."""
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         for name in archive.namelist():

@@ -16,7 +16,7 @@ import polars.selectors as cs
 
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.io.formulas import guarded, needs_guard
-from labeljury.io.source import STANDARD_STREAM, PathLike
+from labeljury.io.input_file import STANDARD_STREAM, PathLike
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 

@@ -112,7 +112,7 @@ def confusion_pass(
 
 
 @kernel
-def tally_confusion(
+def count_confusion(
     offsets: Ints, worker: Ints, label: Ints, posterior: Floats, counts: Floats
 ) -> None:
     """Add each vote's task's `posterior` to `counts[worker, given, state]`."""

@@ -48,7 +48,7 @@ def draw_classes(
 
 
 @kernel
-def tally_drawn(
+def count_drawn(
     offsets: Ints, worker: Ints, label: Ints, drawn: Ints, outcomes: Floats, pairs: Floats
 ) -> None:
     """Count votes into `outcomes[worker, true, (wrong, right)]` and `pairs[given, true]`."""

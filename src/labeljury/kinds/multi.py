@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, Source, encode, renamed
+from labeljury.core.encode import Options, RowOrigin, encode, renamed
 from labeljury.core.gold import find_classes
 from labeljury.core.votes import CONTEXT, Votes
 from labeljury.data.counts import task_of_votes
@@ -20,7 +20,7 @@ _NONE_APPLY = ["", "(none)", "none apply", "none of these", "none of the above"]
 _MOST_DECISIONS = 200_000_000
 
 
-@record("MultiVotes")
+@record("MultiVotes", frame_type="flavour")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MultiVotes(Votes):
     """`units` has task and label, the option. A vote's context is its option."""
@@ -88,16 +88,16 @@ class MultiVotes(Votes):
         )
 
 
-def encode_multi(rows: pl.DataFrame, options: Options, source: Source) -> MultiVotes:
+def encode_multi(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> MultiVotes:
     rows = one_option_a_row(rows.select("task", "worker", "label"))
     if options.map:
         rows = rows.with_columns(label=renamed(rows["label"], options.map))
     if options.abstain is not None:
         is_answer = (as_text(rows["label"]) != text_of([options.abstain])[0]).fill_null(True)
-        skipped = {**source.account.skipped, "abstaining": int((~is_answer).sum())}
-        rows, source = (
+        skipped = {**origin.account.skipped, "abstaining": int((~is_answer).sum())}
+        rows, origin = (
             rows.filter(is_answer),
-            source._replace(account=replace(source.account, skipped=skipped)),
+            origin._replace(account=replace(origin.account, skipped=skipped)),
         )
     is_none = _is_none(rows["label"])
     # Standing in for "none", a real option keeps the row through the usual checks and coding.
@@ -111,7 +111,7 @@ def encode_multi(rows: pl.DataFrame, options: Options, source: Source) -> MultiV
         rows = rows.with_columns(label=pl.lit(None, stand_in.dtype))
     label = pl.when(is_none).then(pl.lit(stand_in).first()).otherwise("label")
     rows = rows.with_columns(label=label, is_ticked=~is_none)
-    each = encode(rows, replace(options, repeats="all", map=None, abstain=None), source)
+    each = encode(rows, replace(options, repeats="all", map=None, abstain=None), origin)
     n, task = each.n_classes, task_of_votes(each.offsets)
     _, first, answer = np.unique(task << 32 | each.worker, return_index=True, return_inverse=True)
     if len(first) * n > _MOST_DECISIONS:

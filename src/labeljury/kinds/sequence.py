@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, Source, encode
+from labeljury.core.encode import Options, RowOrigin, encode
 from labeljury.core.votes import CONTEXT, Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
@@ -19,7 +19,7 @@ from labeljury.data.records import record
 from labeljury.kinds.columns import numbers, table_of, unit_ids
 
 
-@record("SequenceVotes")
+@record("SequenceVotes", frame_type="flavour")
 @dataclass(frozen=True, eq=False, repr=False)
 class SequenceVotes(Votes):
     """`units` has task and position. A vote's context is its worker's previous label, if any."""
@@ -73,7 +73,7 @@ class SequenceVotes(Votes):
         )
         ids = unit_ids(rows["task"], _positions(rows["position"]))
         own = [table.column(name) for name in table.names if name.lower() not in rows.columns]
-        is_voted = self.task_ids.find(ids) >= 0
+        is_voted = self.task_ids.get_indexer(ids) >= 0
         if not is_voted.all():
             warn(
                 f"Ignored the features of {count(int(np.sum(~is_voted)), 'position')} with no "
@@ -88,15 +88,15 @@ class SequenceVotes(Votes):
         )
 
 
-def encode_sequence(rows: pl.DataFrame, options: Options, source: Source) -> SequenceVotes:
+def encode_sequence(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> SequenceVotes:
     rows = rows.with_columns(position=_positions(rows["position"]))
     ((sequence, _),) = factorise(rows.select(pl.col("task").cast(pl.String).fill_null("")))
     rows = rows.sort(pl.Series(sequence), "position", maintain_order=True)
     ids = unit_ids(rows["task"], rows["position"])
-    votes = encode(rows.select("worker", "label", task=ids), options, source)
+    votes = encode(rows.select("worker", "label", task=ids), options, origin)
     firsts = ids.is_first_distinct() & ids.is_not_null()
     units = rows.filter(firsts).select("task", "position")[
-        Ids(ids.filter(firsts)).find(votes.task_ids.values)
+        Ids(ids.filter(firsts)).get_indexer(votes.task_ids.values)
     ]
     sequences = votes.as_kind(SequenceVotes, units=units)
     return replace(sequences, per_vote={CONTEXT: _previous_labels(sequences)})
@@ -122,10 +122,10 @@ def _previous_labels(votes: SequenceVotes) -> Ints:
     return previous
 
 
-def best_path(starts: Array, emissions: Floats, moves: Floats) -> Array:
+def best_path(starts: Array, emissions: Floats, transitions: Floats) -> Array:
     from labeljury.kernels.chains import viterbi  # reading votes need not import numba
 
     path = np.empty(len(starts), np.int64)
     with np.errstate(divide="ignore"):
-        viterbi(starts, np.log(np.maximum(emissions, 1e-300)), np.log(moves), path)
+        viterbi(starts, np.log(np.maximum(emissions, 1e-300)), np.log(transitions), path)
     return path

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import ROLES, Options, Source, encode
-from labeljury.core.task_table import choose
+from labeljury.core.encode import ROLES, Options, RowOrigin, encode
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
@@ -22,7 +22,7 @@ _MOST_CELLS = 500_000_000
 _ROUNDING = 0.03
 
 
-@record("SoftVotes")
+@record("SoftVotes", frame_type="flavour")
 @dataclass(frozen=True, eq=False, repr=False)
 class SoftVotes(Votes):
     """`label` holds each vote's likeliest class, which is all that other models see."""
@@ -43,7 +43,7 @@ class SoftVotes(Votes):
         )
 
 
-def encode_soft(rows: pl.DataFrame, options: Options, source: Source) -> SoftVotes:
+def encode_soft(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> SoftVotes:
     is_ranked = options.kind == "ranked-classes"
     name, meaning = (
         ("rank", "numbers, 1 for the best") if is_ranked else ("probability", "numbers from 0 to 1")
@@ -52,8 +52,8 @@ def encode_soft(rows: pl.DataFrame, options: Options, source: Source) -> SoftVot
         *ROLES, value=numbers(rows[name], meaning) if name in rows.columns else np.nan
     )
     if not is_ranked:
-        rows, source = _with_alternatives(rows, options, source)
-    each = encode(rows, replace(options, repeats="all"), source)
+        rows, origin = _with_alternatives(rows, options, origin)
+    each = encode(rows, replace(options, repeats="all"), origin)
     value, task, n_classes = each.per_vote["value"], task_of_votes(each.offsets), each.n_classes
     _, first, vote = np.unique(task << 32 | each.worker, return_index=True, return_inverse=True)
     if len(first) * n_classes > _MOST_CELLS:
@@ -96,9 +96,9 @@ def encode_soft(rows: pl.DataFrame, options: Options, source: Source) -> SoftVot
         )
         chances = _completed(values, listed, n_stated, total)
     is_hard = np.isnan(chances[:, 0])
-    label = np.where(is_hard, each.label[first], choose(np.nan_to_num(chances))[0]).astype(
-        np.uint16
-    )
+    label = np.where(
+        is_hard, each.label[first], argmax_with_ties(np.nan_to_num(chances))[0]
+    ).astype(np.uint16)
     return each.as_kind(
         SoftVotes,
         offsets=np.searchsorted(task[first], np.arange(each.n_tasks + 1)),
@@ -128,11 +128,11 @@ def _of_ranks(ranks: Floats) -> Floats:
 
 
 def _with_alternatives(
-    rows: pl.DataFrame, options: Options, source: Source
-) -> tuple[pl.DataFrame, Source]:
+    rows: pl.DataFrame, options: Options, origin: RowOrigin
+) -> tuple[pl.DataFrame, RowOrigin]:
     """An answer "A or B" becomes a row for each, if both are classes in their own right."""
     if rows["label"].dtype != pl.String:
-        return rows, source
+        return rows, origin
     labels = as_text(rows["label"]).drop_nulls().unique().to_list()
     given: list[Any] = text_of(options.classes).to_list() if options.classes is not None else []
     classes = set(given or labels)
@@ -142,7 +142,7 @@ def _with_alternatives(
         if " or " in label and label not in given and set(label.split(" or ")) <= classes
     ]
     if not either:
-        return rows, source
+        return rows, origin
     parts = (
         pl.when(pl.col("label").is_in(either))
         .then(pl.col("label").str.split(" or "))
@@ -152,5 +152,5 @@ def _with_alternatives(
         pl.col("value") / pl.col("label").list.len()
     )
     note = f"Read answers such as '{min(either)}' as a vote shared between those classes."
-    account = replace(source.account, notes=(*source.account.notes, note))
-    return split.explode("label"), source._replace(account=account)
+    account = replace(origin.account, notes=(*origin.account.notes, note))
+    return split.explode("label"), origin._replace(account=account)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from labeljury.core.features import Features
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.gold import overlaid
 from labeljury.core.parts import total
 from labeljury.core.registry import MODELS
@@ -18,10 +18,10 @@ from labeljury.core.votes import Votes
 from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.frames import Frame
 from labeljury.engine.executors import Executor, Threads
-from labeljury.engine.loop import Schedule
-from labeljury.engine.problem import Age, Problem
-from labeljury.kinds.ballots import Ballots
+from labeljury.engine.loop import EMOptions
+from labeljury.engine.problem import Problem, RefitCounters
 from labeljury.kinds.dispatch import as_votes
+from labeljury.kinds.ranking import RankingVotes
 from labeljury.models.split_problem import split_problem
 from labeljury.result import Result
 
@@ -60,14 +60,14 @@ class Model(ABC):
             )
         with collecting() as warnings:
             votes = as_votes(votes, self.kinds[0])
-            model = self._for(votes)
+            model = self._resolve(votes)
             problem = model._problem(votes, gold, features, executor or Threads())
-            _warn_if_thin(problem.votes)
+            _warn_of_little_overlap(problem.votes)
             fit = model._fit(problem)
             model._warn_if_stopped(fit)
-        return Result(model, problem, fit, tuple(warnings), Age.of(problem))
+        return Result(model, problem, fit, tuple(warnings), RefitCounters.of(problem))
 
-    def _for(self, votes: Votes) -> "Model":
+    def _resolve(self, votes: Votes) -> "Model":
         """The model that fits these votes."""
         if votes.kind not in self.kinds:
             raise SettingError(
@@ -76,7 +76,7 @@ class Model(ABC):
             )
         return self
 
-    def _warn_if_stopped(self, fit: Fit) -> None:
+    def _warn_if_stopped(self, fit: FitState) -> None:
         if not fit.convergence.converged:
             cure = (
                 "no step improved it, so check the model's priors"
@@ -88,7 +88,7 @@ class Model(ABC):
                 f"without converging. The estimate is kept; {cure}."
             )
 
-    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         """Whether an update fits from scratch, the votes being `growth` times those of the last
         such fit. Settings that name workers or tasks are matched to them only then."""
         by_id = [getattr(self, s.name) for s in fields(self) if s.name != "class_prior"]
@@ -126,7 +126,7 @@ class Model(ABC):
         return f"{self.name} ({', '.join(own)})" if own else self.name
 
     @abstractmethod
-    def _fit(self, problem: Problem) -> Fit: ...
+    def _fit(self, problem: Problem) -> FitState: ...
 
     def _keep(self, **copies: Any) -> None:
         """Replace settings with private copies, so that the caller cannot change them later."""
@@ -150,12 +150,12 @@ class IterativeModel(Model):
         check_whole("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
 
-    def _schedule(self, votes: Votes) -> Schedule:
-        return Schedule(self.max_iter, self.tol * votes.n_votes)
+    def _schedule(self, votes: Votes) -> EMOptions:
+        return EMOptions(self.max_iter, self.tol * votes.n_votes)
 
 
-def _warn_if_thin(votes: Votes) -> None:
-    if isinstance(votes, Ballots):
+def _warn_of_little_overlap(votes: Votes) -> None:
+    if isinstance(votes, RankingVotes):
         return
     if votes.n_classes == 1:
         warn(

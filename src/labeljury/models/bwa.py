@@ -7,9 +7,9 @@ from labeljury.core.registry import register
 from labeljury.core.settings import check_number
 from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
-from labeljury.models.parts.averaging import Averaging
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
+from labeljury.models.parts.bwa import BwaWorkers
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.plan import Plan
 
@@ -33,6 +33,6 @@ class BWA(IterativeModel):
         super().__post_init__()
         check_number("prior_strength", self.prior_strength, above=True)
 
-    def _fit(self, problem: Problem) -> Fitted:
-        steps = Composite(uniform(problem.votes.n_classes), Averaging(self.prior_strength))
+    def _fit(self, problem: Problem) -> EMFit:
+        steps = LatentClassModel(uniform(problem.votes.n_classes), BwaWorkers(self.prior_strength))
         return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)

@@ -14,13 +14,13 @@ from labeljury.data.errors import SettingError, listing
 from labeljury.data.ids import Ids, text_of
 from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
+from labeljury.models.parts.abstention import AbstentionWorkers
 from labeljury.models.parts.base import WorkerPart
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
-from labeljury.models.parts.reticence import Reticence
 from labeljury.models.plan import Plan
 
 
@@ -59,14 +59,16 @@ class DawidSkene(IterativeModel):
             if value is not None and name != "worker_priors":
                 check_number(name, value, above=self.method == "variational")
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes = problem.votes
         require_room_for_matrices(votes)
         answers = Confusion(self._prior(votes), self.method, votes.n_votes)
         workers: WorkerPart[Any, Any] = answers
         if self.silence or votes.abstentions is not None:
-            workers = Reticence.around(answers, votes, np.full(votes.n_workers, self.silence))
-        steps = Composite(Frequencies(self.method), workers)
+            workers = AbstentionWorkers.around(
+                answers, votes, np.full(votes.n_workers, self.silence)
+            )
+        steps = LatentClassModel(Frequencies(self.method), workers)
         return Plan(steps, self._schedule(votes)).run(problem, self.name)
 
     def _prior(self, votes: Votes) -> Floats:
@@ -93,7 +95,7 @@ class DawidSkene(IterativeModel):
 def _matrix(rows: Any, classes: Ids) -> Floats:
     """Shape [true, given]."""
     if isinstance(rows, Mapping):
-        true, rows = classes.find(text_of(rows)), list(rows.values())
+        true, rows = classes.get_indexer(text_of(rows)), list(rows.values())
     else:
         is_whole = isinstance(rows, list | tuple | np.ndarray) and len(rows) == len(classes)
         true = np.arange(len(classes)) if is_whole else np.array([-1])

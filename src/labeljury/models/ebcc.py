@@ -11,8 +11,8 @@ from labeljury.data.arrays import Floats
 from labeljury.engine.problem import Problem
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite, guess_classes
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel, guess_classes
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import state_totals
 from labeljury.models.parts.subtypes import Subtypes
@@ -48,19 +48,19 @@ class EBCC(IterativeModel):
         for name in ("prior_right", "prior_wrong", "subtype_prior"):
             check_number(name, getattr(self, name), above=True)
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes = problem.votes
         # With more subtypes than tasks can fill, their sparse prior pulls all into one class.
         n_shared = votes.n_shared
         n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * votes.n_classes), 1))
         require_room_for_matrices(votes, n_subtypes)
 
-        def shares(shard: Shard, local: None, parameters: None) -> Floats:
+        def shares(shard: Shard, latent: None, parameters: None) -> Floats:
             return state_totals(guess_classes(shard))
 
         class_prior = np.maximum(problem.sharded().total(shares, None, None), _LEAST_CLASS_PRIOR)
         prior = pseudo_votes(votes.n_classes, self.prior_right, self.prior_wrong)
-        steps = Composite(
+        steps = LatentClassModel(
             Subtypes(n_subtypes, class_prior, self.subtype_prior, self.seed),
             Confusion(np.tile(prior, n_subtypes), "variational", votes.n_votes),
         )

@@ -16,11 +16,11 @@ from labeljury.data.ids import Ids
 from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms, worker_keys
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite, Parameters
-from labeljury.models.fitted import Fitted
-from labeljury.models.parts.ability import EASE_PRIOR, FIRST_EASE, Abilities, Ability
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel, ModelParams
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
+from labeljury.models.parts.glad import EASE_PRIOR, FIRST_EASE, GladParams, GladWorkers
 from labeljury.models.plan import Plan
 
 Normal = tuple[float, float]
@@ -79,19 +79,19 @@ class GLAD(IterativeModel):
         check_choice("zero_at_chance", self.zero_at_chance, (True, False))
         check_choice("start", self.start, ("prior", "random"))
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         plan = self._plan(problem)
         fitted = plan.run(problem, self.name)
-        workers, ability = cast(Ability, plan.steps.workers), fitted.parameters.workers.ability
+        workers, ability = cast(GladWorkers, plan.steps.workers), fitted.parameters.workers.ability
         if not workers.mirrors or self.worker_priors or self.ability_prior[0] < 0:
             return fitted
         if not _most_are_adversaries(ability, fitted.statistics.workers.curvature):
             return fitted
         # The prior favours the side with more ability in all, which a few able liars can win.
-        mirrored = Composite(
+        mirrored = LatentClassModel(
             plan.steps.truth,
             replace(workers, mirrors=False),
-            warm_start=Parameters(None, Abilities(-ability)),
+            warm_start=ModelParams(None, GladParams(-ability)),
         )
         return replace(plan, steps=mirrored).run(problem, self.name)
 
@@ -112,8 +112,8 @@ class GLAD(IterativeModel):
         first_ability = ability_prior[:, 0].copy()
         if self.start == "random":
             first_ability = 4 * uniforms(worker_keys(votes), 1, self.seed, 0)[:, 0]
-            per_task[FIRST_EASE] = 3 * uniforms(votes.task_ids.keys, 1, self.seed, 1)[:, 0]
-        workers = Ability(
+            per_task[FIRST_EASE] = 3 * uniforms(votes.task_ids.hashes, 1, self.seed, 1)[:, 0]
+        workers = GladWorkers(
             ability_prior,
             self.ease_prior,
             self.adversaries,
@@ -122,7 +122,7 @@ class GLAD(IterativeModel):
             first_ability,
             mirrors=votes.n_classes == 2 and self.adversaries and not self._knows_classes(problem),
         )
-        return Plan(Composite(self._truth(votes), workers), self._schedule(votes), per_task)
+        return Plan(LatentClassModel(self._truth(votes), workers), self._schedule(votes), per_task)
 
     def _knows_classes(self, problem: Problem) -> bool:
         is_uniform = isinstance(self.class_prior, str) and self.class_prior == "uniform"

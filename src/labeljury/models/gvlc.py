@@ -10,11 +10,11 @@ from labeljury.core.registry import register
 from labeljury.core.settings import check_choice, check_number, check_whole
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count, warn
-from labeljury.models.composite import Composite
 from labeljury.models.features.model import FeatureModel
+from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.prepared import Choice, Prepared
 from labeljury.models.features.preprocessing import Preprocessing, Projection
-from labeljury.models.features.space import Space
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.mixture import Layout, Mixture
@@ -35,17 +35,19 @@ class Raykar(FeatureModel):
     name: ClassVar[str] = "raykar"
     citation: ClassVar[str] = "the model of Raykar et al. (2010)"
 
-    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
-        return Space(preprocessing)
+    def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
+        return FeaturePipeline(preprocessing)
 
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [10.0, 3.0] if self.tune == "votes" else [10.0, 1.0, 0.0]
 
-    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
+    def _steps(
+        self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
+    ) -> LatentClassModel:
         votes = prepared.problem.votes
         require_room_for_matrices(votes, choice.n_regions)
         prior = np.tile(choice.shrinkage * _global_matrices(prepared), choice.n_regions)
-        return Composite(classes, Confusion(prior, "map", votes.n_votes))
+        return LatentClassModel(classes, Confusion(prior, "map", votes.n_votes))
 
 
 @register
@@ -73,11 +75,11 @@ class GVLC(Raykar):
         check_choice("covariance", self.covariance, ("diagonal", "full"))
         check_number("variance_floor", self.variance_floor, 1e-9)
 
-    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
+    def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
         projection = Projection.fit(sample[:, : preprocessing.n_continuous], self.n_components)
         n_kept = projection.axes.shape[1]
         layout = Layout(n_kept, preprocessing.level_counts, self.covariance == "full")
-        return Space(preprocessing, projection, layout)
+        return FeaturePipeline(preprocessing, projection, layout)
 
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         _, shrinkage = super()._own_candidates(prepared)
@@ -88,15 +90,17 @@ class GVLC(Raykar):
                 f"the tasks take in feature space, so at most {prepared.n_places} were used."
             )
         if not asked:
-            most = max(len(prepared.teachers) // _TASKS_A_REGION, 1)
+            most = max(len(prepared.train_tasks) // _TASKS_A_REGION, 1)
             usual = (1, 2, 3, 4, 6, 8, 10) if self.tune == "votes" else range(1, 11)
             asked = tuple(min(n, most) for n in usual)
         return sorted({int(min(n, prepared.n_places)) for n in asked}), shrinkage
 
-    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
-        assert prepared.space.layout is not None
+    def _steps(
+        self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
+    ) -> LatentClassModel:
+        assert prepared.pipeline.layout is not None
         regions = Mixture(
-            prepared.space.layout, prepared.centres(choice.n_regions), self.variance_floor
+            prepared.pipeline.layout, prepared.centres(choice.n_regions), self.variance_floor
         )
         return super()._steps(prepared, choice, Regional(regions, classes))
 

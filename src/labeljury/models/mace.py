@@ -14,10 +14,10 @@ from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import FixedPrior
-from labeljury.models.parts.guessing import Guessing
+from labeljury.models.parts.mace import MaceWorkers
 from labeljury.models.parts.subtypes import KEYS
 from labeljury.models.plan import Plan, task_keys
 
@@ -47,10 +47,10 @@ class MACE(IterativeModel):
             check_number("knowing_prior", value, above=True)
         check_number("guess_prior", self.guess_prior, above=True)
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes = problem.votes
-        truth = ShakenPrior(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
-        steps = Composite(truth, Guessing(self.knowing_prior, self.guess_prior))
+        truth = RandomInitPrior(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
+        steps = LatentClassModel(truth, MaceWorkers(self.knowing_prior, self.guess_prior))
         schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
         return Plan(steps, schedule, task_keys if self.n_restarts > 1 else {}).run(
             problem, self.name
@@ -59,12 +59,12 @@ class MACE(IterativeModel):
 
 @record("ShakenPrior")
 @dataclass(frozen=True, eq=False)
-class ShakenPrior(FixedPrior):
+class RandomInitPrior(FixedPrior):
     """Every restart but the first reweights each task's votes at random."""
 
     seed: int
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         if not restart or KEYS not in shard.per_task:
             return classes
         draws = uniforms(shard.per_task[KEYS], shard.n_classes, self.seed, restart)

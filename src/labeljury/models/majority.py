@@ -9,13 +9,13 @@ import numpy as np
 from labeljury.core.registry import register
 from labeljury.core.settings import as_dict, check_number, keyed
 from labeljury.data.errors import SettingError, count, warn
-from labeljury.engine.loop import Schedule
+from labeljury.engine.loop import EMOptions
 from labeljury.engine.problem import Problem
 from labeljury.models.base import Model
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import uniform
-from labeljury.models.parts.shares import Shares
+from labeljury.models.parts.vote_shares import VoteShares
 from labeljury.models.plan import Plan
 
 
@@ -39,7 +39,7 @@ class MajorityVote(Model):
         for worker, weight in (self.weights or {}).items():
             check_number(f"The weight of worker {worker!r}", weight)
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes = problem.votes
         weights = np.ones(votes.n_workers)
         if self.weights:
@@ -50,10 +50,10 @@ class MajorityVote(Model):
             if len(workers) < votes.n_workers:
                 unnamed = count(votes.n_workers - len(workers), "worker")
                 warn(f"weights leaves out {unnamed}, who got the weight 1.")
-        return count_votes(problem, Shares(weights))
+        return count_votes(problem, VoteShares(weights))
 
 
-def count_votes(problem: Problem, shares: Shares) -> Fitted:
+def count_votes(problem: Problem, shares: VoteShares) -> EMFit:
     """One pass, since there is nothing to learn."""
-    steps = Composite(uniform(problem.votes.n_classes), shares)
-    return Plan(steps, Schedule(max_iter=1, min_gain=0)).run(problem, None)
+    steps = LatentClassModel(uniform(problem.votes.n_classes), shares)
+    return Plan(steps, EMOptions(max_iter=1, min_gain=0)).run(problem, None)

@@ -7,10 +7,10 @@ from labeljury.core.registry import register
 from labeljury.core.settings import check_number
 from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
-from labeljury.models.parts.contexts import Prevalences, Ticking
+from labeljury.models.parts.contexts import MultiSelectWorkers, Prevalences
 from labeljury.models.plan import Plan
 
 
@@ -30,11 +30,12 @@ class MultiSelect(IterativeModel):
         super().__post_init__()
         check_number("shrinkage", self.shrinkage, above=True)
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes, n_options = problem.votes, len(problem.votes.answers)
         require_room_for_matrices(votes, n_options)
         plain = Confusion(pseudo_votes(2, 4, 1), "map", votes.n_votes)
-        steps = Composite(
-            Prevalences(n_options), Ticking(plain, n_options, self.shrinkage, self.shrinkage)
+        steps = LatentClassModel(
+            Prevalences(n_options),
+            MultiSelectWorkers(plain, n_options, self.shrinkage, self.shrinkage),
         )
         return Plan(steps, self._schedule(votes)).run(problem, self.name)

@@ -7,10 +7,10 @@ from labeljury.core.registry import register
 from labeljury.core.settings import check_number
 from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted
-from labeljury.models.parts.coin import Coin
+from labeljury.models.em_fit import EMFit
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.parts.one_coin import OneCoinWorkers
 from labeljury.models.plan import Plan
 
 
@@ -34,6 +34,8 @@ class OneCoin(IterativeModel):
         check_number("prior_right", self.prior_right)
         check_number("prior_wrong", self.prior_wrong)
 
-    def _fit(self, problem: Problem) -> Fitted:
-        steps = Composite(Frequencies("map"), Coin(self.prior_right, self.prior_wrong, "map"))
+    def _fit(self, problem: Problem) -> EMFit:
+        steps = LatentClassModel(
+            Frequencies("map"), OneCoinWorkers(self.prior_right, self.prior_wrong, "map")
+        )
         return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)

@@ -8,21 +8,21 @@ import numpy as np
 from labeljury.core.parts import total
 from labeljury.data.arrays import Array
 from labeljury.engine.executors import Sharded, SplitSharded
-from labeljury.engine.loop import Schedule, optimise
+from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.problem import Inputs, Problem
 from labeljury.engine.shards import joined, split
-from labeljury.models.composite import Composite
-from labeljury.models.fitted import Fitted, shard_for
+from labeljury.models.em_fit import EMFit, shard_for
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.subtypes import KEYS
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    steps: Composite
-    schedule: Schedule
+    steps: LatentClassModel
+    schedule: EMOptions
     inputs: Inputs = field(default_factory=dict)
 
-    def run(self, problem: Problem, title: str | None) -> Fitted:
+    def run(self, problem: Problem, title: str | None) -> EMFit:
         steps, schedule, inputs = self.steps, self.schedule, self.inputs
         if problem.gold is not None and schedule.min_gain and total(_lead_on_gold, problem) < 0:
             # The votes do worse than chance, so the majority is a bad place to start.
@@ -39,30 +39,30 @@ class Plan:
             data = SplitSharded(
                 votes_by_part.map(lambda votes, own: split(votes, own, n_states), inputs_by_part)
             )
-        end, convergence = optimise(steps, data, schedule, title)
-        fitted = Fitted(
+        end, convergence = run_em(steps, data, schedule, title)
+        fitted = EMFit(
             problem.votes,
             steps,
             per_task,
             problem.executor,
-            Schedule(schedule.max_iter, schedule.min_gain),
+            EMOptions(schedule.max_iter, schedule.min_gain),
             end.parameters,
-            joined(end.locals) if problem.parts is None else None,
+            joined(end.latents) if problem.parts is None else None,
             end.statistics,
             convergence,
         )
         if problem.parts is None:
             return fitted
-        blank = fitted.emptied()
+        blank = fitted.without_data()
 
-        def part(votes: Any, per_task: dict[str, Array], locals_: Any) -> Fitted:
-            return replace(blank, votes=votes, per_task=per_task, local=joined(locals_))
+        def part(votes: Any, per_task: dict[str, Array], latents: Any) -> EMFit:
+            return replace(blank, votes=votes, per_task=per_task, latent=joined(latents))
 
-        return replace(fitted, parts=votes_by_part.view(part, inputs_by_part, end.locals))
+        return replace(fitted, parts=votes_by_part.view(part, inputs_by_part, end.latents))
 
 
 def task_keys(problem: Problem) -> dict[str, Array]:
-    return {KEYS: problem.votes.task_ids.keys}
+    return {KEYS: problem.votes.task_ids.hashes}
 
 
 def _lead_on_gold(problem: Problem) -> int:

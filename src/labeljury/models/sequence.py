@@ -11,13 +11,13 @@ from labeljury.data.errors import warn
 from labeljury.engine.problem import Problem
 from labeljury.kinds.sequence import SequenceVotes
 from labeljury.models.base import IterativeModel
-from labeljury.models.chained import Chain, Chained, Linked
-from labeljury.models.composite import Parameters
+from labeljury.models.chained import Chain, ChainModel, ChainParams
+from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
-from labeljury.models.fitted import Fitted
 from labeljury.models.gvlc import GVLC
+from labeljury.models.latent_class import ModelParams
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
-from labeljury.models.parts.contexts import InContext
+from labeljury.models.parts.contexts import ContextWorkers
 from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.plan import Plan
@@ -47,18 +47,18 @@ class ClassChain(IterativeModel):
         check_choice("previous_tag", self.previous_tag, (True, False))
         check_number("shrinkage", self.shrinkage, above=True)
 
-    def _fit(self, problem: Problem) -> Fitted:
+    def _fit(self, problem: Problem) -> EMFit:
         votes, n_classes = cast(SequenceVotes, problem.votes), problem.votes.n_classes
         require_room_for_matrices(votes, n_classes + 1 if self.previous_tag else 1)
         plain = Confusion(
             pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1)), "map", votes.n_votes
         )
         workers = (
-            InContext(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
+            ContextWorkers(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
             if self.previous_tag
             else plain
         )
-        steps = Chained(Chain(uniform(n_classes), 1.0 * votes.allowed), workers)
+        steps = ChainModel(Chain(uniform(n_classes), 1.0 * votes.allowed), workers)
         return Plan(steps, self._schedule(votes)).run(problem, self.name)
 
 
@@ -80,11 +80,11 @@ class RegionChain(GVLC):
             warn("The fit has one region, so the chain has nothing to link. Set n_regions.")
             return plain
         sticky = np.vstack([_FIRST_STAY * np.eye(n), np.zeros(n)]) + (1 - _FIRST_STAY) / n
-        truth = Linked(estimate(sticky, np.zeros(n), "ml"), plain.parameters.truth)
-        steps = Chained(
+        truth = ChainParams(estimate(sticky, np.zeros(n), "ml"), plain.parameters.truth)
+        steps = ChainModel(
             Chain(plain.steps.truth, np.ones((n + 1, n))),
             plain.steps.workers,
-            warm_start=Parameters(truth, plain.parameters.workers),
+            warm_start=ModelParams(truth, plain.parameters.workers),
         )
         chained = Plan(steps, self._schedule(problem.votes), plain.per_task).run(problem, self.name)
         return plain.with_run(replace(chained, steps=replace(steps, warm_start=None)))

@@ -6,7 +6,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.registry import register
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.records import record
@@ -14,10 +14,10 @@ from labeljury.engine.problem import Problem
 from labeljury.engine.shards import Shard, whole
 from labeljury.models.auto.blend import Blend
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
+from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
-from labeljury.models.fitted import Fitted
 from labeljury.models.gvlc import GVLC
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
@@ -82,15 +82,13 @@ class Soft(IterativeModel):
             reason,
         )
 
-    def _recalibrated(
-        self, problem: Problem, hard: FeatureFit | None, correlation: float
-    ) -> Fitted:
+    def _recalibrated(self, problem: Problem, hard: FeatureFit | None, correlation: float) -> EMFit:
         """`hard` is GVLC's fit of the top classes, whose classifier and regions are kept on."""
         votes, schedule = problem.votes, self._schedule(problem.votes)
         if hard is not None:
             workers = Recalibration(cast(Confusion, hard.steps.workers), correlation)
             plan = Plan(
-                Composite(Frozen(hard.steps.truth, hard.parameters.truth), workers),
+                LatentClassModel(Frozen(hard.steps.truth, hard.parameters.truth), workers),
                 schedule,
                 hard.per_task,
             )
@@ -100,7 +98,7 @@ class Soft(IterativeModel):
         workers = Recalibration(Confusion(prior, "map", votes.n_votes), correlation)
         totals = stated_chances(whole(votes, {})).sum(axis=0) + 1
         truth = FixedPrior(totals / totals.sum()) if correlation else Frequencies("map")
-        return Plan(Composite(truth, workers), schedule).run(problem, self.name)
+        return Plan(LatentClassModel(truth, workers), schedule).run(problem, self.name)
 
 
 def _confidence(shard: Shard) -> Floats:
@@ -108,7 +106,7 @@ def _confidence(shard: Shard) -> Floats:
     return np.asarray(stated_chances(shard).max(axis=1, keepdims=True))
 
 
-def _residual_correlation(fit: Fit, signal: Callable[[Shard], Floats]) -> float:
+def _residual_correlation(fit: FitState, signal: Callable[[Shard], Floats]) -> float:
     """Between two workers' signals, given the true class."""
     sums = np.zeros((2, fit.votes.n_workers, fit.votes.n_classes))
     for shard, posterior in with_votes(fit):

@@ -57,7 +57,7 @@ def first_drawn(problem: Problem, n_tasks: int, seed: int) -> Problem:
 
     def lowest(part: Problem) -> Problem:
         assert part.features is not None
-        draws = uniforms(part.votes.task_ids.keys, 1, seed)[:, 0]
+        draws = uniforms(part.votes.task_ids.hashes, 1, seed)[:, 0]
         order = np.argsort(draws, kind="stable")
         order = order[part.features.present[order]]
         voted = order[np.diff(part.votes.offsets)[order] > 0]
@@ -85,7 +85,7 @@ def _stacked(one: Problem, other: Problem) -> Problem:
 
 
 def _joined(votes: Votes, rows: pl.DataFrame) -> tuple[Votes, TaskFeatures]:
-    if rows.is_empty() or (votes.task_ids.find(rows["task"]) < 0).all():
+    if rows.is_empty() or (votes.task_ids.get_indexer(rows["task"]) < 0).all():
         return votes, TaskFeatures(rows.drop("task").clear(), np.zeros(votes.n_tasks, bool))
     return Features.of(rows).join(replace(votes, task_ids=Ids(votes.task_ids.values)))
 
@@ -93,6 +93,6 @@ def _joined(votes: Votes, rows: pl.DataFrame) -> tuple[Votes, TaskFeatures]:
 def _own_gold(votes: Votes, tables: list[pl.DataFrame]) -> Ints:
     known: Ints = np.full(votes.n_tasks, UNKNOWN, np.int32)
     for rows in tables:
-        codes = gold_codes(rows.filter(votes.task_ids.find(rows["task"]) >= 0), votes)
+        codes = gold_codes(rows.filter(votes.task_ids.get_indexer(rows["task"]) >= 0), votes)
         known = np.where(codes < 0, known, codes)
     return known

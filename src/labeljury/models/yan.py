@@ -9,13 +9,13 @@ from labeljury.core.settings import check_whole
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import count
 from labeljury.data.memory import require_memory
-from labeljury.models.composite import Composite
 from labeljury.models.features.model import FeatureModel
+from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.prepared import Choice, Prepared
 from labeljury.models.features.preprocessing import Preprocessing, Projection
-from labeljury.models.features.space import Space
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
-from labeljury.models.parts.logistic import COMPONENTS, Logistic
+from labeljury.models.parts.yan import COMPONENTS, YanWorkers
 
 
 @register
@@ -36,13 +36,15 @@ class Yan(FeatureModel):
         super().__post_init__()
         check_whole("n_components", self.n_components, 1)
 
-    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
-        return Space(preprocessing, Projection.fit(sample, self.n_components))
+    def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
+        return FeaturePipeline(preprocessing, Projection.fit(sample, self.n_components))
 
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [1000.0, 100.0, 10.0, 1.0]
 
-    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
+    def _steps(
+        self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
+    ) -> LatentClassModel:
         n_workers, n_inputs = (
             prepared.problem.votes.n_workers,
             prepared.per_task[COMPONENTS].shape[1],
@@ -52,4 +54,4 @@ class Yan(FeatureModel):
             f"Yan's model of {count(n_workers, 'worker')}",
             "Lower n_components, or use one-coin.",
         )
-        return Composite(classes, Logistic(n_inputs, choice.shrinkage))
+        return LatentClassModel(classes, YanWorkers(n_inputs, choice.shrinkage))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.analysis.audit import Audit
 from labeljury.analysis.coefficients import Patterns, Sums
-from labeljury.analysis.evaluation import Exam
+from labeljury.analysis.evaluation import GoldSet
 from labeljury.analysis.flags import TOO_FEW
+from labeljury.analysis.uncertainty import Uncertainty
 from labeljury.core.estimator import Estimator
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts
@@ -24,8 +24,8 @@ from labeljury.engine.problem import Problem
 class Facts:
     model: Estimator
     problem: Problem
-    fit: Fit
-    audit: Audit
+    fit: FitState
+    uncertainty: Uncertainty
     labels: pl.DataFrame
     workers: pl.DataFrame
     warnings: tuple[str, ...]
@@ -46,7 +46,7 @@ class Facts:
     @cached_property
     def fused(self) -> Ints:
         """For each vote, its task's label."""
-        return np.repeat(self.audit.labels, np.diff(self.votes.offsets))
+        return np.repeat(self.uncertainty.labels, np.diff(self.votes.offsets))
 
     def busiest(self, n: int) -> Ints:
         return np.argsort(-self.votes.votes_per_worker, kind="stable")[:n]
@@ -54,7 +54,7 @@ class Facts:
     def names(self, workers: Ints) -> list[str]:
         return self.votes.worker_ids.text.gather(workers).to_list()
 
-    def tally(self, rows: Any = slice(None)) -> Any:
+    def confusion_counts(self, rows: Any = slice(None)) -> Any:
         """Sparse [fused, given]: the counts of those votes."""
         shape = (self.votes.n_classes,) * 2
         return sparse_counts(self.fused[rows], self.votes.label[rows], shape)
@@ -77,10 +77,10 @@ class Facts:
             return None
         with quietly():
             blind = self.model._untuned()._fit(replace(self.problem, gold=None))
-        exam = Exam(self.votes, tasks, gold[tasks])
-        answers = exam.answers_of(blind)
+        gold_set = GoldSet(self.votes, tasks, gold[tasks])
+        answers = gold_set.answers_of(blind)
         assert answers.posterior is not None
-        return answers.posterior[answers.rows, answers.label], exam.is_right(answers)
+        return answers.posterior[answers.rows, answers.label], gold_set.is_right(answers)
 
 
 def _alpha(votes: Votes) -> float | None:

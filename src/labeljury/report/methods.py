@@ -25,7 +25,7 @@ def methods(facts: Facts) -> str:
         sentences.append(f"Known labels were fixed for {count(facts.problem.n_gold, 'item')}.")
     how = (
         "Gibbs sampling of the true classes and the workers' accuracies"
-        if facts.audit.is_sampled
+        if facts.uncertainty.is_sampled
         else "the observed information under the fitted posterior"
     )
     sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how}.")

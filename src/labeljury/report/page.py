@@ -12,7 +12,7 @@ from labeljury.analysis.review import CONTRADICTED, SETTLED, contradicted_gold, 
 from labeljury.analysis.worker_tables import region_rows
 from labeljury.core.fit import Regions
 from labeljury.data.version import __version__
-from labeljury.io.source import PathLike
+from labeljury.io.input_file import PathLike
 from labeljury.io.write import replacing
 from labeljury.report import tables, task_figures, worker_figures
 from labeljury.report.canvas import Picture, data_address

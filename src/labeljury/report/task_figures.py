@@ -45,16 +45,16 @@ def confidence(facts: Facts) -> Picture:
 
 
 def frequencies(facts: Facts) -> Picture:
-    belief, votes = facts.audit.frequencies, facts.votes
-    shown = np.sort(np.argsort(-belief.mean, kind="stable")[:_MOST_CLASSES])
-    low, high = (end[shown] for end in belief.interval())
+    moments, votes = facts.uncertainty.frequencies, facts.votes
+    shown = np.sort(np.argsort(-moments.mean, kind="stable")[:_MOST_CLASSES])
+    low, high = (end[shown] for end in moments.interval())
     raw = np.bincount(votes.label, minlength=votes.n_classes)[shown] / votes.n_votes
     figure, axes = canvas(1.1 + 0.34 * len(shown))
     rows = np.arange(len(shown))
-    axes.barh(rows, belief.mean[shown], 0.65, color="#b8d9ee", label="corrected for worker error")
+    axes.barh(rows, moments.mean[shown], 0.65, color="#b8d9ee", label="corrected for worker error")
     axes.hlines(rows, low, high, color=BLUE, linewidth=2.5, label="90% interval")
     axes.plot(raw, rows, "x", color="black", markersize=5, label="share of the raw votes")
-    for row, value in enumerate(belief.mean[shown]):
+    for row, value in enumerate(moments.mean[shown]):
         words = f"{value:.1%} ({low[row]:.1%} to {high[row]:.1%})"
         axes.text(1.01, row, words, va="center", size=9, transform=axes.get_yaxis_transform())
     name_ticks(axes.yaxis, [votes.classes[k] for k in shown])

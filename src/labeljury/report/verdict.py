@@ -125,7 +125,9 @@ def _cause(facts: Facts) -> Iterator[str]:
         yield (
             "Workers with no flag also disagree often, which points to hard tasks or the guideline."
         )
-    mistakes = facts.tally(~facts.flagged[facts.votes.worker] & (facts.fused != facts.votes.label))
+    mistakes = facts.confusion_counts(
+        ~facts.flagged[facts.votes.worker] & (facts.fused != facts.votes.label)
+    )
     pairs, n_classes = (mistakes + mistakes.T).tocoo(), facts.votes.n_classes
     if n_classes > 2 and mistakes.sum() >= 20:
         worst = pairs.data.argmax()

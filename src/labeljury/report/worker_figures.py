@@ -78,14 +78,14 @@ def _by_volume(facts: Facts) -> Picture:
 
 
 def confusion(facts: Facts) -> Picture:
-    votes, everyone = facts.votes, facts.tally()
+    votes, everyone = facts.votes, facts.confusion_counts()
     mistakes = everyone.sum(axis=0) + everyone.sum(axis=1) - 2 * everyone.diagonal()
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
     n_columns = 3 if len(shown) <= 5 else 2
     n_wrong = np.bincount(votes.worker, facts.fused != votes.label, votes.n_workers)
     workers = np.argsort(-n_wrong, kind="stable")[: 2 * n_columns - 1]
     panels = [("all workers", everyone)] + [
-        (short(name, 28), facts.tally(votes.worker == worker))
+        (short(name, 28), facts.confusion_counts(votes.worker == worker))
         for worker, name in zip(workers, facts.names(workers), strict=True)
     ]
     n_rows, names = -(-len(panels) // n_columns), [short(votes.classes[k], 14) for k in shown]

@@ -67,7 +67,7 @@ def affordable_sample(votes: Votes, seed: int) -> Votes:
         return votes
 
     def sample(own: Votes) -> Votes:
-        draws = uniforms(own.task_ids.keys, 1, seed)[:, 0]
+        draws = uniforms(own.task_ids.hashes, 1, seed)[:, 0]
         return own.subset(np.flatnonzero(draws < _MOST_PAIRS / cost))
 
     return (

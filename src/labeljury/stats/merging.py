@@ -12,7 +12,7 @@ from labeljury.data.counts import task_of_votes
 from labeljury.data.ids import Ids
 
 
-def one_voice_each(votes: Votes, group: Ints, apart: int | None = None) -> Votes:
+def merge_copies(votes: Votes, group: Ints, apart: int | None = None) -> Votes:
     """The groups as workers, each giving its commonest label, or each of those that tie.
 
     A lone worker's repeats are merged in the same way. The votes of the worker `apart` are not.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from labeljury.core.fit import Fit
-from labeljury.core.parts import summed, total
+from labeljury.core.fit import FitState
+from labeljury.core.parts import sum_stats, total
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.records import record
@@ -59,7 +59,9 @@ def pool(posteriors: Sequence[Floats], n_votes: Ints, calibration: Calibration) 
     return pooled
 
 
-def side_by_side(votes: Votes, fits: Sequence[Fit]) -> Iterator[tuple[Shard, list[Floats]]]:
+def aligned_posteriors(
+    votes: Votes, fits: Sequence[FitState]
+) -> Iterator[tuple[Shard, list[Floats]]]:
     """Runs of tasks with each fit's posterior, whatever the bounds of the fits' own blocks."""
     streams = [fit.blocks() for fit in fits]
     held: list[Floats] = [np.empty((0, votes.n_classes))] * len(fits)
@@ -71,21 +73,21 @@ def side_by_side(votes: Votes, fits: Sequence[Fit]) -> Iterator[tuple[Shard, lis
         held, first = [rows[n_tasks:] for rows in held], first + n_tasks
 
 
-def with_votes(fit: Fit) -> Iterator[tuple[Shard, Floats]]:
-    return ((shard, posterior) for shard, (posterior,) in side_by_side(fit.votes, [fit]))
+def with_votes(fit: FitState) -> Iterator[tuple[Shard, Floats]]:
+    return ((shard, posterior) for shard, (posterior,) in aligned_posteriors(fit.votes, [fit]))
 
 
-def error_correlation(votes: Votes, fits: Sequence[Fit]) -> float:
+def error_correlation(votes: Votes, fits: Sequence[FitState]) -> float:
     """How far one vote's being right foretells another's on the same task, by the fits' mean.
 
     It is about 0 where workers err independently.
     """
 
-    def runs(own: Votes, members: Sequence[Fit]) -> Iterator[tuple[Shard, Floats]]:
-        return ((shard, np.mean(each, axis=0)) for shard, each in side_by_side(own, members))
+    def runs(own: Votes, members: Sequence[FitState]) -> Iterator[tuple[Shard, Floats]]:
+        return ((shard, np.mean(each, axis=0)) for shard, each in aligned_posteriors(own, members))
 
-    def n_right(own: Votes, *members: Fit) -> Floats:
-        return summed(s.by_worker(rows[s.task(), s.label]) for s, rows in runs(own, members))
+    def n_right(own: Votes, *members: FitState) -> Floats:
+        return sum_stats(s.by_worker(rows[s.task(), s.label]) for s, rows in runs(own, members))
 
     accuracy = total(n_right, votes, *fits) / np.maximum(votes.votes_per_worker, 1)
 
@@ -98,7 +100,7 @@ def error_correlation(votes: Votes, fits: Sequence[Fit]) -> float:
         return float(np.sum(posterior * surplus**2) - alone.sum()), float(possible)
 
     shared, possible = total(
-        lambda own, *members: summed(products(*run) for run in runs(own, members)), votes, *fits
+        lambda own, *members: sum_stats(products(*run) for run in runs(own, members)), votes, *fits
     )
     return max(shared / possible, 0.0) if possible > 1e-9 else 0.0
 

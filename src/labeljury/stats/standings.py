@@ -10,15 +10,15 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import LimitError
 from labeljury.data.records import record
-from labeljury.kinds.ballots import Ballots
+from labeljury.kinds.ranking import RankingVotes
 
 _MOST_PAIRS = 200_000_000
 
 
 @record("Standings")
 @dataclass(frozen=True, eq=False)
-class Standings:
-    votes: Ballots
+class RankingFit:
+    votes: RankingVotes
     scores: Floats
     errors: Floats
     """Of each score, against its task's mean; NaN if the model has none."""
@@ -26,7 +26,7 @@ class Standings:
     convergence: Convergence
 
 
-def row_pairs(ballots: Ballots) -> tuple[Ints, Ints]:
+def row_pairs(ballots: RankingVotes) -> tuple[Ints, Ints]:
     """Every two rows of one ballot, the earlier first."""
     rows = np.arange(len(ballots.unit))
     n_later = ballots.bounds[1:][task_of_votes(ballots.bounds)] - rows - 1

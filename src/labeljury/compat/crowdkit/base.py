@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labeljury.core.fit import Fit, posterior_of
-from labeljury.core.task_table import choose
+from labeljury.core.fit import FitState, posterior_of
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.errors import quietly
 from labeljury.data.ids import Ids
@@ -28,7 +28,7 @@ class Aggregator(ABC):
     def fit_predict_proba(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> pd.DataFrame:
         return self.fit(data, *arguments, **named).probas_
 
-    def _take(self, fit: Fit, columns: str | None, is_sorted: bool) -> None:
+    def _take(self, fit: FitState, columns: str | None, is_sorted: bool) -> None:
         votes = fit.votes
         posterior, tasks = (
             posterior_of(fit, np.arange(votes.n_tasks)),
@@ -36,7 +36,7 @@ class Aggregator(ABC):
         )
         classes = index(votes.class_ids, columns)
         self.probas_ = pd.DataFrame(posterior, tasks, classes)
-        self.labels_ = pd.Series(classes[choose(posterior)[0]], tasks, name="agg_label")
+        self.labels_ = pd.Series(classes[argmax_with_ties(posterior)[0]], tasks, name="agg_label")
         if is_sorted:
             self.probas_, self.labels_ = self.probas_.sort_index(), self.labels_.sort_index()
 
@@ -62,7 +62,7 @@ def stopping(n_iter: int, tol: float) -> dict[str, Any]:
     return {"max_iter": max(n_iter, 1), "tol": max(tol, 0)}
 
 
-def losses(fit: Fit) -> list[float]:
+def losses(fit: FitState) -> list[float]:
     return [objective / fit.votes.n_votes for objective in fit.convergence.history]
 
 

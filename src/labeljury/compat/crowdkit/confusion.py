@@ -13,18 +13,18 @@ from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import InputError, quietly
 from labeljury.engine.executors import Threads
-from labeljury.engine.loop import Schedule
+from labeljury.engine.loop import EMOptions
 from labeljury.engine.problem import Problem
-from labeljury.models.composite import Composite, guess_classes
-from labeljury.models.fitted import Fitted, tallied
-from labeljury.models.parts.coin import Coin
+from labeljury.models.em_fit import EMFit, expected_confusion_counts
+from labeljury.models.latent_class import LatentClassModel, guess_classes
 from labeljury.models.parts.confusion import (
     Confusion,
+    confusion_counts,
     pseudo_votes,
     require_room_for_matrices,
-    tally,
 )
 from labeljury.models.parts.frequencies import Frequencies
+from labeljury.models.parts.one_coin import OneCoinWorkers
 from labeljury.models.plan import Plan
 
 _ATTRIBUTES = ("priors_", "errors_", "loss_history_")
@@ -52,23 +52,23 @@ class DawidSkene(Aggregator):
         require_room_for_matrices(votes)
         right, wrong = _pseudo_votes(votes)
         workers = Confusion(pseudo_votes(votes.n_classes, right, wrong), "map", votes.n_votes)
-        steps = Composite(Frequencies("ml"), workers)
+        steps = LatentClassModel(Frequencies("ml"), workers)
         if self.initial_error_strategy is not None:
             steps = self._started_from(initial_error, steps, problem)
-        counts = tallied(self._run(steps, problem))
-        self.errors_ = _errors(votes, workers.update(None, counts, 1).mean, counts.any(axis=2))
+        counts = expected_confusion_counts(self._run(steps, problem))
+        self.errors_ = _errors(votes, workers.m_step(None, counts, 1).mean, counts.any(axis=2))
         return self
 
-    def _run(self, steps: Composite, problem: Problem) -> Fitted:
-        schedule = Schedule(max(self.n_iter, 1), max(self.tol, 0) * problem.votes.n_votes)
+    def _run(self, steps: LatentClassModel, problem: Problem) -> EMFit:
+        schedule = EMOptions(max(self.n_iter, 1), max(self.tol, 0) * problem.votes.n_votes)
         fit = Plan(steps, schedule).run(problem, None)
         self._take(fit, "label", is_sorted=False)
         self.priors_, self.loss_history_ = self.probas_.mean().rename("prior"), losses(fit)
         return fit
 
     def _started_from(
-        self, given: pd.DataFrame | None, steps: Composite, problem: Problem
-    ) -> Composite:
+        self, given: pd.DataFrame | None, steps: LatentClassModel, problem: Problem
+    ) -> LatentClassModel:
         votes, data = problem.votes, problem.sharded()
         workers, classes = index(votes.worker_ids, None), index(votes.class_ids, None)
         is_assigned = self.initial_error_strategy == "assign"
@@ -84,10 +84,10 @@ class DawidSkene(Aggregator):
         counts = cells.fillna(0).to_numpy(float).reshape(len(workers), len(classes), -1)
         if not is_assigned:
             counts = counts + data.total(
-                lambda shard, *_: tally(shard, guess_classes(shard)), None, None
+                lambda shard, *_: confusion_counts(shard, guess_classes(shard)), None, None
             )
-        first = steps.start(data, 0)[0]._replace(workers=steps.workers.update(None, counts, 1))
-        return Composite(steps.truth, steps.workers, warm_start=first)
+        first = steps.initialize(data, 0)[0]._replace(workers=steps.workers.m_step(None, counts, 1))
+        return LatentClassModel(steps.truth, steps.workers, warm_start=first)
 
 
 @dataclass
@@ -96,12 +96,12 @@ class OneCoinDawidSkene(DawidSkene):
         if data.empty:
             return self._take_nothing(*_ATTRIBUTES, "skills_")
         problem = _problem(data, None)
-        votes, coin = problem.votes, Coin(*_pseudo_votes(problem.votes), "map")
-        fit = self._run(Composite(Frequencies("ml"), coin), problem)
-        skills = coin.update(None, fit.statistics.workers, 1).mean[:, 0]
+        votes, coin = problem.votes, OneCoinWorkers(*_pseudo_votes(problem.votes), "map")
+        fit = self._run(LatentClassModel(Frequencies("ml"), coin), problem)
+        skills = coin.m_step(None, fit.statistics.workers, 1).mean[:, 0]
         self.skills_, own = by_worker(votes, skills, "skill"), skills[:, None, None]
         matrices = np.where(np.eye(votes.n_classes), own, (1 - own) / max(votes.n_classes - 1, 1))
-        self.errors_ = _errors(votes, matrices, tallied(fit).any(axis=2))
+        self.errors_ = _errors(votes, matrices, expected_confusion_counts(fit).any(axis=2))
         return self
 
 

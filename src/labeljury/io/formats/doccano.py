@@ -8,7 +8,7 @@ from labeljury.data.errors import InputError
 from labeljury.io.document import Document, parse
 from labeljury.io.formats.raters import are_numbered_raters
 from labeljury.io.harvest import Harvest, Unusable, json_cell
-from labeljury.io.source import Source
+from labeljury.io.input_file import InputFile
 
 _NOT_THE_ITEM = frozenset(
     {"id", "label", "cats", "entities", "relations", "Comments", "annotations"}
@@ -26,18 +26,18 @@ def recognises(document: Document) -> bool:
     return any(isinstance(first.get(key), list) for key in ("label", "cats", "annotations"))
 
 
-def recognises_bundle(bundle: Source) -> bool:
+def recognises_bundle(bundle: InputFile) -> bool:
     first = next((m for m in (bundle.members or {}).values() if m.data.strip()), None)
     if first is None:
         return False
-    document = parse(Source(first.name, first.data, first.encoding), lambda row: 0)[0]
+    document = parse(InputFile(first.name, first.data, first.encoding), lambda row: 0)[0]
     has_labels = document.has("id", "label") or document.has("id", "cats")
     return recognises(document) or (
         has_labels and not _names_workers(document) and document.has("text")
     )
 
 
-def read_bundle(bundle: Source, harvest: Harvest) -> None:
+def read_bundle(bundle: InputFile, harvest: Harvest) -> None:
     for path, member in (bundle.members or {}).items():
         if member.data.strip() and PurePosixPath(path).stem != "unknown":
             harvest.stem = member.stem

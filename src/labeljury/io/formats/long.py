@@ -8,10 +8,10 @@ from labeljury.data.errors import InputError, listing
 from labeljury.data.frames import UserTable
 from labeljury.io.document import Document
 from labeljury.io.formats.raters import is_id
-from labeljury.io.request import Request, Rows
+from labeljury.io.options import ReadOptions, Rows
 
 
-def wanted_columns(document: Document, request: Request) -> dict[str, str | None]:
+def wanted_columns(document: Document, request: ReadOptions) -> dict[str, str | None]:
     return {
         r: n
         for r, n in request.columns_among(document.keys).items()
@@ -19,13 +19,13 @@ def wanted_columns(document: Document, request: Request) -> dict[str, str | None
     }
 
 
-def recognises(document: Document, request: Request) -> bool:
+def recognises(document: Document, request: ReadOptions) -> bool:
     return all(
         matching_columns(document.keys, *want) for want in wanted_columns(document, request).items()
     )
 
 
-def read(document: Document, request: Request) -> Rows:
+def read(document: Document, request: ReadOptions) -> Rows:
     table = document.table()
     columns = UserTable(table, "votes")
     wanted = wanted_columns(document, request) | (

@@ -11,13 +11,13 @@ from labeljury.data.arrays import Array
 from labeljury.data.errors import InputError
 from labeljury.data.frames import series_of
 from labeljury.data.ids import as_text, retype, text_of
-from labeljury.io.request import Rows
-from labeljury.io.source import Source
+from labeljury.io.input_file import InputFile
+from labeljury.io.options import Rows
 
 MAGIC = b"\x93NUMPY"
 
 
-def load(source: Source) -> Array:
+def load(source: InputFile) -> Array:
     try:
         return np.asarray(np.load(io.BytesIO(source.data), allow_pickle=False))
     except Exception:  # numpy's header parser raises many kinds

@@ -9,8 +9,8 @@ from labeljury.data.errors import InputError
 from labeljury.io.document import Document
 from labeljury.io.formats.crowd_html import form_answers
 from labeljury.io.harvest import Harvest
+from labeljury.io.input_file import InputFile
 from labeljury.io.records import parse_json, read_records
-from labeljury.io.source import Source
 
 _RESPONSE = re.compile(r"(.*?)(?:annotations/)?worker-response/(?:([^/]+)/)?([^/]+)/[^/]+\.json")
 
@@ -22,11 +22,11 @@ def recognises(document: Document) -> bool:
     return isinstance(answers, list) and any("answerContent" in str(a) for a in answers[:1])
 
 
-def recognises_bundle(bundle: Source) -> bool:
+def recognises_bundle(bundle: InputFile) -> bool:
     return any(_RESPONSE.fullmatch(path) for path in bundle.members or ())
 
 
-def read_bundle(bundle: Source, harvest: Harvest) -> None:
+def read_bundle(bundle: InputFile, harvest: Harvest) -> None:
     members = bundle.members or {}
     found = [(*match.groups(), match[0]) for match in map(_RESPONSE.fullmatch, members) if match]
     jobs, iterations = {job for job, *_ in found}, {(job, step) for job, step, *_ in found}
@@ -77,7 +77,7 @@ def _add_responses(task: str, content: Any, item: dict[str, Any], harvest: Harve
         )
 
 
-def _manifest(source: Source | None) -> dict[str, dict[str, Any]]:
+def _manifest(source: InputFile | None) -> dict[str, dict[str, Any]]:
     """Each object's source, by its number. The rest of a line is the consensus, not a vote."""
     lines = [] if source is None else read_records(source.utf8(), source.name)
     keys = ("source", "source-ref")

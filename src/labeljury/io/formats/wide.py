@@ -9,12 +9,12 @@ from labeljury.data.ids import as_text, text_of
 from labeljury.io.document import Document
 from labeljury.io.formats.raters import are_numbered_raters, find_raters, is_gold, is_id
 from labeljury.io.headers import is_unnamed
-from labeljury.io.request import Request, Rows
+from labeljury.io.options import ReadOptions, Rows
 
 _MISSING = ("NA", "NaN", "#N/A")
 
 
-def recognises(document: Document, request: Request, surely: bool = False) -> bool:
+def recognises(document: Document, request: ReadOptions, surely: bool = False) -> bool:
     """Whether the table can be taken as wide; `surely`, even if it might also be read as long."""
     if request.worker or request.label or request.worker_from_file:
         return False
@@ -36,7 +36,7 @@ def recognises(document: Document, request: Request, surely: bool = False) -> bo
     )
 
 
-def read(document: Document, request: Request) -> Rows:
+def read(document: Document, request: ReadOptions) -> Rows:
     table, missing = _text(document), _missing(request)
     task = _task_column(table, request)
     if request.raters is None:
@@ -111,14 +111,14 @@ def _text(document: Document) -> pl.DataFrame:
     return pl.DataFrame([as_text(column) for column in simple])
 
 
-def _missing(request: Request) -> list[str]:
+def _missing(request: ReadOptions) -> list[str]:
     given = request.missing
     if given is None:
         return list(_MISSING)
     return text_of(given if isinstance(given, list | tuple) else [given]).drop_nulls().to_list()
 
 
-def _task_column(table: pl.DataFrame, request: Request) -> str | None:
+def _task_column(table: pl.DataFrame, request: ReadOptions) -> str | None:
     if request.task is not None:
         return find_columns(table.columns, {"task": request.task}, "The table")["task"]
     # A footnote or a row of units has no id, and must not cost the other rows theirs.

@@ -15,7 +15,7 @@ from labeljury.data.ids import as_text
 from labeljury.engine.cluster import OnCluster
 from labeljury.engine.disk import OnDisk
 from labeljury.engine.executors import Threads
-from labeljury.io.large.pieces import Piece, pieces, table_files
+from labeljury.io.large.chunks import FileChunk, pieces, table_files
 
 _MOST_ROWS, _FEWEST_ROWS = 2_000_000, 500
 _BYTES_A_ROW = 700
@@ -83,10 +83,10 @@ def is_dask_frame(source: Any) -> bool:
 
 
 def columns_of(
-    piece: Piece | Frame, encoding: str | None, names: dict[str, str] | None
+    piece: FileChunk | Frame, encoding: str | None, names: dict[str, str] | None
 ) -> pl.DataFrame:
     """Those columns under the names of their roles, or all of them."""
-    if isinstance(piece, Piece):
+    if isinstance(piece, FileChunk):
         piece = piece.read(encoding, list(names.values()) if names else None).table()
     table = UserTable(piece, "table")
     if absent := set((names or {}).values()) - set(table.names):
@@ -97,7 +97,7 @@ def columns_of(
     return pl.DataFrame({role: table.column(name) for role, name in names.items()})
 
 
-def deal(rows: pl.DataFrame, n_parts: int) -> list[pl.DataFrame]:
+def hash_partition(rows: pl.DataFrame, n_parts: int) -> list[pl.DataFrame]:
     """By the text of the task, so that 7 and "7" meet. Rows keep their order."""
     part = (as_text(rows["task"]).hash(0).to_numpy() % np.uint64(n_parts)).astype(np.uint32)
     order = np.argsort(part.astype(np.uint16) if n_parts < 2**16 else part, kind="stable")

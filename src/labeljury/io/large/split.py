@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from labeljury.core.account import Account
-from labeljury.core.encode import ROLES, Source, complete_rows, encode, renamed, require_votes
+from labeljury.core.encode import ROLES, RowOrigin, complete_rows, encode, renamed, require_votes
 from labeljury.core.parts import Parts
 from labeljury.core.split_votes import SplitVotes
 from labeljury.core.votes import Votes
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, SettingError, count, quietly, warn
-from labeljury.data.frames import Flavour, UserTable
+from labeljury.data.frames import FrameType, UserTable
 from labeljury.data.ids import Ids, alike, as_text
-from labeljury.io.large.pieces import Piece
-from labeljury.io.large.placing import Site, columns_of, deal
-from labeljury.io.request import Request
+from labeljury.io.large.chunks import FileChunk
+from labeljury.io.large.placing import Site, columns_of, hash_partition
+from labeljury.io.options import ReadOptions
 
 _UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
 
@@ -44,13 +44,13 @@ class Placer:
         columns = columns_of(head, encoding, None).columns
         key = find_columns(columns, {"task": None}, "The table of features", options=False)
         names = key | {name: name for name in columns if name != key["task"]}
-        _, rows_of = pieces.dealt(
-            lambda own: (None, deal(columns_of(own, encoding, names), n_parts))
+        _, rows_of = pieces.shuffle(
+            lambda own: (None, hash_partition(columns_of(own, encoding, names), n_parts))
         )
         return rows_of(self.filled).view(_concat)  # type: ignore[no-any-return]
 
 
-def can_split(request: Request) -> bool:
+def can_split(request: ReadOptions) -> bool:
     is_long = request.format in (None, "long", "csv", "tsv", "parquet")
     return (
         is_long
@@ -59,7 +59,7 @@ def can_split(request: Request) -> bool:
     )
 
 
-def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
+def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
     if not can_split(request):
         raise SettingError(
             "On disk or on a cluster, votes are a long table of the kind single, and take none of "
@@ -67,7 +67,7 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
         )
     pieces, n_rows, head = site.pieces_of(source)
     first = UserTable(
-        head.read(request.encoding).table() if isinstance(head, Piece) else head, "votes"
+        head.read(request.encoding).table() if isinstance(head, FileChunk) else head, "votes"
     )
     try:
         names = find_columns(first.names, request.columns, "The table of votes")
@@ -89,7 +89,7 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
             )
             rows, skipped = complete_rows(rows)
         tables, seen = (
-            deal(rows, n_parts),
+            hash_partition(rows, n_parts),
             (rows[role].unique(maintain_order=True) for role in ROLES[1:]),
         )
         return (
@@ -100,16 +100,16 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
             *seen,
         ), tables
 
-    notes, rows_of = pieces.dealt(deal_piece)
+    notes, rows_of = pieces.shuffle(deal_piece)
     n_read, skipped, sizes, tasks, workers, labels = zip(*notes, strict=True)
-    is_text = isinstance(head, Piece) and head.header is not None
-    format = "frame" if not isinstance(head, Piece) else "csv" if is_text else "parquet"
+    is_text = isinstance(head, FileChunk) and head.header is not None
+    format = "frame" if not isinstance(head, FileChunk) else "csv" if is_text else "parquet"
     account = Account(format, sum(n_read), dict(sum(skipped, Counter())))
     require_votes(int(np.sum(sizes)), account.n_rows, account.skipped)
     for reason, n in account.skipped.items():
         warn(f"Left out {count(n, 'row')} with {reason}.")
-    flavour = Flavour(first.library, {role: first.dtype(name) for role, name in names.items()})
-    origin = Source(account, flavour, first.categories(names["label"]), is_text)
+    frame_type = FrameType(first.library, {role: first.dtype(name) for role, name in names.items()})
+    origin = RowOrigin(account, frame_type, first.categories(names["label"]), is_text)
     options = replace(request, map=None)
     blank = _dictionaries(_united(tasks), _united(workers), _united(labels), options, origin)
     options, filled = (
@@ -132,7 +132,7 @@ def read_split(source: Any, request: Request, site: Site) -> SplitVotes:
 
 
 def _dictionaries(
-    tasks: pl.Series, workers: pl.Series, labels: pl.Series, options: Request, origin: Source
+    tasks: pl.Series, workers: pl.Series, labels: pl.Series, options: ReadOptions, origin: RowOrigin
 ) -> Votes:
     """Votes with no tasks. Encoding one vote for each label settles the classes as usual."""
     rows = labels.to_frame("label").with_columns(task=pl.int_range(pl.len()), worker=0)
@@ -141,14 +141,14 @@ def _dictionaries(
 
 
 def _encode_part(
-    tables: list[pl.DataFrame], options: Request, origin: Source, blank: Votes
+    tables: list[pl.DataFrame], options: ReadOptions, origin: RowOrigin, blank: Votes
 ) -> Votes:
     rows = _concat(tables)
     if rows["task"].dtype != blank.task_ids.values.dtype:
         rows = rows.with_columns(as_text(rows["task"]))
     with quietly():
         votes = encode(rows, options, origin)
-    worker = blank.worker_ids.find(votes.worker_ids.values).astype(np.uint32)[votes.worker]
+    worker = blank.worker_ids.get_indexer(votes.worker_ids.values).astype(np.uint32)[votes.worker]
     return replace(
         blank,
         task_ids=votes.task_ids,

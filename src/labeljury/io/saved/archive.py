@@ -12,15 +12,15 @@ import numpy as np
 import polars as pl
 
 from labeljury.core.estimator import Estimator
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.votes import Votes
 from labeljury.data.errors import InputError
 from labeljury.data.version import __version__
 from labeljury.engine.executors import Executor
-from labeljury.engine.problem import Age, Problem
+from labeljury.engine.problem import Problem, RefitCounters
+from labeljury.io.input_file import PathLike
 from labeljury.io.saved.schema import MIGRATIONS, VERSION
 from labeljury.io.saved.values import Packer, Unpacker, is_known
-from labeljury.io.source import PathLike
 from labeljury.io.write import replacing
 
 _FORMAT, _MANIFEST = "labeljury fit", "manifest.json"
@@ -33,9 +33,9 @@ _DAMAGE = (
 class Stored(NamedTuple):
     model: Estimator
     problem: Problem
-    fit: Fit
+    fit: FitState
     warnings: tuple[str, ...]
-    age: Age
+    age: RefitCounters
 
 
 def write_fit(stored: Stored, path: PathLike) -> None:

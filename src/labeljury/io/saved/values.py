@@ -11,7 +11,7 @@ import polars as pl
 
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
-from labeljury.data.frames import Flavour, series_of
+from labeljury.data.frames import FrameType, series_of
 from labeljury.data.records import RECORD_BY_CLASS, RECORD_BY_TAG
 from labeljury.engine.executors import Executor, Threads
 
@@ -62,7 +62,7 @@ class Packer:
         if hasattr(value, "tocoo"):
             cells = value.tocoo()
             return {"sparse": self.pack([cells.row, cells.col, cells.shape, cells.data])}
-        if isinstance(value, Flavour):
+        if isinstance(value, FrameType):
             dtypes = {role: _plain_dtype(dtype) for role, dtype in value.dtypes.items()}
             return {"flavour": self.pack([value.library, dtypes])}
         if isinstance(value, Threads):
@@ -113,7 +113,7 @@ class Unpacker:
             return table if kind == "table" else table.to_series()
         builders: dict[str, Callable[[Any], Any]] = {
             "sparse": lambda parts: sparse_counts(*parts),
-            "flavour": lambda parts: self._flavour(*parts),
+            "flavour": lambda parts: self._frame_type(*parts),
             "executor": lambda _: self.executor,
             "tuple": tuple,
             "frozenset": frozenset,
@@ -121,11 +121,13 @@ class Unpacker:
         }
         return builders[kind](self.unpack(content))
 
-    def _flavour(self, library: str, dtypes: Mapping[str, Any]) -> Flavour:
+    def _frame_type(self, library: str, dtypes: Mapping[str, Any]) -> FrameType:
         is_usable = self.keeps_library and library in ("pandas", "pyarrow") and find_spec(library)
         if library != "polars" and not is_usable:
-            return Flavour()
-        return Flavour(library, {role: _native_dtype(library, own) for role, own in dtypes.items()})
+            return FrameType()
+        return FrameType(
+            library, {role: _native_dtype(library, own) for role, own in dtypes.items()}
+        )
 
 
 def _plain_dtype(dtype: Any) -> Any:

@@ -9,18 +9,18 @@ import numpy as np
 
 from labeljury.core.change import Change
 from labeljury.core.features import TaskFeatures
-from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
+from labeljury.core.fit import Convergence, FitState, Regions, TaskBlock
 from labeljury.core.parts import Parts, total
-from labeljury.core.task_table import choose, is_top
+from labeljury.core.task_table import argmax_with_ties, is_top
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count
 from labeljury.data.records import record
 from labeljury.engine.problem import Problem
-from labeljury.models.auto.informed import updated_once
-from labeljury.models.fitted import confusion_of, require_room_for_table, tallied
-from labeljury.stats.merging import one_voice_each
-from labeljury.stats.pooling import Calibration, pool, side_by_side, with_votes
+from labeljury.models.auto.feature_prior import partial_fit_once
+from labeljury.models.em_fit import confusion_of, expected_confusion_counts, require_room_for_table
+from labeljury.stats.merging import merge_copies
+from labeljury.stats.pooling import Calibration, aligned_posteriors, pool, with_votes
 
 
 @record("Blend")
@@ -30,7 +30,7 @@ class Blend:
     group: Ints
     panel: Votes
     """The votes that the members were fitted to, whose workers are the groups."""
-    members: Mapping[str, Fit]
+    members: Mapping[str, FitState]
     seats: Sequence[str]
     """The members' names. One that is listed twice has twice the weight."""
     calibration: Calibration
@@ -42,11 +42,11 @@ class Blend:
         if problem.parts is None:
             return self
         blank, others = (
-            self.emptied(),
+            self.without_data(),
             [self.panel.parts, *(fit.parts for fit in self.members.values())],
         )
 
-        def part(own: Problem, panel: Votes, *fits: Fit) -> Blend:
+        def part(own: Problem, panel: Votes, *fits: FitState) -> Blend:
             members = dict(zip(blank.members, fits, strict=True))
             return replace(blank, votes=own.votes, panel=panel, members=members, gold=own.gold)
 
@@ -96,7 +96,7 @@ class Blend:
         }
 
     def blocks(self) -> Iterator[TaskBlock]:
-        for shard, posteriors in side_by_side(self.panel, list(self.members.values())):
+        for shard, posteriors in aligned_posteriors(self.panel, list(self.members.values())):
             posterior = pool(self._seated(posteriors), np.diff(shard.offsets), self.calibration)
             if self.gold is not None:
                 gold = self.gold[shard.first : shard.first + shard.n_tasks]
@@ -108,8 +108,8 @@ class Blend:
                 {"expected": posterior @ self.votes.class_values} if is_ordinal else {},
             )
 
-    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        each = [fit.next_vote(tasks, self.group[workers], true) for fit in self.members.values()]
+    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        each = [fit.predict_vote(tasks, self.group[workers], true) for fit in self.members.values()]
         return np.asarray(np.mean(self._seated(each), axis=0))
 
     def worker_columns(self) -> Mapping[str, Array]:
@@ -128,7 +128,7 @@ class Blend:
 
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
-        return confusion_of(total(tallied, self))
+        return confusion_of(total(expected_confusion_counts, self))
 
     def regions(self) -> Regions | None:
         for member in self.members.values():
@@ -136,36 +136,36 @@ class Blend:
                 return own._replace(confusion=own.confusion[self.group], met=own.met[self.group])
         return None
 
-    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Blend":
+    def predict(self, votes: Votes, features: TaskFeatures | None) -> "Blend":
         if self.parts is not None:
-            return self.emptied().applied_to(votes, features)
+            return self.without_data().predict(votes, features)
         # All newcomers share one code, and must not be merged as if they were one worker.
         group = np.append(self.group, self.panel.n_workers)
-        panel = one_voice_each(votes, group, apart=votes.n_workers - 1)
-        members = {name: fit.applied_to(panel, features) for name, fit in self.members.items()}
+        panel = merge_copies(votes, group, apart=votes.n_workers - 1)
+        members = {name: fit.predict(panel, features) for name, fit in self.members.items()}
         return replace(self, votes=votes, group=group, panel=panel, members=members, gold=None)
 
-    def emptied(self) -> "Blend":
-        members = {name: fit.emptied() for name, fit in self.members.items()}
+    def without_data(self) -> "Blend":
+        members = {name: fit.without_data() for name, fit in self.members.items()}
         return replace(
             self,
-            votes=self.votes.emptied(),
-            panel=self.panel.emptied(),
+            votes=self.votes.without_data(),
+            panel=self.panel.without_data(),
             parts=None,
             members=members,
             gold=None,
         )
 
-    def updated(self, change: Change) -> "Blend":
+    def partial_fit(self, change: Change) -> "Blend":
         """The members, their weights and the calibration stay. A new worker is a group of one."""
         votes, n_new = change.votes, change.votes.n_workers - len(self.group)
         group = np.append(self.group, self.panel.n_workers + np.arange(n_new))
-        seen, after = change, one_voice_each(change.after, group)
+        seen, after = change, merge_copies(change.after, group)
         if after is not change.after or self.panel is not change.old:
             abstentions = votes.abstentions_by(group, after.n_workers)
             frame = replace(change.frame, worker_ids=after.worker_ids, abstentions=abstentions)
             seen = replace(change, old=self.panel, after=after, frame=frame)
-        members = {name: updated_once(fit, seen) for name, fit in self.members.items()}
+        members = {name: partial_fit_once(fit, seen) for name, fit in self.members.items()}
         return replace(
             self, votes=votes, group=group, panel=seen.votes, members=members, gold=change.gold
         )
@@ -179,7 +179,9 @@ class Blend:
         n_changed, n_voices = 0, np.diff(self.panel.offsets)
         for shard, posterior in with_votes(self):
             is_majority = is_top(shard.vote_counts())
-            n_changed += int(np.sum(~is_majority[np.arange(shard.n_tasks), choose(posterior)[0]]))
+            n_changed += int(
+                np.sum(~is_majority[np.arange(shard.n_tasks), argmax_with_ties(posterior)[0]])
+            )
         n_effective = np.sum(n_voices / self.calibration.design_effect(n_voices))
         return n_changed, float(n_effective), int(np.count_nonzero(n_voices))
 

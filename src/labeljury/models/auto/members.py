@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.core.fit import Fit
+from labeljury.core.fit import FitState
 from labeljury.core.parts import total
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
 from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.ebcc import EBCC
-from labeljury.models.fitted import Fitted
+from labeljury.models.em_fit import EMFit
 from labeljury.models.gvlc import GVLC
 from labeljury.models.mace import MACE
 from labeljury.models.majority import count_votes
 from labeljury.models.one_coin import OneCoin
 from labeljury.models.ordinal import Ordinal
-from labeljury.models.parts.shares import Shares
+from labeljury.models.parts.vote_shares import VoteShares
 from labeljury.models.yan import Yan
-from labeljury.stats.pooling import side_by_side
+from labeljury.stats.pooling import aligned_posteriors
 from labeljury.stats.rules import classes_used
 
 _MOST_REJECTED_ALONE, _MOST_REJECTED = 0.05, 1 / 3
@@ -37,17 +37,17 @@ _MOST_PARAMETERS, _MOST_WORK = 1_000_000, 10_000_000
 _MOST_GUESSES = 20_000_000
 
 
-def is_thin(votes: Votes) -> bool:
+def has_little_overlap(votes: Votes) -> bool:
     """Whether too few tasks have a second opinion for anything to be learned about the workers."""
     return votes.n_classes < 2 or votes.n_shared < _LEAST_SHARED_TASKS
 
 
-def fit_majority(problem: Problem) -> Fitted:
+def fit_majority(problem: Problem) -> EMFit:
     """With a little smoothing, so that one vote is not certainty."""
-    return count_votes(problem, Shares(np.ones(problem.votes.n_workers), _PSEUDO_VOTES))
+    return count_votes(problem, VoteShares(np.ones(problem.votes.n_workers), _PSEUDO_VOTES))
 
 
-def fit_rules(problem: Problem) -> Fitted:
+def fit_rules(problem: Problem) -> EMFit:
     """A rule's vote weighs as much as it is a surprise, given how often that rule is silent.
 
     A worker who gives several classes counts as one rule for each.
@@ -57,10 +57,10 @@ def fit_rules(problem: Problem) -> Fitted:
     coverage = votes.votes_per_worker / (votes.n_tasks + 1)
     surprise = -np.log(np.minimum(coverage / n_classes_used, 0.99))
     surprise /= np.average(surprise, weights=votes.votes_per_worker)
-    return count_votes(problem, Shares(surprise, _PSEUDO_VOTES))
+    return count_votes(problem, VoteShares(surprise, _PSEUDO_VOTES))
 
 
-def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, Fitted]:
+def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, EMFit]:
     """Three models with different blind spots, as far as the size of the data allows."""
     votes, n_classes = problem.votes, problem.votes.n_classes
     quick, slow = _settings(asked)
@@ -83,7 +83,7 @@ def fit_models(problem: Problem, asked: IterativeModel) -> dict[str, Fitted]:
     return {model.name: model._fit(problem) for model in models}
 
 
-def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
+def trusted(problem: Problem, fits: Mapping[str, FitState]) -> list[str]:
     """The fits that keep to the clear majorities on tasks without gold.
 
     A model that often rejects them has mistaken what the classes are. But spammers and adversaries
@@ -97,17 +97,17 @@ def trusted(problem: Problem, fits: Mapping[str, Fit]) -> list[str]:
     return [name for name, sound in zip(fits, is_sound, strict=True) if sound]
 
 
-def _rejections(problem: Problem, *fits: Fit) -> tuple[int, Floats, Floats]:
+def _rejections(problem: Problem, *fits: FitState) -> tuple[int, Floats, Floats]:
     """The clear majorities; how many each fit rejects; and how many it alone does."""
     n_clear, n_rejected, n_alone = 0, np.zeros(len(fits)), np.zeros(len(fits))
-    for shard, posteriors in side_by_side(problem.votes, fits):
+    for shard, posteriors in aligned_posteriors(problem.votes, fits):
         counts, n_votes = shard.vote_counts(), np.diff(shard.offsets)
         majority = counts.argmax(axis=1)
         clear = counts[np.arange(shard.n_tasks), majority] >= _CLEAR_MAJORITY * n_votes - 1e-9
         clear &= n_votes > 1
         if problem.gold is not None:
             clear &= problem.gold[shard.first : shard.first + shard.n_tasks] < 0
-        labels = np.array([choose(posterior)[0][clear] for posterior in posteriors])
+        labels = np.array([argmax_with_ties(posterior)[0][clear] for posterior in posteriors])
         rejects = labels != majority[clear]
         n_clear += int(clear.sum())
         n_rejected += rejects.sum(axis=1)
@@ -122,7 +122,7 @@ def feature_model(
     too_many = votes.n_workers * votes.n_classes**2 > _MOST_PARAMETERS
     quick, slow = _settings(asked)
     model: GVLC | Yan = GVLC(**quick)
-    if too_many or are_rules or is_thin(votes):
+    if too_many or are_rules or has_little_overlap(votes):
         model = Yan(shrinkage=1e6, n_components=1, **slow)
     return replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})
 

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from labeljury.core.fit import Fit, posterior_of
+from labeljury.core.fit import FitState, posterior_of
 from labeljury.core.registry import register
 from labeljury.core.settings import check_choice
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.votes import Votes
 from labeljury.data.errors import count, warn
 from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.models.auto import members
 from labeljury.models.auto.blend import Blend
-from labeljury.models.auto.informed import inform
+from labeljury.models.auto.feature_prior import with_feature_prior
 from labeljury.models.base import IterativeModel, Model
 from labeljury.models.gvlc import GVLC
 from labeljury.models.multi import MultiSelect
@@ -26,7 +26,7 @@ from labeljury.models.sequence import ClassChain
 from labeljury.models.soft import Soft
 from labeljury.stats.binomial import sign_test
 from labeljury.stats.groups import find_groups
-from labeljury.stats.merging import one_voice_each
+from labeljury.stats.merging import merge_copies
 from labeljury.stats.pooling import (
     HIDDEN_CORRELATION,
     Calibration,
@@ -65,7 +65,7 @@ class Auto(IterativeModel):
         super().__post_init__()
         check_choice("group_copies", self.group_copies, (True, False))
 
-    def _for(self, votes: Votes) -> Model:
+    def _resolve(self, votes: Votes) -> Model:
         """Each other kind of votes has a model of its own."""
         own = _BY_KIND.get(votes.kind)
         if own is None:
@@ -76,7 +76,7 @@ class Auto(IterativeModel):
     def _fit(self, problem: Problem) -> Blend:
         votes = problem.votes
         group = find_groups(votes, self.seed) if self.group_copies else np.arange(votes.n_workers)
-        panel = problem.with_votes(one_voice_each(votes, group))
+        panel = problem.with_votes(merge_copies(votes, group))
         fits, chosen, reason = self._choose(panel)
         calibration = self._calibration(panel, fits, chosen)
         n_gold = problem.n_gold
@@ -91,24 +91,26 @@ class Auto(IterativeModel):
         blend = Blend(votes, group, panel.votes, kept, chosen, calibration, problem.gold, reason)
         return blend.in_parts_of(problem)
 
-    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         """The members, groups and calibration were chosen for the data as it then was."""
         return growth > 1.25 or (n_gold >= LEAST_GOLD and n_gold > 1.25 * n_gold_then)
 
-    def _candidates(self, problem: Problem, chosen_before: Mapping[str, Any]) -> dict[str, Fit]:
+    def _candidates(
+        self, problem: Problem, chosen_before: Mapping[str, Any]
+    ) -> dict[str, FitState]:
         """`chosen_before` holds the feature model's settings, where they need no new search."""
-        fits: dict[str, Fit] = {MAJORITY: members.fit_majority(problem)}
+        fits: dict[str, FitState] = {MAJORITY: members.fit_majority(problem)}
         if are_rules(problem.votes):
             fits[RULES] = members.fit_rules(problem)
-        elif not members.is_thin(problem.votes):
+        elif not members.has_little_overlap(problem.votes):
             fits |= members.fit_models(problem, self)
         if problem.features is None:
             return fits
         model = members.feature_model(problem.votes, RULES in fits, self, chosen_before)
         with_features = model._fit(problem)
-        return inform(fits, with_features) | {model.name: with_features}
+        return with_feature_prior(fits, with_features) | {model.name: with_features}
 
-    def _choose(self, problem: Problem) -> tuple[dict[str, Fit], list[str], str]:
+    def _choose(self, problem: Problem) -> tuple[dict[str, FitState], list[str], str]:
         fits = self._candidates(problem, {})
         if RULES in fits:
             reason = (
@@ -116,7 +118,7 @@ class Auto(IterativeModel):
                 "how rarely its rule fires"
             )
             return fits, [RULES], reason
-        if members.is_thin(problem.votes):
+        if members.has_little_overlap(problem.votes):
             return fits, [MAJORITY], "The votes are too few to rate the workers, so used majority"
         models = {name: fit for name, fit in fits.items() if name != MAJORITY}
         chosen = members.trusted(problem, models)
@@ -131,7 +133,7 @@ class Auto(IterativeModel):
         return fits, chosen or [MAJORITY], reason
 
     def _calibration(
-        self, problem: Problem, fits: Mapping[str, Fit], names: list[str]
+        self, problem: Problem, fits: Mapping[str, FitState], names: list[str]
     ) -> Calibration:
         if names in ([MAJORITY], [RULES]):  # shares of votes do not add up evidence
             return Calibration()
@@ -139,13 +141,17 @@ class Auto(IterativeModel):
         return Calibration(min(HIDDEN_CORRELATION * seen, 1.0))
 
     def _check_on_gold(
-        self, problem: Problem, fits: Mapping[str, Fit], chosen: list[str], calibration: Calibration
+        self,
+        problem: Problem,
+        fits: Mapping[str, FitState],
+        chosen: list[str],
+        calibration: Calibration,
     ) -> tuple[list[str], Calibration]:
         """Score each gold task by fits that did not have it. One model alone replaces the blend
         only if the exact binomial test says that it is better."""
         assert problem.gold is not None
         tasks = np.flatnonzero(problem.gold >= 0)
-        draws = uniforms(problem.votes.task_ids.keys[tasks], 1, self.seed)[:, 0]
+        draws = uniforms(problem.votes.task_ids.hashes[tasks], 1, self.seed)[:, 0]
         fold, gold = np.argsort(np.argsort(draws)) % _GOLD_FOLDS, problem.gold[tasks]
         settings = {key: value for fit in fits.values() for key, value in fit.details.items()}
         held_out = {name: np.empty((len(tasks), problem.votes.n_classes)) for name in fits}
@@ -156,8 +162,13 @@ class Auto(IterativeModel):
                 held_out[name][hidden] = posterior_of(fit, tasks[hidden])
 
         n_votes = np.diff(problem.votes.offsets)[tasks]
-        blend = choose(pool([held_out[name] for name in chosen], n_votes, calibration))[0] == gold
-        right = {name: choose(posterior)[0] == gold for name, posterior in held_out.items()}
+        blend = (
+            argmax_with_ties(pool([held_out[name] for name in chosen], n_votes, calibration))[0]
+            == gold
+        )
+        right = {
+            name: argmax_with_ties(posterior)[0] == gold for name, posterior in held_out.items()
+        }
         best = max(right, key=lambda name: right[name].sum())
         wins, losses = np.sum(right[best] & ~blend), np.sum(blend & ~right[best])
         if sign_test(wins, losses) <= _SIGNIFICANCE / len(right):

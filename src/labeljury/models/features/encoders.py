@@ -123,7 +123,7 @@ class Category:
         return cls(column.name, Ids(common["level"].head(MAX_LEVELS)))
 
     def codes(self, column: pl.Series) -> Ints:
-        found = self.levels.find(column)
+        found = self.levels.get_indexer(column)
         return np.where(found < 0, len(self.levels), found)
 
     def encode(self, column: pl.Series) -> Floats:

@@ -12,26 +12,26 @@ from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import GOLD
+from labeljury.models.em_fit import EMFit
+from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.preprocessing import Projection
-from labeljury.models.features.space import Space
-from labeljury.models.fitted import Fitted
 from labeljury.models.parts.regional import Regional
-from labeljury.models.parts.softmax import TEACHES
+from labeljury.models.parts.softmax import TRAIN_MASK
 
-Same = TypeVar("Same", bound=Fitted)
+Same = TypeVar("Same", bound=EMFit)
 
 
-@record("FeatureFit")
+@record("FeatureFit", latent="local", pipeline="space")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FeatureFit(Fitted):
-    space: Space
+class FeatureFit(EMFit):
+    pipeline: FeaturePipeline
     sample: pl.DataFrame
     """The features of the tasks in `sampled`, kept to describe the regions."""
     sampled: Ints
 
     @property
     def uses_features(self) -> bool:
-        return bool(self.space.preprocessing.encoders)
+        return bool(self.pipeline.preprocessing.encoders)
 
     def regions(self) -> Regions | None:
         if not isinstance(getattr(self.steps.truth, "within", self.steps.truth), Regional):
@@ -44,21 +44,21 @@ class FeatureFit(Fitted):
         confusion = matrices.mean.reshape(shape).transpose(0, 2, 3, 1)
         met = counts.reshape(shape).sum(axis=1)
         region = np.concatenate([block.columns["region"] for block in self.blocks()])
-        marks = self.space.preprocessing.marks(self.sample, region[self.sampled], n_regions)
+        marks = self.pipeline.preprocessing.marks(self.sample, region[self.sampled], n_regions)
         sample = TaskFeatures(self.sample, np.ones(len(self.sampled), bool))
-        design = self.space.preprocessing.design(sample)
+        design = self.pipeline.preprocessing.design(sample)
         places = Projection.fit(design[:, 1:], 2).apply(design[:, 1:], design[:, :1])
         places = np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
         sizes = np.bincount(region, minlength=n_regions)
         return Regions(sizes, marks, confusion, met, places, region[self.sampled])
 
-    def with_run(self, run: Fitted) -> Self:
+    def with_run(self, run: EMFit) -> Self:
         """Another fit on the same features."""
-        own = ("steps", "per_task", "parameters", "local", "statistics", "convergence")
+        own = ("steps", "per_task", "parameters", "latent", "statistics", "convergence")
         return replace(self, **{name: getattr(run, name) for name in own})
 
-    def emptied(self) -> Self:
-        return replace(super().emptied(), sample=self.sample.clear(), sampled=self.sampled[:0])
+    def without_data(self) -> Self:
+        return replace(super().without_data(), sample=self.sample.clear(), sampled=self.sampled[:0])
 
     def without_votes(self) -> Self:
         """Its posterior is then the classifier's prior."""
@@ -72,10 +72,13 @@ class FeatureFit(Fitted):
         if features is None or not self.uses_features:
             present = np.full(votes.n_tasks, not self.uses_features)
             features = TaskFeatures(pl.DataFrame(), present)
-        return {**self.space.inputs(features, votes.n_classes), TEACHES: teaches(votes, gold)}
+        return {
+            **self.pipeline.inputs(features, votes.n_classes),
+            TRAIN_MASK: train_mask(votes, gold),
+        }
 
 
-def teaches(votes: Votes, gold: Ints | None) -> Array:
+def train_mask(votes: Votes, gold: Ints | None) -> Array:
     has_votes = np.diff(votes.offsets) > 0
     return 1.0 * (has_votes if gold is None else has_votes | (gold >= 0))
 

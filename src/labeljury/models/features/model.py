@@ -14,23 +14,23 @@ from labeljury.core.parts import total
 from labeljury.core.settings import check_choice, check_number
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import SettingError, count, warn
-from labeljury.engine.loop import Schedule
+from labeljury.engine.loop import EMOptions
 from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.models.base import IterativeModel
-from labeljury.models.composite import Composite
+from labeljury.models.em_fit import EMFit
 from labeljury.models.features.classifier import N_FOLDS, check_classifier, cross_fit
-from labeljury.models.features.fitted import FeatureFit, teaches
+from labeljury.models.features.fitted import FeatureFit, train_mask
 from labeljury.models.features.gold_search import choose_by_gold
+from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.prepared import Choice, Grid, Prepared
 from labeljury.models.features.preprocessing import Preprocessing
-from labeljury.models.features.space import Space
 from labeljury.models.features.vote_search import LEAST_TASKS, choose_by_votes
-from labeljury.models.fitted import Fitted
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior
 from labeljury.models.parts.mixture import TERMS
-from labeljury.models.parts.softmax import DESIGN, TEACHES
+from labeljury.models.parts.softmax import DESIGN, TRAIN_MASK
 from labeljury.models.plan import Plan
 from labeljury.models.split_problem import first_drawn
 
@@ -69,11 +69,13 @@ class FeatureModel(IterativeModel):
             check_classifier(self.classifier)
 
     @abstractmethod
-    def _space(self, preprocessing: Preprocessing, sample: Floats) -> Space:
+    def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
         """`sample` holds rows of the design, without its first column."""
 
     @abstractmethod
-    def _steps(self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]) -> Composite:
+    def _steps(
+        self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
+    ) -> LatentClassModel:
         """The model's parts, around a given part for the classes."""
 
     @abstractmethod
@@ -92,7 +94,7 @@ class FeatureModel(IterativeModel):
         with threadpool_limits(1):
             return self._fit_alone(problem)
 
-    def _starts_afresh(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
 
     def _untuned(self) -> Self:
@@ -120,17 +122,17 @@ class FeatureModel(IterativeModel):
             use_votes = self.tune == "inference"
             choice, best = choose_by_gold(prepared, self._with_softmax, grid, schedule, use_votes)
             frozen = replace(best.steps, warm_start=best.parameters)
-            fitted = Plan(frozen, Schedule(1, 0), prepared.per_task).run(problem, self.name)
+            fitted = Plan(frozen, EMOptions(1, 0), prepared.per_task).run(problem, self.name)
             fitted = replace(fitted, convergence=best.convergence)
-        space = prepared.space
+        pipeline = prepared.pipeline
         if self.classifier is not None:
-            fitted, space = self._with_own_classifier(prepared, choice, fitted)
+            fitted, pipeline = self._with_own_classifier(prepared, choice, fitted)
         return FeatureFit(
             **{
                 **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
                 **self._account(problem, prepared, grid, choice),
             },
-            space=space,
+            pipeline=pipeline,
             sample=sample,
             sampled=sampled,
         )
@@ -140,26 +142,26 @@ class FeatureModel(IterativeModel):
         votes = problem.votes
         features = problem.features or TaskFeatures(pl.DataFrame(), np.ones(votes.n_tasks, bool))
         present = np.flatnonzero(features.present)
-        draws = uniforms(votes.task_ids.keys[present], 1, self.seed)[:, 0]
+        draws = uniforms(votes.task_ids.hashes[present], 1, self.seed)[:, 0]
         rows = np.argsort(draws, kind="stable")[:SAMPLE_SIZE]
         sample = features.table[rows] if features.table.width else features.table
         preprocessing = Preprocessing.fit(sample, features.categorical, self.seed)
         design = preprocessing.design(features)
-        space = self._space(preprocessing, design[present[rows], 1:])
-        per_task = space.inputs_of(design)
-        per_task[TEACHES] = teaches(votes, problem.gold)
+        pipeline = self._pipeline(preprocessing, design[present[rows], 1:])
+        per_task = pipeline.inputs_of(design)
+        per_task[TRAIN_MASK] = train_mask(votes, problem.gold)
         positions = np.empty((0, 0))
-        if space.layout is not None:
-            positions = per_task[TERMS][present[rows], space.layout.position]
-        return Prepared(problem, space, per_task, self.seed, positions), sample, present[rows]
+        if pipeline.layout is not None:
+            positions = per_task[TERMS][present[rows], pipeline.layout.position]
+        return Prepared(problem, pipeline, per_task, self.seed, positions), sample, present[rows]
 
     def _grid(self, prepared: Prepared) -> Grid:
         n_regions, shrinkage = self._own_candidates(prepared)
-        n_tasks = len(prepared.teachers)
+        n_tasks = len(prepared.train_tasks)
         if self.tune != "votes":
             regularisation = [beta * n_tasks for beta in _PAPERS_BETAS]
-        elif n_tasks < LEAST_TASKS or not prepared.space.preprocessing.encoders:
-            regularisation = [float(max(sum(prepared.space.preprocessing.widths), 1))]
+        elif n_tasks < LEAST_TASKS or not prepared.pipeline.preprocessing.encoders:
+            regularisation = [float(max(sum(prepared.pipeline.preprocessing.widths), 1))]
         else:
             # From weights held almost at zero, down to almost no penalty.
             strongest = np.ceil(2 * np.log10(min(n_tasks, 10_000)))
@@ -174,25 +176,25 @@ class FeatureModel(IterativeModel):
 
     def _with_softmax(
         self, prepared: Prepared, choice: Choice, weights: Floats | None
-    ) -> Composite:
+    ) -> LatentClassModel:
         return self._steps(prepared, choice, prepared.softmax(choice.regularisation, weights))
 
     def _with_own_classifier(
-        self, prepared: Prepared, choice: Choice, fitted: Fitted
-    ) -> tuple[Fitted, Space]:
+        self, prepared: Prepared, choice: Choice, fitted: EMFit
+    ) -> tuple[EMFit, FeaturePipeline]:
         """Take turns: fit the classifier to the posterior, then the workers under its priors."""
         problem, design = prepared.problem, prepared.per_task[DESIGN]
         fold = np.zeros(problem.votes.n_tasks, np.int64)
-        fold[prepared.teachers] = np.arange(len(prepared.teachers)) % N_FOLDS
+        fold[prepared.train_tasks] = np.arange(len(prepared.train_tasks)) % N_FOLDS
         steps = self._steps(prepared, choice, FixedPrior(prepared.frequencies))
         for _ in range(_CLASSIFIER_ROUNDS):
             posterior = np.concatenate([block.posterior for block in fitted.blocks()])
             copies, prior = cross_fit(
-                self.classifier, design, posterior, fold, prepared.teachers, self.seed
+                self.classifier, design, posterior, fold, prepared.train_tasks, self.seed
             )
             per_task = {**prepared.per_task, TASK_PRIOR: prior}
             fitted = Plan(steps, self._schedule(problem.votes), per_task).run(problem, self.name)
-        return fitted, replace(prepared.space, classifiers=copies)
+        return fitted, replace(prepared.pipeline, classifiers=copies)
 
     def _account(
         self, problem: Problem, prepared: Prepared, grid: Grid, choice: Choice
@@ -201,10 +203,10 @@ class FeatureModel(IterativeModel):
         if self.classifier is not None:
             del chosen["regularisation"]
         values = ", ".join(f"{name}={value:g}" for name, value in chosen.items())
-        explanation = f"Used {prepared.space.preprocessing.describe()}, with {values}"
+        explanation = f"Used {prepared.pipeline.preprocessing.describe()}, with {values}"
         if self.tune != "votes":
             explanation += f", chosen by {self.tune} accuracy on the gold"
-        elif len(prepared.teachers) < LEAST_TASKS:
+        elif len(prepared.train_tasks) < LEAST_TASKS:
             explanation += " (too few tasks to compare settings)"
         elif any(len(candidates) > 1 for candidates in grid):
             explanation += ", chosen by how well held-out votes were predicted"

@@ -13,13 +13,13 @@ from labeljury.engine.executors import Sharded
 from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard, whole
-from labeljury.models.composite import Composite, guess_classes
-from labeljury.models.features.fitted import teaches
-from labeljury.models.features.space import Space
-from labeljury.models.fitted import Fitted
-from labeljury.models.parts.confusion import tally
-from labeljury.models.parts.regional import Both
-from labeljury.models.parts.softmax import DESIGN, TEACHES, Softmax, Weights
+from labeljury.models.em_fit import EMFit
+from labeljury.models.features.fitted import train_mask
+from labeljury.models.features.pipeline import FeaturePipeline
+from labeljury.models.latent_class import LatentClassModel, guess_classes
+from labeljury.models.parts.confusion import confusion_counts
+from labeljury.models.parts.regional import RegionalParams
+from labeljury.models.parts.softmax import DESIGN, TRAIN_MASK, Softmax, SoftmaxParams
 
 
 class Choice(NamedTuple):
@@ -36,20 +36,20 @@ class Grid(NamedTuple):
     regularisation: Sequence[float]
 
 
-Build = Callable[["Prepared", Choice, Floats | None], Composite]
+Build = Callable[["Prepared", Choice, Floats | None], LatentClassModel]
 """A model's parts for a choice, given any classifier weights to start from."""
 
 
-def classifier_weights(fitted: Fitted) -> Floats:
+def classifier_weights(fitted: EMFit) -> Floats:
     truth = fitted.parameters.truth
-    classifier: Weights = truth.classes if isinstance(truth, Both) else truth
+    classifier: SoftmaxParams = truth.classes if isinstance(truth, RegionalParams) else truth
     return classifier.weights
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     problem: Problem
-    space: Space
+    pipeline: FeaturePipeline
     per_task: Mapping[str, Array]
     seed: int
     positions: Floats
@@ -62,13 +62,13 @@ class Prepared:
 
     def for_whole(self, problem: Problem) -> "Prepared":
         """From a sample to the problem in parts, each of which makes its own inputs."""
-        space = self.space
+        pipeline = self.pipeline
 
         def inputs(part: Problem) -> dict[str, Array]:
             assert part.features is not None
             with threadpool_limits(1):
-                own = space.inputs(part.features, part.votes.n_classes)
-            return {**own, TEACHES: teaches(part.votes, part.gold)}
+                own = pipeline.inputs(part.features, part.votes.n_classes)
+            return {**own, TRAIN_MASK: train_mask(part.votes, part.gold)}
 
         return replace(self, problem=problem, per_task=cast(Any, inputs))
 
@@ -78,28 +78,28 @@ class Prepared:
         return whole(some.problem.votes, some.per_task)
 
     @cached_property
-    def teachers(self) -> Ints:
+    def train_tasks(self) -> Ints:
         """The tasks that the classifier learns from, in an order set by their ids and the seed."""
-        draws = uniforms(self.problem.votes.task_ids.keys, 1, self.seed)[:, 0]
-        tasks = np.flatnonzero(self.per_task[TEACHES] * self.per_task[DESIGN][:, 0])
+        draws = uniforms(self.problem.votes.task_ids.hashes, 1, self.seed)[:, 0]
+        tasks = np.flatnonzero(self.per_task[TRAIN_MASK] * self.per_task[DESIGN][:, 0])
         return tasks[np.argsort(draws[tasks], kind="stable")]
 
     @cached_property
     def frequencies(self) -> Floats:
-        totals = self._first_tally[1] + 1
+        totals = self._initial_sums[1] + 1
         return totals / float(totals.sum())
 
     @cached_property
     def first_counts(self) -> Floats:
         """Shape [worker, given, true], against the shares of the votes."""
-        return self._sharded.total(lambda s, *_: tally(s, guess_classes(s)), None, None)
+        return self._sharded.total(lambda s, *_: confusion_counts(s, guess_classes(s)), None, None)
 
     @cached_property
     def n_places(self) -> int:
         return len(np.unique(self.positions[:2000].round(9), axis=0)) if self.positions.size else 1
 
     def softmax(self, regularisation: float, first_weights: Floats | None) -> Softmax:
-        return Softmax(regularisation, self._first_tally[0], self.frequencies, first_weights)
+        return Softmax(regularisation, self._initial_sums[0], self.frequencies, first_weights)
 
     def centres(self, n_regions: int) -> Floats:
         """From k-means, the largest cluster first."""
@@ -118,11 +118,11 @@ class Prepared:
         return self.problem.sharded(self.per_task)
 
     @cached_property
-    def _first_tally(self) -> tuple[Floats, Floats]:
+    def _initial_sums(self) -> tuple[Floats, Floats]:
         """The design's inner products, and the votes' shares summed by class."""
 
-        def sums(shard: Shard, local: None, parameters: None) -> tuple[Floats, Floats]:
-            design = shard.per_task[DESIGN][shard.per_task[TEACHES] > 0]
+        def sums(shard: Shard, latent: None, parameters: None) -> tuple[Floats, Floats]:
+            design = shard.per_task[DESIGN][shard.per_task[TRAIN_MASK] > 0]
             return design.T @ design, guess_classes(shard).sum(axis=0)
 
         return self._sharded.total(sums, None, None)

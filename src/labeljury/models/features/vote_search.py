@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Floats
 from labeljury.engine.executors import Threads
-from labeljury.engine.loop import Schedule
+from labeljury.engine.loop import EMOptions
 from labeljury.engine.progress import Progress
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
-from labeljury.models.parts.base import Observed
+from labeljury.models.parts.base import EStep
 from labeljury.models.parts.regional import margins
 from labeljury.models.plan import Plan
 
@@ -30,7 +30,7 @@ def choose_by_votes(prepared: Prepared, build: Build, grid: Grid) -> Choice:
     far by one standard error.
     """
     best = Choice(grid.n_regions[0], grid.shrinkage[0], grid.regularisation[0])
-    if all(len(candidates) == 1 for candidates in grid) or len(prepared.teachers) < LEAST_TASKS:
+    if all(len(candidates) == 1 for candidates in grid) or len(prepared.train_tasks) < LEAST_TASKS:
         return best
     with Progress("choosing settings") as progress:
         folds = _Folds(prepared, build, progress)
@@ -67,7 +67,7 @@ class _Trial(NamedTuple):
 class _Folds:
     def __init__(self, prepared: Prepared, build: Build, progress: Progress) -> None:
         self._executor, self._build, self._progress = prepared.problem.executor, build, progress
-        tasks = prepared.teachers[:MOST_TASKS]
+        tasks = prepared.train_tasks[:MOST_TASKS]
         fold = np.arange(len(tasks)) % N_FOLDS
         # The folds run side by side, each on one thread.
         serial = replace(prepared, problem=replace(prepared.problem, executor=Threads(1)))
@@ -94,7 +94,10 @@ class _Folds:
         class is then free to stand for something else, which predicts votes well and is wrong.
         """
         new, old = self._trial(choice).posterior, self._trial(simpler).posterior
-        return bool(np.mean(choose(new)[0] != choose(old)[0]) <= np.mean(1 - old.max(axis=1)))
+        return bool(
+            np.mean(argmax_with_ties(new)[0] != argmax_with_ties(old)[0])
+            <= np.mean(1 - old.max(axis=1))
+        )
 
     def _trial(self, choice: Choice) -> _Trial:
         if choice in self._trials:
@@ -103,11 +106,11 @@ class _Folds:
         weights = self._weights[min(r for r in self._weights if r >= choice.regularisation)]
         steps = [self._build(t, choice, w) for t, w in zip(self._training, weights, strict=True)]
 
-        def run(fold: int) -> tuple[list[Observed], Floats]:
+        def run(fold: int) -> tuple[list[EStep], Floats]:
             training = self._training[fold]
-            schedule = Schedule(100, 1e-5 * training.problem.votes.n_votes)
+            schedule = EMOptions(100, 1e-5 * training.problem.votes.n_votes)
             fit = Plan(steps[fold], schedule, training.per_task).run(training.problem, None)
-            seen = [fit.steps.observe(batch, None, fit.parameters) for batch in self._batches[fold]]
+            seen = [fit.steps.infer(batch, None, fit.parameters) for batch in self._batches[fold]]
             return seen, classifier_weights(fit)
 
         by_fold, fitted = zip(*self._executor.map(run, range(N_FOLDS)), strict=True)

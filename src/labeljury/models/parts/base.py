@@ -15,48 +15,48 @@ from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 
-Parameters = TypeVar("Parameters")
-Statistics = TypeVar("Statistics")
+Params = TypeVar("Params")
+Stats = TypeVar("Stats")
 
 
-class Observed(NamedTuple):
+class EStep(NamedTuple):
     """What a shard's votes say."""
 
     posterior: Floats
     """Shape [tasks, states]."""
     log_likelihood: float
     statistics: Any
-    local: Any = None
+    latent: Any = None
 
 
-class Part(ABC, Generic[Parameters, Statistics]):
+class Part(ABC, Generic[Params, Stats]):
     @property
     def can_overshoot(self) -> bool:
         """Whether `update` may lower the objective, and so heeds its `step`."""
         return False
 
     @abstractmethod
-    def update(self, old: Parameters | None, statistics: Statistics, step: float) -> Parameters:
+    def m_step(self, old: Params | None, statistics: Stats, step: float) -> Params:
         """The M-step. `old` is None at the start."""
 
-    def penalty(self, parameters: Parameters) -> float:
+    def log_prior(self, parameters: Params) -> float:
         """The parameters' term in the objective: a log prior, or minus a divergence."""
         return 0.0
 
 
-class TruthPart(Part[Parameters, Statistics]):
+class TruthPart(Part[Params, Stats]):
     @property
     def n_groups(self) -> int:
         return 1
 
     @abstractmethod
-    def prior(self, shard: Shard, parameters: Parameters) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, parameters: Params) -> tuple[Floats, float]:
         """Weights for the states, [tasks or 1, states], and the log of any factor taken out."""
 
     @abstractmethod
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Statistics: ...
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Stats: ...
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         """A posterior over the states to start from, given one over the classes."""
         return classes
 
@@ -64,34 +64,34 @@ class TruthPart(Part[Parameters, Statistics]):
         return {}
 
 
-class WorkerPart(Part[Parameters, Statistics]):
+class WorkerPart(Part[Params, Stats]):
     @abstractmethod
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         """How many numbers a pass sums."""
 
     @abstractmethod
-    def tally(self, shard: Shard, posterior: Floats) -> Statistics:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> Stats:
         """The statistics of a first guess at the posterior."""
 
     @abstractmethod
-    def observe(self, shard: Shard, local: Any, parameters: Parameters, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: Params, prior: Floats) -> EStep:
         """The E-step."""
 
     @abstractmethod
-    def next_vote(
-        self, shard: Shard, parameters: Parameters, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: Params, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """Shape [pairs, classes]; the tasks are counted from the shard's first."""
 
     @abstractmethod
-    def worker_columns(self, parameters: Parameters, statistics: Statistics) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: Params, statistics: Stats) -> Mapping[str, Array]:
         """`accuracy`, then any others."""
 
     @abstractmethod
-    def with_newcomers(self, parameters: Parameters, statistics: Statistics, n: int) -> Parameters:
+    def add_workers(self, parameters: Params, statistics: Stats, n: int) -> Params:
         """The parameters with `n` more workers, who are like the crowd."""
 
-    def matrices(self, parameters: Parameters, statistics: Statistics) -> tuple[Any, Floats]:
+    def matrices(self, parameters: Params, statistics: Stats) -> tuple[Any, Floats]:
         """Of a part that has confusion matrices by state: their estimate, and their counts."""
         return parameters, cast(Floats, statistics)
 
@@ -104,32 +104,32 @@ class WorkerPart(Part[Parameters, Statistics]):
         """Whether an update may leave the statistics of untouched tasks as they are."""
         return True
 
-    def at_rest(self, parameters: Parameters, local: Any) -> tuple[Parameters, Any]:
-        """The same fit, in a form whose locals stay right while `nudge` moves the parameters."""
-        return parameters, local
+    def apply_pending_step(self, parameters: Params, latent: Any) -> tuple[Params, Any]:
+        """Apply any pending step to the per-task latent variables."""
+        return parameters, latent
 
-    def carried(self, held: Statistics, then: Parameters, now: Parameters) -> Statistics:
+    def reuse_stats(self, held: Stats, then: Params, now: Params) -> Stats:
         """Untouched tasks' statistics at new parameters. Counts stay, but never below 0."""
         if isinstance(held, np.ndarray):
-            return cast(Statistics, np.maximum(held, 0))
+            return cast(Stats, np.maximum(held, 0))
         counts: Any = held
-        return cast(Statistics, counts._make(np.maximum(own, 0) for own in counts))
+        return cast(Stats, counts._make(np.maximum(own, 0) for own in counts))
 
-    def nudge(self, old: Parameters, statistics: Statistics) -> Parameters:
+    def incremental_m_step(self, old: Params, statistics: Stats) -> Params:
         """An M-step that is safe with no objective to check it."""
-        return self.update(old, statistics, 1.0)
+        return self.m_step(old, statistics, 1.0)
 
-    def first_local(self, shard: Shard) -> Any:
+    def initial_latent(self, shard: Shard) -> Any:
         return None
 
-    def settled_local(self, shard: Shard, parameters: Parameters, prior: Floats) -> Any:
+    def infer_latent(self, shard: Shard, parameters: Params, prior: Floats) -> Any:
         """The local state of new tasks, with the parameters frozen."""
         return None
 
-    def task_columns(self, observed: Observed) -> Mapping[str, Array]:
+    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
         return {}
 
-    def confusion(self, parameters: Parameters, statistics: Statistics) -> Floats | None:
+    def confusion(self, parameters: Params, statistics: Stats) -> Floats | None:
         """Shape [worker, true, given], if the part has such a thing."""
         return None
 

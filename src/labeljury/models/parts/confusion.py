@@ -12,8 +12,8 @@ from labeljury.data.errors import count
 from labeljury.data.memory import require_memory
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
-from labeljury.kernels.confusion import FLOOR, confusion_pass, tally_confusion, unrolled
-from labeljury.models.parts.base import Observed, WorkerPart, appended
+from labeljury.kernels.confusion import FLOOR, confusion_pass, count_confusion, unrolled
+from labeljury.models.parts.base import EStep, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 COPIES_IN_A_FIT = 12
@@ -33,10 +33,10 @@ class Confusion(WorkerPart[Estimate, Floats]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * n_classes * int(self.prior.shape[2])
 
-    def tally(self, shard: Shard, posterior: Floats) -> Floats:
-        return tally(shard, posterior)
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> Floats:
+        return confusion_counts(shard, posterior)
 
-    def observe(self, shard: Shard, local: Any, parameters: Estimate, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: Estimate, prior: Floats) -> EStep:
         table = parameters.weight
         n_states = table.shape[2]
         posterior, counts = np.empty((shard.n_tasks, n_states)), np.zeros(table.shape)
@@ -44,17 +44,17 @@ class Confusion(WorkerPart[Estimate, Floats]):
         log_likelihood = confusion_pass(
             *shard.arrays, prior, table, width, posterior, counts, scratch
         )
-        return Observed(posterior, log_likelihood, counts)
+        return EStep(posterior, log_likelihood, counts)
 
-    def update(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
+    def m_step(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
         new = estimate(statistics, self.prior, self.method, axis=1)
         return new._replace(weight=np.maximum(new.weight, FLOOR))
 
-    def penalty(self, parameters: Estimate) -> float:
-        return parameters.penalty
+    def log_prior(self, parameters: Estimate) -> float:
+        return parameters.log_prior
 
-    def next_vote(
-        self, shard: Shard, parameters: Estimate, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: Estimate, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         chances: Floats = np.einsum(
             "ps,pgs->pg", observed.posterior[tasks], parameters.mean[workers]
@@ -70,7 +70,7 @@ class Confusion(WorkerPart[Estimate, Floats]):
         matrices: Floats = expected / expected.sum(axis=2, keepdims=True)
         return matrices
 
-    def with_newcomers(self, parameters: Estimate, statistics: Floats, n: int) -> Estimate:
+    def add_workers(self, parameters: Estimate, statistics: Floats, n: int) -> Estimate:
         pooled = statistics.sum(axis=0, keepdims=True) + self.prior.mean(axis=0) + FLOOR
         crowd = np.maximum(pooled / pooled.sum(axis=1, keepdims=True), FLOOR)
         return parameters._replace(
@@ -83,10 +83,10 @@ class Confusion(WorkerPart[Estimate, Floats]):
         return replace(self, prior=appended(self.prior, self.prior.mean(axis=0), n_new))
 
 
-def tally(shard: Shard, posterior: Floats) -> Floats:
+def confusion_counts(shard: Shard, posterior: Floats) -> Floats:
     """Soft counts, [worker, given, state]."""
     counts = np.zeros((shard.n_workers, shard.n_classes, posterior.shape[1]))
-    tally_confusion(*shard.arrays, np.ascontiguousarray(posterior), counts)
+    count_confusion(*shard.arrays, np.ascontiguousarray(posterior), counts)
     return counts
 
 

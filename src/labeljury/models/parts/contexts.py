@@ -11,15 +11,15 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
-from labeljury.models.parts.base import Observed, TruthPart, WorkerPart, appended
-from labeljury.models.parts.confusion import Confusion, tally
+from labeljury.models.parts.base import EStep, TruthPart, WorkerPart, appended
+from labeljury.models.parts.confusion import Confusion, confusion_counts
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
 _WORKER_PSEUDO_VOTES = 10.0
 
 
 @record("Matrices")
-class Matrices(NamedTuple):
+class ContextParams(NamedTuple):
     plain: Estimate
     """Shape [worker, given, true], over all contexts."""
     table: Floats
@@ -30,7 +30,7 @@ class Matrices(NamedTuple):
 
 @record("InContext")
 @dataclass(frozen=True, eq=False)
-class InContext(WorkerPart[Matrices, Floats]):
+class ContextWorkers(WorkerPart[ContextParams, Floats]):
     """Each matrix starts with `shrinkage` pseudo-votes a row: the worker's plain matrix, bent as
     the crowd's is in that context. As that prior moves, the objective may dip a little."""
 
@@ -43,35 +43,37 @@ class InContext(WorkerPart[Matrices, Floats]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * self.n_contexts * n_classes**2
 
-    def tally(self, shard: Shard, posterior: Floats) -> Floats:
-        return self._by_context(tally(self._split(shard), posterior))
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> Floats:
+        return self._by_context(confusion_counts(self._split(shard), posterior))
 
-    def observe(self, shard: Shard, local: Any, parameters: Matrices, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: ContextParams, prior: Floats) -> EStep:
         table = parameters.table.reshape(-1, *parameters.table.shape[2:])
-        seen = self.plain.observe(self._split(shard), None, Estimate(table, table, 0.0), prior)
+        seen = self.plain.e_step(self._split(shard), None, Estimate(table, table, 0.0), prior)
         return seen._replace(statistics=self._by_context(seen.statistics))
 
-    def update(self, old: Matrices | None, statistics: Floats, step: float) -> Matrices:
+    def m_step(self, old: ContextParams | None, statistics: Floats, step: float) -> ContextParams:
         overall = _rows(statistics.sum(axis=(0, 1)) + self.plain.prior[0])
         plain = _rows(statistics.sum(axis=1) + _WORKER_PSEUDO_VOTES * overall)
         crowd = _rows(statistics.sum(axis=0) + self.context_shrinkage * overall)
         table = _rows(statistics + self.shrinkage * _rows(plain[:, None] * crowd / overall))
-        return Matrices(Estimate(plain, plain, 0.0), table, crowd)
+        return ContextParams(Estimate(plain, plain, 0.0), table, crowd)
 
-    def next_vote(
-        self, shard: Shard, parameters: Matrices, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: ContextParams, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return self.plain.next_vote(shard, parameters.plain, observed, tasks, workers)
+        return self.plain.predict_vote(shard, parameters.plain, observed, tasks, workers)
 
-    def worker_columns(self, parameters: Matrices, statistics: Floats) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: ContextParams, statistics: Floats) -> Mapping[str, Array]:
         return self.plain.worker_columns(parameters.plain, statistics.sum(axis=1))
 
-    def confusion(self, parameters: Matrices, statistics: Floats) -> Floats:
+    def confusion(self, parameters: ContextParams, statistics: Floats) -> Floats:
         return self.plain.confusion(parameters.plain, statistics.sum(axis=1))
 
-    def with_newcomers(self, parameters: Matrices, statistics: Floats, n: int) -> Matrices:
-        plain = self.plain.with_newcomers(parameters.plain, statistics.sum(axis=1), n)
-        return Matrices(plain, appended(parameters.table, parameters.crowd, n), parameters.crowd)
+    def add_workers(self, parameters: ContextParams, statistics: Floats, n: int) -> ContextParams:
+        plain = self.plain.add_workers(parameters.plain, statistics.sum(axis=1), n)
+        return ContextParams(
+            plain, appended(parameters.table, parameters.crowd, n), parameters.crowd
+        )
 
     def _split(self, shard: Shard) -> Shard:
         """Each worker becomes one for each context."""
@@ -84,10 +86,10 @@ class InContext(WorkerPart[Matrices, Floats]):
 
 @record("Ticking")
 @dataclass(frozen=True, eq=False)
-class Ticking(InContext):
+class MultiSelectWorkers(ContextWorkers):
     """The contexts are the options of a multi-select question."""
 
-    def worker_columns(self, parameters: Matrices, statistics: Floats) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: ContextParams, statistics: Floats) -> Mapping[str, Array]:
         rates = parameters.plain.mean
         own = {"sensitivity": rates[:, 1, 1], "specificity": rates[:, 0, 0]}
         return {**super().worker_columns(parameters, statistics), **own}
@@ -103,16 +105,16 @@ class Prevalences(TruthPart[Estimate, Floats]):
     def prior(self, shard: Shard, parameters: Estimate) -> tuple[Floats, float]:
         return parameters.weight[self._options(shard)], 0.0
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return np.column_stack(
             [np.bincount(self._options(shard), own, self.n_options) for own in posterior.T]
         )
 
-    def update(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
+    def m_step(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
         return estimate(statistics, np.ones(2), "map")
 
-    def penalty(self, parameters: Estimate) -> float:
-        return parameters.penalty
+    def log_prior(self, parameters: Estimate) -> float:
+        return parameters.log_prior
 
     def _options(self, shard: Shard) -> Ints:
         return np.asarray(shard.per_vote[CONTEXT][shard.offsets[:-1]])

@@ -14,12 +14,12 @@ METHODS = ("ml", "map", "variational")
 _TRACE = 1e-10
 
 
-@record("Estimate")
+@record("Estimate", log_prior="penalty")
 class Estimate(NamedTuple):
     weight: Floats
     """What the E-step multiplies by: the probability, or exp E[log probability]."""
     mean: Floats
-    penalty: float
+    log_prior: float
 
 
 def estimate(counts: Floats, prior: Floats, method: Method, axis: int = -1) -> Estimate:

@@ -24,14 +24,14 @@ class Frequencies(TruthPart[Estimate, Floats]):
     def prior(self, shard: Shard, parameters: Estimate) -> tuple[Floats, float]:
         return parameters.weight[None, :], 0.0
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return state_totals(posterior)
 
-    def update(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
+    def m_step(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
         return estimate(statistics, np.full_like(statistics, self.method != "ml"), self.method)
 
-    def penalty(self, parameters: Estimate) -> float:
-        return parameters.penalty
+    def log_prior(self, parameters: Estimate) -> float:
+        return parameters.log_prior
 
 
 @record("FixedPrior")
@@ -47,10 +47,10 @@ class FixedPrior(TruthPart[None, None]):
             return self.probabilities[None, :], 0.0
         return np.where(np.isnan(own), self.probabilities, own), 0.0
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
         return None
 
-    def update(self, old: None, statistics: None, step: float) -> None:
+    def m_step(self, old: None, statistics: None, step: float) -> None:
         return None
 
 

@@ -23,13 +23,13 @@ class Frozen(TruthPart[None, None]):
     def prior(self, shard: Shard, parameters: None) -> tuple[Floats, float]:
         return self.within.prior(shard, self.parameters)
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
-        return self.within.first_guess(shard, classes, restart)
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+        return self.within.initial_posterior(shard, classes, restart)
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
         return None
 
-    def update(self, old: None, statistics: None, step: float) -> None:
+    def m_step(self, old: None, statistics: None, step: float) -> None:
         return None
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:

@@ -48,16 +48,16 @@ class Layout:
         return np.triu_indices(n) if self.full_covariance else np.diag_indices(n)
 
 
-@record("Densities")
-class Densities(NamedTuple):
+@record("Densities", log_prior="penalty")
+class MixtureParams(NamedTuple):
     coefficients: Floats
     """Shape [terms, regions]: log(weight x density) is the terms times these."""
-    penalty: float
+    log_prior: float
 
 
 @record("Mixture")
 @dataclass(frozen=True, eq=False)
-class Mixture(TruthPart[Densities, Floats]):
+class Mixture(TruthPart[MixtureParams, Floats]):
     """Its states are the regions. No variance, along any axis, falls below `variance_floor`."""
 
     layout: Layout
@@ -65,20 +65,20 @@ class Mixture(TruthPart[Densities, Floats]):
     """Shape [regions, position], from k-means."""
     variance_floor: float
 
-    def prior(self, shard: Shard, parameters: Densities) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, parameters: MixtureParams) -> tuple[Floats, float]:
         probabilities = shard.per_task[TERMS] @ parameters.coefficients
         return probabilities, softmax_rows(probabilities)
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         """Each task starts at its nearest centre."""
         terms, n_regions = shard.per_task[TERMS], len(self.centres)
         closeness = terms[:, self.layout.position] @ self.centres.T - (self.centres**2).sum(1) / 2
         return np.where(terms[:, 1:2] > 0, np.eye(n_regions)[closeness.argmax(1)], 1 / n_regions)
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return posterior.T @ shard.per_task[TERMS]
 
-    def update(self, old: Densities | None, statistics: Floats, step: float) -> Densities:
+    def m_step(self, old: MixtureParams | None, statistics: Floats, step: float) -> MixtureParams:
         n, end = self.layout.n_continuous, self.layout.position.stop
         averages = statistics / (statistics[:, 1:2] + _EMPTY)
         mean = averages[:, 2 : 2 + n]
@@ -92,16 +92,16 @@ class Mixture(TruthPart[Densities, Floats]):
         coefficients[:, 1] = -constant / 2
         coefficients[:, 2 : 2 + n] = linear
         coefficients[:, end:] = -precision[:, left, right] * np.where(left == right, 0.5, 1)
-        first, penalty = 2 + n, 0.0
+        first, log_prior = 2 + n, 0.0
         for n_levels in self.layout.level_counts:
             levels = slice(first, first + n_levels)
             shares = estimate(statistics[:, levels], np.full(n_levels, 1 / n_levels), "map")
             coefficients[:, levels] = np.log(shares.mean)
-            first, penalty = levels.stop, penalty + shares.penalty
-        return Densities(coefficients.T.copy(), penalty)
+            first, log_prior = levels.stop, log_prior + shares.log_prior
+        return MixtureParams(coefficients.T.copy(), log_prior)
 
-    def penalty(self, parameters: Densities) -> float:
-        return parameters.penalty
+    def log_prior(self, parameters: MixtureParams) -> float:
+        return parameters.log_prior
 
     def _precision(self, mean: Floats, products: Floats) -> tuple[Floats, Floats]:
         """Each region's inverse covariance, and the log determinant of the covariance."""

@@ -18,7 +18,7 @@ from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
 from labeljury.kinds.soft import CHANCES
-from labeljury.models.parts.base import Observed, WorkerPart, appended
+from labeljury.models.parts.base import EStep, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
 from labeljury.stats.pooling import stated_chances
@@ -31,7 +31,7 @@ _BASE_PSEUDO_TASKS = 20.0
 
 
 @record("Dials")
-class Dials(NamedTuple):
+class RecalibrationParams(NamedTuple):
     answers: Estimate
     sharpness: Floats
     """Shape [worker, group, 1]."""
@@ -41,7 +41,7 @@ class Dials(NamedTuple):
 
 
 @record("Pulls")
-class Pulls(NamedTuple):
+class RecalibrationStats(NamedTuple):
     answers: Floats
     gradient: Floats
     curvature: Floats
@@ -51,7 +51,7 @@ class Pulls(NamedTuple):
 
 @record("Recalibration")
 @dataclass(frozen=True, eq=False)
-class Recalibration(WorkerPart[Dials, Pulls]):
+class Recalibration(WorkerPart[RecalibrationParams, RecalibrationStats]):
     answers: Confusion
     correlation: float = 0.0
     """Above 0 for workers who share errors, whose product would be far too sure to learn from. Each
@@ -62,13 +62,17 @@ class Recalibration(WorkerPart[Dials, Pulls]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * self.answers.n_statistics(n_workers, n_classes)
 
-    def tally(self, shard: Shard, posterior: Floats) -> Pulls:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> RecalibrationStats:
         groups = posterior.reshape(shard.n_tasks, -1, shard.n_classes).sum(axis=2, keepdims=True)
         mean = shares(_summed(shard.task(), shard.n_tasks, stated_chances(shard)), 0.0)
         met = _summed(shard.worker, shard.n_workers, (groups * mean[:, None])[shard.task()])
-        return Pulls(self.answers.tally(shard, posterior), np.zeros(0), np.zeros(0), met)
+        return RecalibrationStats(
+            self.answers.sufficient_stats(shard, posterior), np.zeros(0), np.zeros(0), met
+        )
 
-    def observe(self, shard: Shard, local: Any, parameters: Dials, prior: Floats) -> Observed:
+    def e_step(
+        self, shard: Shard, latent: Any, parameters: RecalibrationParams, prior: Floats
+    ) -> EStep:
         stated, by_peers = stated_chances(shard), self.correlation > 0
         soft = np.flatnonzero(by_peers | ~np.isnan(shard.per_vote[CHANCES][:, 0]))
         who, task, n_classes = shard.worker[soft], shard.task(), shard.n_classes
@@ -109,46 +113,65 @@ class Recalibration(WorkerPart[Dials, Pulls]):
                 (expected * spread**2, expected * (1 - calibrated)),
             )
         )
-        counts = self.answers.tally(shard, posterior)
+        counts = self.answers.sufficient_stats(shard, posterior)
         met = counts.sum(axis=1).reshape(parameters.bias.shape)
-        return Observed(posterior, log_likelihood, Pulls(counts, gradient, curvature, met))
+        return EStep(
+            posterior, log_likelihood, RecalibrationStats(counts, gradient, curvature, met)
+        )
 
-    def update(self, old: Dials | None, statistics: Pulls, step: float) -> Dials:
-        answers, met = self.answers.update(None, statistics.answers, step), statistics.met
+    def m_step(
+        self, old: RecalibrationParams | None, statistics: RecalibrationStats, step: float
+    ) -> RecalibrationParams:
+        answers, met = self.answers.m_step(None, statistics.answers, step), statistics.met
         if old is None:
             crowd = met.sum(axis=0) + 1
             base = met + _BASE_PSEUDO_TASKS * crowd / crowd.sum(axis=1, keepdims=True)
             log_base = np.log(base / base.sum(axis=2, keepdims=True))
-            return Dials(answers, np.full((*met.shape[:2], 1), 0.7), np.zeros(met.shape), log_base)
+            return RecalibrationParams(
+                answers, np.full((*met.shape[:2], 1), 0.7), np.zeros(met.shape), log_base
+            )
         values = np.concatenate([old.sharpness - 1, old.bias], axis=2)
         # Half a Newton step for each dial alone, since they all correct the same residuals.
         newton = (statistics.gradient - _PRECISION * values) / (statistics.curvature + _PRECISION)
         newton[..., 1:] *= self.correlation == 0
         values += np.clip(newton / 2, -0.25, 0.25)
-        return Dials(answers, values[..., :1] + 1, values[..., 1:], old.log_base)
+        return RecalibrationParams(answers, values[..., :1] + 1, values[..., 1:], old.log_base)
 
-    def penalty(self, parameters: Dials) -> float:
+    def log_prior(self, parameters: RecalibrationParams) -> float:
         squares = np.sum((parameters.sharpness - 1) ** 2) + np.sum(parameters.bias**2)
         return -_PRECISION * float(squares) / 2
 
-    def next_vote(
-        self, shard: Shard, parameters: Dials, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self,
+        shard: Shard,
+        parameters: RecalibrationParams,
+        observed: EStep,
+        tasks: Ints,
+        workers: Ints,
     ) -> Floats:
-        return self.answers.next_vote(shard, parameters.answers, observed, tasks, workers)
+        return self.answers.predict_vote(shard, parameters.answers, observed, tasks, workers)
 
-    def worker_columns(self, parameters: Dials, statistics: Pulls) -> Mapping[str, Array]:
+    def worker_columns(
+        self, parameters: RecalibrationParams, statistics: RecalibrationStats
+    ) -> Mapping[str, Array]:
         weights = statistics.met.sum(axis=2) + 1e-12
         sharpness = np.average(parameters.sharpness[..., 0], axis=1, weights=weights)
         is_soft = statistics.curvature.any(axis=(1, 2))
         own = self.answers.worker_columns(parameters.answers, statistics.answers)
         return {**own, "sharpness": np.where(is_soft, sharpness, np.nan)}
 
-    def matrices(self, parameters: Dials, statistics: Pulls) -> tuple[Estimate, Floats]:
+    def matrices(
+        self, parameters: RecalibrationParams, statistics: RecalibrationStats
+    ) -> tuple[Estimate, Floats]:
         return parameters.answers, statistics.answers
 
-    def with_newcomers(self, parameters: Dials, statistics: Pulls, n: int) -> Dials:
-        answers = self.answers.with_newcomers(parameters.answers, statistics.answers, n)
-        return Dials(answers, *(appended(own, own.mean(axis=0), n) for own in parameters[1:]))
+    def add_workers(
+        self, parameters: RecalibrationParams, statistics: RecalibrationStats, n: int
+    ) -> RecalibrationParams:
+        answers = self.answers.add_workers(parameters.answers, statistics.answers, n)
+        return RecalibrationParams(
+            answers, *(appended(own, own.mean(axis=0), n) for own in parameters[1:])
+        )
 
 
 def _summed(codes: Ints, n_codes: int, values: Floats) -> Floats:

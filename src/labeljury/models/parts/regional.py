@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.task_table import choose
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
@@ -16,14 +16,14 @@ from labeljury.models.parts.mixture import Mixture
 
 
 @record("Both")
-class Both(NamedTuple):
+class RegionalParams(NamedTuple):
     regions: Any
     classes: Any
 
 
 @record("Regional")
 @dataclass(frozen=True, eq=False)
-class Regional(TruthPart[Both, Both]):
+class Regional(TruthPart[RegionalParams, RegionalParams]):
     """Given the features, the region and the class are independent."""
 
     regions: Mixture
@@ -37,35 +37,39 @@ class Regional(TruthPart[Both, Both]):
     def can_overshoot(self) -> bool:
         return self.classes.can_overshoot
 
-    def prior(self, shard: Shard, parameters: Both) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, parameters: RegionalParams) -> tuple[Floats, float]:
         regions, log_density = self.regions.prior(shard, parameters.regions)
         classes, _ = self.classes.prior(shard, parameters.classes)
         return joint(regions, classes), log_density
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         # A task with no votes still tells where the regions lie.
         classes = np.where(classes.any(axis=1, keepdims=True), classes, 1 / shard.n_classes)
-        return joint(self.regions.first_guess(shard, classes, restart), classes)
+        return joint(self.regions.initial_posterior(shard, classes, restart), classes)
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Both:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> RegionalParams:
         after, before = margins(posterior, shard.n_classes), margins(prior, shard.n_classes)
-        return Both(
-            self.regions.tally(shard, after.regions, before.regions),
-            self.classes.tally(shard, after.classes, before.classes),
+        return RegionalParams(
+            self.regions.sufficient_stats(shard, after.regions, before.regions),
+            self.classes.sufficient_stats(shard, after.classes, before.classes),
         )
 
-    def update(self, old: Both | None, statistics: Both, step: float) -> Both:
-        old = old or Both(None, None)
-        return Both(
-            self.regions.update(old.regions, statistics.regions, step),
-            self.classes.update(old.classes, statistics.classes, step),
+    def m_step(
+        self, old: RegionalParams | None, statistics: RegionalParams, step: float
+    ) -> RegionalParams:
+        old = old or RegionalParams(None, None)
+        return RegionalParams(
+            self.regions.m_step(old.regions, statistics.regions, step),
+            self.classes.m_step(old.classes, statistics.classes, step),
         )
 
-    def penalty(self, parameters: Both) -> float:
-        return self.regions.penalty(parameters.regions) + self.classes.penalty(parameters.classes)
+    def log_prior(self, parameters: RegionalParams) -> float:
+        return self.regions.log_prior(parameters.regions) + self.classes.log_prior(
+            parameters.classes
+        )
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
-        return {"region": choose(margins(posterior, shard.n_classes).regions)[0]}
+        return {"region": argmax_with_ties(margins(posterior, shard.n_classes).regions)[0]}
 
 
 def joint(groups: Floats, classes: Floats) -> Floats:
@@ -74,8 +78,8 @@ def joint(groups: Floats, classes: Floats) -> Floats:
     return states.reshape(len(groups), -1)
 
 
-def margins(states: Floats, n_classes: int) -> Both:
+def margins(states: Floats, n_classes: int) -> RegionalParams:
     by_group = states.reshape(len(states), -1, n_classes)
-    both = Both(np.zeros(by_group.shape[:2]), np.zeros((len(states), n_classes)))
+    both = RegionalParams(np.zeros(by_group.shape[:2]), np.zeros((len(states), n_classes)))
     marginal_rows(by_group, *both)
     return both

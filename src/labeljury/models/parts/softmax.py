@@ -14,7 +14,7 @@ from labeljury.models.parts.base import TruthPart
 
 DESIGN = "design"
 """The per-task input: 1 and then the features, or all zeros for a task that has none."""
-TEACHES = "teaches"
+TRAIN_MASK = "teaches"
 """The per-task input that is 1 for a task with votes or gold, and otherwise 0."""
 
 _MEMORY = 10
@@ -22,7 +22,7 @@ _LONGEST_STEP = 10.0
 
 
 @record("Weights")
-class Weights(NamedTuple):
+class SoftmaxParams(NamedTuple):
     weights: Floats
     """Shape [1 + features, classes]."""
     previous: tuple[Floats, Floats] | None = None
@@ -32,7 +32,7 @@ class Weights(NamedTuple):
 
 
 @record("Moments")
-class Moments(NamedTuple):
+class SoftmaxStats(NamedTuple):
     """The features summed by class, under the posterior and under the classifier."""
 
     observed: Floats
@@ -41,7 +41,7 @@ class Moments(NamedTuple):
 
 @record("Softmax")
 @dataclass(frozen=True, eq=False)
-class Softmax(TruthPart[Weights, Moments]):
+class Softmax(TruthPart[SoftmaxParams, SoftmaxStats]):
     """Takes one L-BFGS step for each EM iteration, and so needs no passes of its own.
 
     The loss's curvature does not depend on the labels, so what L-BFGS has learned of it stays
@@ -59,22 +59,24 @@ class Softmax(TruthPart[Weights, Moments]):
     def can_overshoot(self) -> bool:
         return True
 
-    def prior(self, shard: Shard, parameters: Weights) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, parameters: SoftmaxParams) -> tuple[Floats, float]:
         design = shard.per_task[DESIGN]
         probabilities = design @ parameters.weights
         softmax_rows(probabilities)
         probabilities[design[:, 0] == 0] = self.frequencies
         return probabilities, 0.0
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Moments:
-        both = np.hstack([posterior, prior]) * shard.per_task[TEACHES][:, None]
-        return Moments(*np.hsplit((both.T @ shard.per_task[DESIGN]).T, 2))
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> SoftmaxStats:
+        both = np.hstack([posterior, prior]) * shard.per_task[TRAIN_MASK][:, None]
+        return SoftmaxStats(*np.hsplit((both.T @ shard.per_task[DESIGN]).T, 2))
 
-    def update(self, old: Weights | None, statistics: Moments, step: float) -> Weights:
+    def m_step(
+        self, old: SoftmaxParams | None, statistics: SoftmaxStats, step: float
+    ) -> SoftmaxParams:
         if old is None:
             weights = np.zeros_like(statistics.observed)
             weights[0] = np.log(self.frequencies)
-            return Weights(weights if self.first_weights is None else self.first_weights)
+            return SoftmaxParams(weights if self.first_weights is None else self.first_weights)
         pull = statistics.expected + self._decay[:, None] * old.weights
         pairs = old.pairs
         if old.previous is not None:
@@ -83,9 +85,9 @@ class Softmax(TruthPart[Weights, Moments]):
                 pairs = (*pairs[1 - _MEMORY :], (moved, changed))
         direction = self._direction(statistics.observed - pull, pairs)
         direction /= max(np.abs(direction).max() / _LONGEST_STEP, 1)
-        return Weights(old.weights + step * direction, (old.weights, pull), pairs)
+        return SoftmaxParams(old.weights + step * direction, (old.weights, pull), pairs)
 
-    def penalty(self, parameters: Weights) -> float:
+    def log_prior(self, parameters: SoftmaxParams) -> float:
         return -self.regularisation * float(np.sum(parameters.weights[1:] ** 2))
 
     def _direction(self, gradient: Floats, pairs: tuple[tuple[Floats, Floats], ...]) -> Floats:

@@ -18,16 +18,16 @@ KEYS = "keys"
 """The per-task input that random starts are keyed on."""
 
 
-@record("Mix")
-class Mix(NamedTuple):
+@record("Mix", log_prior="penalty")
+class SubtypesParams(NamedTuple):
     weights: Floats
     """One for each state."""
-    penalty: float
+    log_prior: float
 
 
 @record("Subtypes")
 @dataclass(frozen=True, eq=False)
-class Subtypes(TruthPart[Mix, Floats]):
+class Subtypes(TruthPart[SubtypesParams, Floats]):
     n_subtypes: int
     class_prior: Floats
     subtype_prior: float
@@ -38,24 +38,26 @@ class Subtypes(TruthPart[Mix, Floats]):
     def n_groups(self) -> int:
         return self.n_subtypes
 
-    def prior(self, shard: Shard, parameters: Mix) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, parameters: SubtypesParams) -> tuple[Floats, float]:
         total = parameters.weights.sum()
         return parameters.weights[None, :] / total, shard.n_tasks * float(np.log(total))
 
-    def first_guess(self, shard: Shard, classes: Floats, restart: int) -> Floats:
+    def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         """Split the classes by a flat Dirichlet draw. One draw for all keeps a tie a tie."""
         draws = -np.log(uniforms(shard.per_task[KEYS], self.n_subtypes, self.seed, restart))
         return joint(draws / draws.sum(axis=1, keepdims=True), classes)
 
-    def tally(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
+    def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return state_totals(posterior)
 
-    def update(self, old: Mix | None, statistics: Floats, step: float) -> Mix:
+    def m_step(self, old: SubtypesParams | None, statistics: Floats, step: float) -> SubtypesParams:
         counts = statistics.reshape(self.n_subtypes, -1)
         classes = estimate(counts.sum(axis=0), self.class_prior, "variational")
         each = np.full((self.n_subtypes, 1), self.subtype_prior / self.n_subtypes)
         subtypes = estimate(counts, each, "variational", axis=0)
-        return Mix((subtypes.weight * classes.weight).ravel(), classes.penalty + subtypes.penalty)
+        return SubtypesParams(
+            (subtypes.weight * classes.weight).ravel(), classes.log_prior + subtypes.log_prior
+        )
 
-    def penalty(self, parameters: Mix) -> float:
-        return parameters.penalty
+    def log_prior(self, parameters: SubtypesParams) -> float:
+        return parameters.log_prior

@@ -14,10 +14,10 @@ from labeljury.core.settings import check_number
 from labeljury.data.arrays import Floats
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.kernels.choices import choice_pass
-from labeljury.kinds.ballots import Ballots
+from labeljury.kinds.ranking import RankingVotes
 from labeljury.models.base import IterativeModel
 from labeljury.models.ranking.standings import RankingModel
-from labeljury.stats.standings import Standings, row_pairs
+from labeljury.stats.standings import RankingFit, row_pairs
 
 _MOST_INVERTED = 3000
 _SPREAD_ROUNDS = 3
@@ -48,7 +48,7 @@ class PlackettLuce(RankingModel, IterativeModel):
             check_number("score_spread", self.score_spread, above=True)
         check_number("reliability_spread", self.reliability_spread)
 
-    def _standings(self, ballots: Ballots) -> Standings:
+    def _standings(self, ballots: RankingVotes) -> RankingFit:
         spread = self.score_spread or 1.0
         for _ in range(0 if self.score_spread else _SPREAD_ROUNDS):
             rough = self._with_spread(ballots, spread, max(self.tol, 1e-6))
@@ -58,7 +58,7 @@ class PlackettLuce(RankingModel, IterativeModel):
             )
         return self._with_spread(ballots, spread, self.tol)
 
-    def _with_spread(self, ballots: Ballots, spread: float, tol: float) -> Standings:
+    def _with_spread(self, ballots: RankingVotes, spread: float, tol: float) -> RankingFit:
         posterior, history = Posterior(ballots, spread, self.reliability_spread), []
 
         def record(intermediate_result: Any) -> None:
@@ -79,7 +79,7 @@ class PlackettLuce(RankingModel, IterativeModel):
         is_stuck = bool(best.status == _LINE_SEARCH_FAILED and np.abs(best.jac).max() > _FLAT)
         converged = best.status != _AT_LIMIT and not is_stuck
         convergence = Convergence(converged, tuple(history or [-float(best.fun)]), is_stuck)
-        return Standings(ballots, scores, errors, {"reliability": reliability}, convergence)
+        return RankingFit(ballots, scores, errors, {"reliability": reliability}, convergence)
 
 
 @register
@@ -97,7 +97,9 @@ class Posterior:
     The reliabilities' mean is held at 1, or they would grow to spare the scores their prior.
     """
 
-    def __init__(self, ballots: Ballots, score_spread: float, reliability_spread: float) -> None:
+    def __init__(
+        self, ballots: RankingVotes, score_spread: float, reliability_spread: float
+    ) -> None:
         self.ballots, self.n_units = ballots, int(ballots.unit_offsets[-1])
         self.precision, self.reliability_spread = score_spread**-2.0, reliability_spread
         self.worker = ballots.worker[task_of_votes(ballots.bounds)]

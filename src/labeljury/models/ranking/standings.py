@@ -12,9 +12,9 @@ from labeljury.data.arrays import Floats
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import count, listing, warn
 from labeljury.engine.problem import Problem
-from labeljury.kinds.ballots import Ballots
+from labeljury.kinds.ranking import RankingVotes
 from labeljury.models.base import Model
-from labeljury.stats.standings import Standings, row_pairs
+from labeljury.stats.standings import RankingFit, row_pairs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,19 +22,19 @@ class RankingModel(Model):
     kinds: ClassVar[tuple[str, ...]] = ("ranking", "pairwise")
 
     @abstractmethod
-    def _standings(self, ballots: Ballots) -> Standings: ...
+    def _standings(self, ballots: RankingVotes) -> RankingFit: ...
 
     def _fit(self, problem: Problem) -> Any:
-        ballots = cast(Ballots, problem.votes)
+        ballots = cast(RankingVotes, problem.votes)
         _warn_of_gaps(ballots)
         return self._standings(ballots)
 
 
-def counted(ballots: Ballots, scores: Floats) -> Standings:
-    return Standings(ballots, scores, np.full(len(scores), np.nan), {}, Convergence(True, (0.0,)))
+def counted(ballots: RankingVotes, scores: Floats) -> RankingFit:
+    return RankingFit(ballots, scores, np.full(len(scores), np.nan), {}, Convergence(True, (0.0,)))
 
 
-def wins(ballots: Ballots) -> Any:
+def wins(ballots: RankingVotes) -> Any:
     """Sparse [winner, loser]. A tie is half a win for each."""
     one, other = row_pairs(ballots)
     share = np.where(ballots.rank[one] < ballots.rank[other], 1, 0.5)
@@ -44,7 +44,7 @@ def wins(ballots: Ballots) -> Any:
     return table
 
 
-def _warn_of_gaps(ballots: Ballots) -> None:
+def _warn_of_gaps(ballots: RankingVotes) -> None:
     assert ballots.units is not None
     table = wins(ballots)
     n_parts = scipy.sparse.csgraph.connected_components(table, directed=False)[0]

@@ -14,7 +14,7 @@ EXPORT_GOLD = ("use", "ignore", "votes")
 
 
 @dataclass(frozen=True)
-class Request(Options):
+class ReadOptions(Options):
     """`labeljury.read` describes each."""
 
     format: str | None = None

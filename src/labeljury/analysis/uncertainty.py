@@ -15,14 +15,14 @@ from scipy.special import betaincinv
 
 from labeljury.analysis.copies import find_copies
 from labeljury.analysis.labels import decided_blocks, labels_of
-from labeljury.analysis.sampler import Crowd, count_outcomes, sweeps
-from labeljury.core.fit import Fit
+from labeljury.analysis.sampler import AccuracyPrior, count_outcomes, sweeps
+from labeljury.core.fit import FitState
 from labeljury.core.parts import total
 from labeljury.core.split_votes import ELSEWHERE
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.engine.problem import Problem
-from labeljury.stats.merging import one_voice_each
+from labeljury.stats.merging import merge_copies
 from labeljury.stats.pooling import with_votes
 from labeljury.stats.rules import are_rules
 
@@ -33,14 +33,14 @@ _WORK = 3e8
 _MOST_OVERTURNED = 0.2
 
 
-class Belief(NamedTuple):
+class BetaMoments(NamedTuple):
     """About proportions: each is a Beta distribution with this mean and variance."""
 
     mean: Floats
     variance: Floats
 
     @classmethod
-    def beta(cls, yes: Floats, no: Floats) -> "Belief":
+    def beta(cls, yes: Floats, no: Floats) -> "BetaMoments":
         mean = yes / (yes + no)
         return cls(mean, mean * (1 - mean) / (yes + no + 1))
 
@@ -54,11 +54,11 @@ class Belief(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
-    accuracy: Belief
+class Uncertainty:
+    accuracy: BetaMoments
     n_right: Floats
     """Each worker's expected number of right votes."""
-    frequencies: Belief
+    frequencies: BetaMoments
     shares: Floats
     """The mean of the fit's own posterior."""
     labels: Ints
@@ -72,7 +72,7 @@ class Audit:
         return pl.DataFrame({"label": votes.class_ids.values, **columns, "share": self.shares})
 
 
-def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
+def estimate_uncertainty(fit: FitState, problem: Problem, seed: int) -> Uncertainty:
     votes = problem.votes
     plain, crowd = from_posterior(fit)
     if votes.parts is not None:
@@ -85,18 +85,18 @@ def audit(fit: Fit, problem: Problem, seed: int) -> Audit:
     return _sampled(plain, problem, crowd, n_sweeps, seed) or plain
 
 
-def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
+def from_posterior(fit: FitState) -> tuple[Uncertainty, AccuracyPrior]:
     """Doubt about a task's class takes that much away from its worth as evidence (Louis, 1982)."""
     votes = fit.votes
     of_workers, of_classes, labels = (
         _sums(fit) if fit.parts is None else total(lambda own: (*_sums(own)[:2], []), fit)
     )
-    crowd = _crowd(of_workers[0], votes)
+    crowd = _accuracy_prior(of_workers[0], votes)
     accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
     n_classes = votes.n_classes
     frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
     shares, group = of_classes[0] / votes.n_tasks, np.arange(votes.n_workers)
-    return Audit(
+    return Uncertainty(
         accuracy,
         of_workers[0],
         frequencies,
@@ -106,7 +106,7 @@ def from_posterior(fit: Fit) -> tuple[Audit, Crowd]:
     ), crowd
 
 
-def _sums(fit: Fit) -> tuple[Floats, Floats, list[Ints]]:
+def _sums(fit: FitState) -> tuple[Floats, Floats, list[Ints]]:
     votes = fit.votes
     of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
     for shard, posterior in with_votes(fit):
@@ -116,27 +116,27 @@ def _sums(fit: Fit) -> tuple[Floats, Floats, list[Ints]]:
     return of_workers, of_classes, [labels_of(block) for block in decided_blocks(fit)]
 
 
-def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> Belief:
+def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> BetaMoments:
     total, doubt = sums
     mean = (total + yes) / (n + yes + no)
     spread = np.maximum(mean * (1 - mean), 1e-12)
-    return Belief(mean, spread / (np.maximum(n - doubt / spread, 0) + yes + no + 1))
+    return BetaMoments(mean, spread / (np.maximum(n - doubt / spread, 0) + yes + no + 1))
 
 
-def _crowd(n_right: Floats, votes: Votes) -> Crowd:
+def _accuracy_prior(n_right: Floats, votes: Votes) -> AccuracyPrior:
     """Worth three votes, at the workers' mean. One made-up middling worker keeps it off 1."""
     weights = votes.votes_per_worker / (votes.votes_per_worker + 3)
     middling = (1 + 1 / max(votes.n_classes, 2)) / 2
     total = np.sum(weights * n_right / np.maximum(votes.votes_per_worker, 1)) + middling
     mean = float(total / (weights.sum() + 1))
-    return Crowd(3 * mean, 3 * (1 - mean))
+    return AccuracyPrior(3 * mean, 3 * (1 - mean))
 
 
 def _sampled(
-    plain: Audit, problem: Problem, crowd: Crowd, n_sweeps: int, seed: int
-) -> Audit | None:
+    plain: Uncertainty, problem: Problem, crowd: AccuracyPrior, n_sweeps: int, seed: int
+) -> Uncertainty | None:
     votes, n_votes = problem.votes, problem.votes.votes_per_worker
-    chain = sweeps(one_voice_each(votes, plain.group), problem.gold, plain.labels, crowd, seed)
+    chain = sweeps(merge_copies(votes, plain.group), problem.gold, plain.labels, crowd, seed)
     voted = np.diff(votes.offsets) > 0
     n_kept_label = np.zeros(votes.n_tasks)
     n_right, n_in_class = [], []
@@ -150,13 +150,13 @@ def _sampled(
     right, sizes = np.array(n_right), np.array(n_in_class) + 1 / votes.n_classes
     return replace(
         plain,
-        accuracy=_mixed(Belief.beta(right + crowd.right, n_votes - right + crowd.wrong)),
+        accuracy=_mixed(BetaMoments.beta(right + crowd.right, n_votes - right + crowd.wrong)),
         n_right=right.mean(axis=0),
-        frequencies=_mixed(Belief.beta(sizes, voted.sum() + 1 - sizes)),
+        frequencies=_mixed(BetaMoments.beta(sizes, voted.sum() + 1 - sizes)),
         is_sampled=True,
     )
 
 
-def _mixed(each: Belief) -> Belief:
+def _mixed(each: BetaMoments) -> BetaMoments:
     """Over the sweeps: the mean of the variances, and the variance of the means."""
-    return Belief(each.mean.mean(axis=0), each.variance.mean(axis=0) + each.mean.var(axis=0))
+    return BetaMoments(each.mean.mean(axis=0), each.variance.mean(axis=0) + each.mean.var(axis=0))

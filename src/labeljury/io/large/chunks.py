@@ -9,14 +9,14 @@ import polars as pl
 
 from labeljury.data.errors import InputError, LimitError
 from labeljury.io.document import Document, parse
-from labeljury.io.source import PathLike, Source
+from labeljury.io.input_file import InputFile, PathLike
 
 _ENDINGS = (".csv", ".tsv", ".parquet", ".pq")
 _TEXT_BYTES_A_ROW = 24
 _MOST_ROW_BYTES = 2**26
 
 
-class Piece(NamedTuple):
+class FileChunk(NamedTuple):
     """Rows of a Parquet file, or bytes of a text file, whose `header` goes before them."""
 
     path: str
@@ -46,7 +46,7 @@ class Piece(NamedTuple):
                 else self.path
             )
             # Guessing for each piece could read one file in two encodings.
-            source = Source(name, self.header + file.read(self.size), encoding or "utf-8")
+            source = InputFile(name, self.header + file.read(self.size), encoding or "utf-8")
         return parse(source, lambda row: 0, "tsv" if self.path.endswith(".tsv") else "csv")[0]
 
 
@@ -73,10 +73,10 @@ def rough_rows(path: Path) -> int:
         raise InputError(f"{path} is not a whole Parquet file. Copy or export it again.") from None
 
 
-def pieces(path: Path, n_rows: int) -> Iterator[Piece]:
+def pieces(path: Path, n_rows: int) -> Iterator[FileChunk]:
     if path.suffix.lower() not in _ENDINGS[:2]:
         yield from (
-            Piece(os.fspath(path), at, min(n_rows, n - at))
+            FileChunk(os.fspath(path), at, min(n_rows, n - at))
             for n in [rough_rows(path)]
             for at in range(0, n, n_rows)
         )
@@ -98,4 +98,4 @@ def pieces(path: Path, n_rows: int) -> Iterator[Piece]:
                         f"{path} has a quote that is never closed, before byte {file.tell():,}. "
                         "Close it."
                     )
-            yield Piece(os.fspath(path), first, file.tell() - first, header)
+            yield FileChunk(os.fspath(path), first, file.tell() - first, header)

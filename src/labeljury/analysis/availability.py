@@ -17,7 +17,7 @@ _MOST_PAIRS = 200_000
 _FEWEST_WORKERS = 20
 
 
-class Offer(NamedTuple):
+class Availability(NamedTuple):
     """Who may be asked. Workers whom the fit has not seen have the last codes."""
 
     worker_ids: Ids
@@ -25,7 +25,7 @@ class Offer(NamedTuple):
     pairs: tuple[Ints, Ints] | None
 
     @classmethod
-    def of(cls, votes: Votes, available: Any) -> "Offer":
+    def of(cls, votes: Votes, available: Any) -> "Availability":
         if available is None:
             return cls(votes.worker_ids, np.arange(votes.n_workers), None)
         if isinstance(available, str):
@@ -38,7 +38,9 @@ class Offer(NamedTuple):
                 wanted["task"] = None
             found = find_columns(table.names, wanted, "The table of workers", options=False)
             names = table.column(found["worker"])
-            tasks = votes.task_ids.find(table.column(found["task"])) if "task" in found else None
+            tasks = (
+                votes.task_ids.get_indexer(table.column(found["task"])) if "task" in found else None
+            )
         else:
             names = text_of(available)
         if names.is_empty() or (as_text(names).fill_null("") == "").any():
@@ -47,7 +49,7 @@ class Offer(NamedTuple):
         if len(ids) > votes.n_workers:
             strangers = ids.values[votes.n_workers :].to_list()
             warn(f"Took {listing(strangers, 5)}, whom the fit has not seen, to be like the crowd.")
-        workers = ids.find(names)
+        workers = ids.get_indexer(names)
         if tasks is None:
             return cls(ids, np.unique(workers), None)
         if (tasks < 0).any():
@@ -59,18 +61,22 @@ class Offer(NamedTuple):
 
 
 def open_pairs(
-    votes: Votes, offer: Offer, doubt: Floats, promise: Floats, budget: int
+    votes: Votes, availability: Availability, doubt: Floats, promise: Floats, budget: int
 ) -> tuple[Ints, Ints]:
     """Tasks (ascending) and workers who have not seen them. Of very many, those with most `doubt`
     and `promise`; a few settled tasks stay in, on which to try little-known workers."""
-    if offer.pairs is not None:
-        tasks, workers = np.divmod(np.unique(offer.pairs[0] << 32 | offer.pairs[1]), 1 << 32)
+    if availability.pairs is not None:
+        tasks, workers = np.divmod(
+            np.unique(availability.pairs[0] << 32 | availability.pairs[1]), 1 << 32
+        )
         is_open = ~has_seen(votes, tasks, workers)
         return tasks[is_open], workers[is_open]
     n_wanted = 3 * budget + 100
     n_workers = max(_MOST_PAIRS // min(n_wanted, votes.n_tasks), _FEWEST_WORKERS)
-    best = offer.workers[np.argsort(-promise[offer.workers], kind="stable")[:n_workers]]
-    is_asked = np.bincount(best, minlength=len(offer.worker_ids)) > 0
+    best = availability.workers[
+        np.argsort(-promise[availability.workers], kind="stable")[:n_workers]
+    ]
+    is_asked = np.bincount(best, minlength=len(availability.worker_ids)) > 0
     n_seen = np.bincount(task_of_votes(votes.offsets), is_asked[votes.worker], votes.n_tasks)
     # With repeats the count can be too high, so tasks that seem full go last rather than out.
     order = np.lexsort((-doubt, n_seen >= len(best)))

@@ -12,13 +12,13 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
-from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
-from labeljury.models.parts.coin import Agreement
+from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
+from labeljury.models.parts.one_coin import Agreement
 
 
 @record("Shares")
 @dataclass(frozen=True, eq=False)
-class Shares(WorkerPart[Floats, Agreement]):
+class VoteShares(WorkerPart[Floats, Agreement]):
     """The parameters are the workers' weights."""
 
     weights: Floats
@@ -28,20 +28,20 @@ class Shares(WorkerPart[Floats, Agreement]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * n_workers
 
-    def tally(self, shard: Shard, posterior: Floats) -> Agreement:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> Agreement:
         winners = is_top(posterior)
         return Agreement.of(shard, winners / winners.sum(axis=1, keepdims=True))
 
-    def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: Floats, prior: Floats) -> EStep:
         counts = shard.vote_counts(parameters) + self.pseudo_votes / shard.n_classes
         posterior = shares(counts * (prior > 0), prior)
-        return Observed(posterior, 0.0, self.tally(shard, posterior))
+        return EStep(posterior, 0.0, self.sufficient_stats(shard, posterior))
 
-    def update(self, old: Floats | None, statistics: Agreement, step: float) -> Floats:
+    def m_step(self, old: Floats | None, statistics: Agreement, step: float) -> Floats:
         return self.weights
 
-    def next_vote(
-        self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: Floats, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """Counting has no view of the workers, so each is taken to be right three times in four."""
         return spread_errors(observed.posterior[tasks], np.full(len(tasks), 0.75))
@@ -49,7 +49,7 @@ class Shares(WorkerPart[Floats, Agreement]):
     def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
         return {"accuracy": np.minimum(statistics.n_right / statistics.n_votes, 1)}
 
-    def with_newcomers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
+    def add_workers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
         return appended(parameters, parameters.mean(), n)
 
     def grown(self, votes: Votes) -> Self:

@@ -9,42 +9,42 @@ import numpy as np
 
 from labeljury.core.change import Change
 from labeljury.core.features import TaskFeatures
-from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
-from labeljury.core.parts import Parts, summed, total
+from labeljury.core.fit import Convergence, FitState, Regions, TaskBlock
+from labeljury.core.parts import Parts, sum_stats, total
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.memory import require_memory
 from labeljury.data.records import record
-from labeljury.engine.executors import Executor, Locals, Sharded, Threads
-from labeljury.engine.loop import Schedule, optimise
+from labeljury.engine.executors import Executor, Latents, Sharded, Threads
+from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.shards import GOLD, STARTS, Shard, joined, rows_of, split, whole
 from labeljury.kinds.sequence import SequenceVotes
 from labeljury.models.chained import Chain
-from labeljury.models.composite import Composite, Parameters, Statistics
-from labeljury.models.local_steps import LocalSteps, without
-from labeljury.models.parts.base import Observed
-from labeljury.models.parts.confusion import tally
+from labeljury.models.incremental import IncrementalEM, without
+from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
+from labeljury.models.parts.abstention import ABSTAINED
+from labeljury.models.parts.base import EStep
+from labeljury.models.parts.confusion import confusion_counts
 from labeljury.models.parts.regional import margins
-from labeljury.models.parts.reticence import ABSTAINED
 
-_LOCAL_PASSES = 4
+_INCREMENTAL_PASSES = 4
 
 
-@record("Fitted")
+@record("Fitted", latent="local")
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class EMFit:
     """Keeps no posterior: one pass gives it back, a shard at a time."""
 
     votes: Votes
-    steps: Composite
+    steps: LatentClassModel
     per_task: Mapping[str, Array]
     executor: Executor
-    schedule: Schedule
-    parameters: Parameters
-    local: Any
+    schedule: EMOptions
+    parameters: ModelParams
+    latent: Any
     """The locals of all the shards, joined."""
-    statistics: Statistics
+    statistics: SufficientStats
     convergence: Convergence
     explanation: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -55,36 +55,36 @@ class Fitted:
         return shard_for(self.steps, self.votes, self.per_task, self.executor)
 
     @cached_property
-    def locals(self) -> Locals:
-        return [rows_of(self.local, slice(s.first, s.first + s.n_tasks)) for s in self.data.shards]
+    def latents(self) -> Latents:
+        return [rows_of(self.latent, slice(s.first, s.first + s.n_tasks)) for s in self.data.shards]
 
     @property
     def uses_features(self) -> bool:
         return False
 
     def blocks(self) -> Iterator[TaskBlock]:
-        def block(shard: Shard, local: Any, parameters: Parameters) -> TaskBlock:
-            seen = self.steps.observe(shard, local, parameters)
+        def block(shard: Shard, latent: Any, parameters: ModelParams) -> TaskBlock:
+            seen = self.steps.infer(shard, latent, parameters)
             return TaskBlock(
                 shard.first, _by_class(shard, seen), self.steps.task_columns(shard, seen)
             )
 
-        return self.data.each(block, self.locals, self.parameters)
+        return self.data.each(block, self.latents, self.parameters)
 
-    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        def chances(shard: Shard, local: Any, parameters: Parameters) -> tuple[Ints, Floats]:
+    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        def chances(shard: Shard, latent: Any, parameters: ModelParams) -> tuple[Ints, Floats]:
             pairs = np.flatnonzero((tasks >= shard.first) & (tasks < shard.first + shard.n_tasks))
-            seen = self.steps.observe(shard, local, parameters)
+            seen = self.steps.infer(shard, latent, parameters)
             if true is not None:
                 state = np.arange(seen.posterior.shape[1]) % shard.n_classes
                 allowed = state == true[shard.first : shard.first + shard.n_tasks, None]
                 seen = seen._replace(posterior=shares((seen.posterior + 1e-200) * allowed, 0))
-            return pairs, self.steps.workers.next_vote(
+            return pairs, self.steps.workers.predict_vote(
                 shard, parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
             )
 
         distributions = np.empty((len(tasks), self.votes.n_classes))
-        for pairs, of_pairs in self.data.each(chances, self.locals, self.parameters):
+        for pairs, of_pairs in self.data.each(chances, self.latents, self.parameters):
             distributions[pairs] = of_pairs
         return distributions
 
@@ -94,77 +94,79 @@ class Fitted:
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
         own = self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
-        return confusion_of(total(tallied, self)) if own is None else own
+        return confusion_of(total(expected_confusion_counts, self)) if own is None else own
 
     def regions(self) -> Regions | None:
         return None
 
-    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> Self:
-        parameters, inputs = self._with_newcomers(votes), self._inputs(votes, features)
+    def predict(self, votes: Votes, features: TaskFeatures | None) -> Self:
+        parameters, inputs = self._add_workers(votes), self._inputs(votes, features)
         data = shard_for(self.steps, votes, inputs, self.executor)
-        local = joined(list(data.each(self.steps.settled_local, None, parameters)))
+        latent = joined(list(data.each(self.steps.infer_latent, None, parameters)))
         return replace(
-            self, votes=votes, per_task=inputs, parameters=parameters, local=local, parts=None
+            self, votes=votes, per_task=inputs, parameters=parameters, latent=latent, parts=None
         )
 
-    def emptied(self) -> Self:
-        return replace(self, votes=self.votes.emptied(), per_task={}, local=None, parts=None)
+    def without_data(self) -> Self:
+        return replace(self, votes=self.votes.without_data(), per_task={}, latent=None, parts=None)
 
-    def updated(self, change: Change) -> Self:
+    def partial_fit(self, change: Change) -> Self:
         votes, inputs = change.votes, self._inputs(change.after, change.features, change.own_gold)
         per_task = {
             name: change.rows_replaced(self.per_task[name], inputs[name]) for name in inputs
         }
         if change.gold is not None:
             per_task[GOLD] = change.gold
-        workers, local = self.steps.workers.at_rest(self.parameters.workers, self.local)
-        parameters = self._with_newcomers(votes, workers)
-        steps = Composite(self.steps.truth, self.steps.workers.grown(votes))
+        workers, latent = self.steps.workers.apply_pending_step(
+            self.parameters.workers, self.latent
+        )
+        parameters = self._add_workers(votes, workers)
+        steps = LatentClassModel(self.steps.truth, self.steps.workers.grown(votes))
         touched = whole(change.after, {name: own[change.tasks] for name, own in per_task.items()})
-        of_new = rows_of(steps.workers.first_local(touched), slice(len(change.old_tasks), None))
-        own_local = joined([rows_of(local, change.old_tasks), of_new])
+        of_new = rows_of(steps.workers.initial_latent(touched), slice(len(change.old_tasks), None))
+        touched_latent = joined([rows_of(latent, change.old_tasks), of_new])
         new = replace(self, votes=votes, steps=steps, per_task=per_task, parameters=parameters)
         if change.is_thorough or not steps.workers.is_local:
-            return replace(new, local=_replaced(change, local, own_local))._continued()
+            return replace(new, latent=_replaced(change, latent, touched_latent))._continued()
 
         old_inputs = {name: own[change.old_tasks] for name, own in self.per_task.items()}
         before = whole(change.before, old_inputs)
-        gone = steps.observe(before, rows_of(local, change.old_tasks), parameters)
+        gone = steps.infer(before, rows_of(latent, change.old_tasks), parameters)
         held = self.statistics._replace(
             log_likelihood=self.statistics.log_likelihood - gone.log_likelihood,
             workers=without(self.statistics.workers, gone.statistics),
         )
-        end, run = optimise(
-            LocalSteps(steps, parameters, [own_local], held),
+        end, run = run_em(
+            IncrementalEM(steps, parameters, [touched_latent], held),
             Sharded([touched], Threads(1)),
-            Schedule(_LOCAL_PASSES, 0),
+            EMOptions(_INCREMENTAL_PASSES, 0),
             None,
         )
         return replace(
             new,
             parameters=end.parameters,
-            local=_replaced(change, local, end.locals[0]),
+            latent=_replaced(change, latent, end.latents[0]),
             statistics=end.statistics,
             convergence=replace(self.convergence, history=run.history),
         )
 
     def _continued(self) -> Self:
         """EM over every task, from where this fit stands."""
-        first = self.parameters, self.locals
-        end, run = optimise(self.steps, self.data, self.schedule, None, first)
+        first = self.parameters, self.latents
+        end, run = run_em(self.steps, self.data, self.schedule, None, first)
         return replace(
             self,
             parameters=end.parameters,
-            local=joined(end.locals),
+            latent=joined(end.latents),
             statistics=end.statistics,
             convergence=run,
         )
 
-    def _with_newcomers(self, votes: Votes, workers: Any = None) -> Parameters:
+    def _add_workers(self, votes: Votes, workers: Any = None) -> ModelParams:
         workers = self.parameters.workers if workers is None else workers
         if n_new := votes.n_workers - self.votes.n_workers:
-            workers = self.steps.workers.with_newcomers(workers, self.statistics.workers, n_new)
-        return Parameters(self.parameters.truth, workers)
+            workers = self.steps.workers.add_workers(workers, self.statistics.workers, n_new)
+        return ModelParams(self.parameters.truth, workers)
 
     def _inputs(
         self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
@@ -174,7 +176,7 @@ class Fitted:
 
 
 def shard_for(
-    steps: Composite, votes: Votes, per_task: Mapping[str, Array], executor: Executor
+    steps: LatentClassModel, votes: Votes, per_task: Mapping[str, Array], executor: Executor
 ) -> Sharded:
     n_states = steps.truth.n_groups * votes.n_classes
     n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
@@ -193,10 +195,11 @@ def require_room_for_table(votes: Votes) -> None:
     )
 
 
-def tallied(fit: Fit) -> Floats:
+def expected_confusion_counts(fit: FitState) -> Floats:
     """Shape [worker, given, true]: the votes against the posterior."""
-    return summed(
-        tally(whole(fit.votes, {}, at, at + len(rows)), rows) for at, rows, _ in fit.blocks()
+    return sum_stats(
+        confusion_counts(whole(fit.votes, {}, at, at + len(rows)), rows)
+        for at, rows, _ in fit.blocks()
     )
 
 
@@ -206,11 +209,11 @@ def confusion_of(counts: Floats) -> Floats:
     return (counts / np.where(met > 0, met, np.nan)).transpose(0, 2, 1)
 
 
-def _replaced(change: Change, local: Any, own: Any) -> Any:
-    return None if local is None else local._make(map(change.rows_replaced, local, own))
+def _replaced(change: Change, latent: Any, own: Any) -> Any:
+    return None if latent is None else latent._make(map(change.rows_replaced, latent, own))
 
 
-def _by_class(shard: Shard, seen: Observed) -> Floats:
+def _by_class(shard: Shard, seen: EStep) -> Floats:
     if seen.posterior.shape[1] == shard.n_classes:
         return seen.posterior
     posterior: Floats = margins(seen.posterior, shard.n_classes).classes

@@ -12,14 +12,14 @@ from labeljury.data.records import record
 from labeljury.models.features.classifier import mean_prediction
 from labeljury.models.features.preprocessing import Preprocessing, Projection
 from labeljury.models.parts.frequencies import TASK_PRIOR
-from labeljury.models.parts.logistic import COMPONENTS
 from labeljury.models.parts.mixture import TERMS, Layout
 from labeljury.models.parts.softmax import DESIGN
+from labeljury.models.parts.yan import COMPONENTS
 
 
 @record("Space")
 @dataclass(frozen=True, eq=False)
-class Space:
+class FeaturePipeline:
     preprocessing: Preprocessing
     projection: Projection | None = None
     layout: Layout | None = None

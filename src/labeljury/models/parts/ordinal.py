@@ -11,7 +11,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
-from labeljury.models.parts.base import Observed, WorkerPart, appended
+from labeljury.models.parts.base import EStep, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
 
@@ -19,7 +19,7 @@ _MEAN, _PRECISION = np.array([1.0, 0.5, 0.0]), np.array([2.0, 8.0, 4.0])
 
 
 @record("Habit")
-class Habit(NamedTuple):
+class OrdinalParams(NamedTuple):
     weights: Floats
     """Shape [worker, 3]: of -|d|, -d^2 / 2 and d, where d is the answer less the truth."""
     matrices: Estimate
@@ -27,7 +27,7 @@ class Habit(NamedTuple):
 
 @record("Distances")
 @dataclass(frozen=True, eq=False)
-class Distances(WorkerPart[Habit, Floats]):
+class OrdinalWorkers(WorkerPart[OrdinalParams, Floats]):
     """The log chance of an answer is linear in three terms. The first two weights are at least
     0."""
 
@@ -42,15 +42,15 @@ class Distances(WorkerPart[Habit, Floats]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return self.answers.n_statistics(n_workers, n_classes)
 
-    def tally(self, shard: Shard, posterior: Floats) -> Floats:
-        return self.answers.tally(shard, posterior)
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> Floats:
+        return self.answers.sufficient_stats(shard, posterior)
 
-    def observe(self, shard: Shard, local: Any, parameters: Habit, prior: Floats) -> Observed:
-        return self.answers.observe(shard, local, parameters.matrices, prior)
+    def e_step(self, shard: Shard, latent: Any, parameters: OrdinalParams, prior: Floats) -> EStep:
+        return self.answers.e_step(shard, latent, parameters.matrices, prior)
 
-    def update(self, old: Habit | None, statistics: Floats, step: float) -> Habit:
+    def m_step(self, old: OrdinalParams | None, statistics: Floats, step: float) -> OrdinalParams:
         if old is None:
-            return self._habit(np.tile(_MEAN, (len(statistics), 1)))
+            return self._params(np.tile(_MEAN, (len(statistics), 1)))
         terms, chances = self._terms(), old.matrices.mean
         expected = chances * statistics.sum(axis=1, keepdims=True)
         gradient = (
@@ -64,17 +64,17 @@ class Distances(WorkerPart[Habit, Floats]):
         curvature = curvature * is_free[:, None] * is_free[..., None] + np.diag(_PRECISION)
         newton = np.linalg.solve(curvature, (gradient * is_free)[..., None])[..., 0]
         newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True), 1)
-        return self._habit(np.maximum(old.weights + step * newton, [0, 0, -np.inf]))
+        return self._params(np.maximum(old.weights + step * newton, [0, 0, -np.inf]))
 
-    def penalty(self, parameters: Habit) -> float:
+    def log_prior(self, parameters: OrdinalParams) -> float:
         return -float(np.sum((parameters.weights - _MEAN) ** 2 * _PRECISION)) / 2
 
-    def next_vote(
-        self, shard: Shard, parameters: Habit, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: OrdinalParams, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return self.answers.next_vote(shard, parameters.matrices, observed, tasks, workers)
+        return self.answers.predict_vote(shard, parameters.matrices, observed, tasks, workers)
 
-    def worker_columns(self, parameters: Habit, statistics: Floats) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: OrdinalParams, statistics: Floats) -> Mapping[str, Array]:
         """Leniency is the mean of answer less truth, in classes, over the crowd's mix of tasks."""
         mix = statistics.sum(axis=(0, 1)) / statistics.sum()
         leniency = np.einsum("wgk,gk,k->w", parameters.matrices.mean, self._terms()[..., 2], mix)
@@ -83,22 +83,22 @@ class Distances(WorkerPart[Habit, Floats]):
             "leniency": leniency,
         }
 
-    def task_columns(self, observed: Observed) -> Mapping[str, Array]:
+    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
         return {"expected": observed.posterior @ self.values}
 
-    def confusion(self, parameters: Habit, statistics: Floats) -> Floats:
+    def confusion(self, parameters: OrdinalParams, statistics: Floats) -> Floats:
         return parameters.matrices.mean.transpose(0, 2, 1)
 
-    def with_newcomers(self, parameters: Habit, statistics: Floats, n: int) -> Habit:
-        return self._habit(appended(parameters.weights, parameters.weights.mean(axis=0), n))
+    def add_workers(self, parameters: OrdinalParams, statistics: Floats, n: int) -> OrdinalParams:
+        return self._params(appended(parameters.weights, parameters.weights.mean(axis=0), n))
 
     def _terms(self) -> Floats:
         """Shape [given, true, 3]."""
         distance = 1.0 * np.subtract.outer(*[np.arange(len(self.values))] * 2)
         return np.stack([-np.abs(distance), -(distance**2) / 2, distance], axis=2)
 
-    def _habit(self, weights: Floats) -> Habit:
+    def _params(self, weights: Floats) -> OrdinalParams:
         chances = np.maximum(
             scipy.special.softmax(np.einsum("gki,wi->wgk", self._terms(), weights), axis=1), FLOOR
         )
-        return Habit(weights, Estimate(np.ascontiguousarray(chances), chances, 0.0))
+        return OrdinalParams(weights, Estimate(np.ascontiguousarray(chances), chances, 0.0))

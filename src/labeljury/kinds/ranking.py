@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, Source, encode
+from labeljury.core.encode import Options, RowOrigin, encode
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
@@ -23,9 +23,9 @@ _LEADS = {
 """The words that a label may be, in place of the winner's id."""
 
 
-@record("Ballots")
+@record("Ballots", frame_type="flavour")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Ballots(Votes):
+class RankingVotes(Votes):
     """A vote is one worker's ballot, whose rows are `bounds[vote]:bounds[vote + 1]`, best first.
 
     `units` has task and item, grouped by task. Pairs are ballots of two, all on one task.
@@ -70,7 +70,7 @@ class Ballots(Votes):
         )
 
 
-def encode_ranking(rows: pl.DataFrame, options: Options, source: Source) -> Ballots:
+def encode_ranking(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
     rank = numbers(rows["rank"], "numbers, lowest for the best")
     rows = rows.with_columns(rank=np.nan_to_num(rank, nan=np.inf))
     refuse_twice(
@@ -78,10 +78,10 @@ def encode_ranking(rows: pl.DataFrame, options: Options, source: Source) -> Ball
         ["task", "worker", "item"],
         "Keep one, or give each list its own worker name.",
     )
-    return _encode(rows.with_columns(ballot=0), options, source)
+    return _encode(rows.with_columns(ballot=0), options, origin)
 
 
-def encode_pairwise(rows: pl.DataFrame, options: Options, source: Source) -> Ballots:
+def encode_pairwise(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
     text = rows.select(as_text(column).replace("", None) for column in rows)
     left, right, label = pl.col("left"), pl.col("right"), pl.col("label")
     is_complete = text.select(
@@ -92,8 +92,8 @@ def encode_pairwise(rows: pl.DataFrame, options: Options, source: Source) -> Bal
             f"Left out {count(n_left_out, 'row')} with an empty cell, or the same item on both "
             "sides."
         )
-        skipped = {**source.account.skipped, "not being a whole comparison": n_left_out}
-        source = source._replace(account=replace(source.account, skipped=skipped))
+        skipped = {**origin.account.skipped, "not being a whole comparison": n_left_out}
+        origin = origin._replace(account=replace(origin.account, skipped=skipped))
     rows, text, word = rows.filter(is_complete), text.filter(is_complete), label.str.to_lowercase()
     lead = text.select(
         pl.when(label == left)
@@ -119,10 +119,10 @@ def encode_pairwise(rows: pl.DataFrame, options: Options, source: Source) -> Bal
         )
         for side, sign in (("left", -1), ("right", 1))
     ]
-    return _encode(pl.concat(sides).sort("ballot", maintain_order=True), options, source)
+    return _encode(pl.concat(sides).sort("ballot", maintain_order=True), options, origin)
 
 
-def _encode(rows: pl.DataFrame, options: Options, source: Source) -> Ballots:
+def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
     if options.classes is not None or options.map or options.repeats or options.abstain is not None:
         raise SettingError(
             f"The kind {options.kind} has items, not classes, and takes no classes, map, repeats "
@@ -137,7 +137,7 @@ def _encode(rows: pl.DataFrame, options: Options, source: Source) -> Ballots:
         label=pl.when(has_item).then(0),
         row=pl.int_range(pl.len()),
     )
-    each = encode(coded, options, source)
+    each = encode(coded, options, origin)
     task, own = task_of_votes(each.offsets), each.per_vote
     items = rows["item"].gather(own["row"])
     ((item, _),) = factorise(items.to_frame())
@@ -147,7 +147,7 @@ def _encode(rows: pl.DataFrame, options: Options, source: Source) -> Ballots:
     starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
     every_task = np.arange(each.n_tasks + 1)
     return each.as_kind(
-        Ballots,
+        RankingVotes,
         offsets=np.searchsorted(keys[0, starts], every_task),
         worker=each.worker[order][starts],
         label=each.label[: len(starts)],

@@ -10,7 +10,7 @@ from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import warn
 from labeljury.data.frames import Frame
 from labeljury.io.document import parse
-from labeljury.io.source import PathLike, is_path, load
+from labeljury.io.input_file import PathLike, is_path, load
 
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:

@@ -8,23 +8,23 @@ import numpy as np
 
 from labeljury.core.change import Change
 from labeljury.core.features import TaskFeatures
-from labeljury.core.fit import Convergence, Fit, Regions, TaskBlock
-from labeljury.core.parts import Parts, summed, total
+from labeljury.core.fit import Convergence, FitState, Regions, TaskBlock
+from labeljury.core.parts import Parts, sum_stats, total
 from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.records import record
+from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
-from labeljury.models.fitted import Fitted
-from labeljury.stats.pooling import side_by_side
+from labeljury.stats.pooling import aligned_posteriors
 
 
 @record("Informed")
 @dataclass(frozen=True, eq=False)
-class Informed:
+class WithFeaturePrior:
     """Weighs `fit`'s posterior by the classifier's prior over the average prior."""
 
-    fit: Fit
+    fit: FitState
     classifier: FeatureFit
     average: Floats
 
@@ -32,10 +32,12 @@ class Informed:
     def parts(self) -> Parts | None:
         if self.fit.parts is None or self.classifier.parts is None:
             return None
-        blank, average = self.classifier.emptied(), self.average
+        blank, average = self.classifier.without_data(), self.average
 
-        def part(fit: Fit, own: Fitted) -> Informed:
-            return Informed(fit, replace(blank, votes=own.votes, per_task=own.per_task), average)
+        def part(fit: FitState, own: EMFit) -> WithFeaturePrior:
+            return WithFeaturePrior(
+                fit, replace(blank, votes=own.votes, per_task=own.per_task), average
+            )
 
         return self.fit.parts.view(part, self.classifier.parts)
 
@@ -61,14 +63,14 @@ class Informed:
 
     def blocks(self) -> Iterator[TaskBlock]:
         both = [self.fit, self.classifier.without_votes()]
-        for shard, (posterior, prior) in side_by_side(self.votes, both):
+        for shard, (posterior, prior) in aligned_posteriors(self.votes, both):
             weighed = shares(posterior * prior / self.average, prior)
             unvoted = np.diff(shard.offsets) == 0
             weighed[unvoted] = prior[unvoted]
             yield TaskBlock(shard.first, weighed, {})
 
-    def next_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        return self.fit.next_vote(tasks, workers, true)
+    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        return self.fit.predict_vote(tasks, workers, true)
 
     def worker_columns(self) -> Mapping[str, Array]:
         return self.fit.worker_columns()
@@ -79,32 +81,34 @@ class Informed:
     def regions(self) -> Regions | None:
         return self.fit.regions()
 
-    def applied_to(self, votes: Votes, features: TaskFeatures | None) -> "Informed":
-        return Informed(
-            self.fit.applied_to(votes, None),
-            self.classifier.applied_to(votes, features),
+    def predict(self, votes: Votes, features: TaskFeatures | None) -> "WithFeaturePrior":
+        return WithFeaturePrior(
+            self.fit.predict(votes, None),
+            self.classifier.predict(votes, features),
             self.average,
         )
 
-    def emptied(self) -> "Informed":
-        return Informed(self.fit.emptied(), self.classifier.emptied(), self.average)
+    def without_data(self) -> "WithFeaturePrior":
+        return WithFeaturePrior(
+            self.fit.without_data(), self.classifier.without_data(), self.average
+        )
 
-    def updated(self, change: Change) -> "Informed":
-        return Informed(
-            self.fit.updated(change), updated_once(self.classifier, change), self.average
+    def partial_fit(self, change: Change) -> "WithFeaturePrior":
+        return WithFeaturePrior(
+            self.fit.partial_fit(change), partial_fit_once(self.classifier, change), self.average
         )
 
 
-def inform(fits: dict[str, Fit], classifier: FeatureFit) -> dict[str, Fit]:
+def with_feature_prior(fits: dict[str, FitState], classifier: FeatureFit) -> dict[str, FitState]:
     sums = total(
-        lambda own: summed(b.posterior.sum(axis=0) for b in own.blocks()),
+        lambda own: sum_stats(b.posterior.sum(axis=0) for b in own.blocks()),
         classifier.without_votes(),
     )
     average = np.asarray(sums / classifier.votes.n_tasks)
-    return {name: Informed(fit, classifier, average) for name, fit in fits.items()}
+    return {name: WithFeaturePrior(fit, classifier, average) for name, fit in fits.items()}
 
 
-def updated_once(fit: Fit, change: Change) -> Any:
+def partial_fit_once(fit: FitState, change: Change) -> Any:
     if id(fit) not in change.done:
-        change.done[id(fit)] = fit.updated(change)
+        change.done[id(fit)] = fit.partial_fit(change)
     return change.done[id(fit)]

@@ -10,12 +10,12 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
-from labeljury.models.parts.base import Observed, WorkerPart, appended
+from labeljury.models.parts.base import EStep, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
 
 @record("Habits")
-class Habits(NamedTuple):
+class MaceParams(NamedTuple):
     knowing: Estimate
     """Shape [worker, (knows, guesses)]."""
     guesses: Estimate
@@ -23,7 +23,7 @@ class Habits(NamedTuple):
 
 
 @record("Answers")
-class Answers(NamedTuple):
+class MaceStats(NamedTuple):
     """Shape [worker, given]: the expected number of right votes, and the number of votes."""
 
     n_right: Floats
@@ -32,46 +32,46 @@ class Answers(NamedTuple):
 
 @record("Guessing")
 @dataclass(frozen=True, eq=False)
-class Guessing(WorkerPart[Habits, Answers]):
+class MaceWorkers(WorkerPart[MaceParams, MaceStats]):
     knowing_prior: float | tuple[float, float]
     guess_prior: float
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * n_workers * n_classes
 
-    def tally(self, shard: Shard, posterior: Floats) -> Answers:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> MaceStats:
         task = shard.task()
         counted = np.einsum("tk->t", posterior)[task]
-        return Answers(shard.by_answer(posterior[task, shard.label]), shard.by_answer(counted))
+        return MaceStats(shard.by_answer(posterior[task, shard.label]), shard.by_answer(counted))
 
-    def observe(self, shard: Shard, local: Any, parameters: Habits, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: MaceParams, prior: Floats) -> EStep:
         knows, guesses = self._ways(parameters)
         posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros(guesses.shape)
         logs = np.log(knows + guesses), np.log(guesses)
         log_likelihood = coin_pass(*shard.arrays, prior, *logs, posterior, n_right)
-        return Observed(posterior, log_likelihood, Answers(n_right, shard.by_answer()))
+        return EStep(posterior, log_likelihood, MaceStats(n_right, shard.by_answer()))
 
-    def update(self, old: Habits | None, statistics: Answers, step: float) -> Habits:
+    def m_step(self, old: MaceParams | None, statistics: MaceStats, step: float) -> MaceParams:
         # A right vote may be a lucky guess. At the start, knowing and guessing are equally likely.
         knows, guesses = (1.0, 1 / statistics.n_votes.shape[1]) if old is None else self._ways(old)
         known = statistics.n_right * knows / (knows + guesses)
         guessed = np.maximum(statistics.n_votes - known, 0)
         totals = np.column_stack([known.sum(axis=1), guessed.sum(axis=1)])
-        return Habits(
+        return MaceParams(
             estimate(totals, np.full(2, self.knowing_prior, float), "variational"),
             estimate(guessed, np.full(guessed.shape[1], float(self.guess_prior)), "variational"),
         )
 
-    def penalty(self, parameters: Habits) -> float:
-        return parameters.knowing.penalty + parameters.guesses.penalty
+    def log_prior(self, parameters: MaceParams) -> float:
+        return parameters.knowing.log_prior + parameters.guesses.log_prior
 
-    def next_vote(
-        self, shard: Shard, parameters: Habits, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: MaceParams, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         knows = parameters.knowing.mean[workers, :1]
         return knows * observed.posterior[tasks] + (1 - knows) * parameters.guesses.mean[workers]
 
-    def worker_columns(self, parameters: Habits, statistics: Answers) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: MaceParams, statistics: MaceStats) -> Mapping[str, Array]:
         knows, n_votes = parameters.knowing.mean[:, 0], statistics.n_votes.sum(axis=1)
         classes = (statistics.n_right.sum(axis=0) + 1) / (statistics.n_right.sum(axis=0) + 1).sum()
         expected = knows + (1 - knows) * (parameters.guesses.mean @ classes)
@@ -79,14 +79,14 @@ class Guessing(WorkerPart[Habits, Answers]):
         accuracy = (statistics.n_right.sum(axis=1) + expected) / (n_votes + 1)
         return {"accuracy": accuracy, "competence": knows}
 
-    def with_newcomers(self, parameters: Habits, statistics: Answers, n: int) -> Habits:
+    def add_workers(self, parameters: MaceParams, statistics: MaceStats, n: int) -> MaceParams:
         def extended(own: Estimate) -> Estimate:
             crowd = np.average(own.mean, axis=0, weights=statistics.n_votes.sum(axis=1))
             return Estimate(appended(own.weight, crowd, n), appended(own.mean, crowd, n), 0.0)
 
-        return Habits(*map(extended, parameters))
+        return MaceParams(*map(extended, parameters))
 
-    def _ways(self, parameters: Habits) -> tuple[Floats, Floats]:
+    def _ways(self, parameters: MaceParams) -> tuple[Floats, Floats]:
         """The weight of knowing, [worker, 1], and of guessing each answer, [worker, given]."""
         knowing = parameters.knowing.weight
         return knowing[:, :1], np.maximum(knowing[:, 1:] * parameters.guesses.weight, 1e-300)

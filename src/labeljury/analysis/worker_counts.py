@@ -12,7 +12,7 @@ from labeljury.data.counts import sparse_counts, task_of_votes
 
 
 @dataclass(frozen=True, eq=False)
-class Conduct:
+class WorkerCounts:
     """Each array has a value for each worker; NaN is unknown."""
 
     n_shared: Array
@@ -26,7 +26,7 @@ class Conduct:
     """How often the others gave that answer on the same tasks."""
 
     @classmethod
-    def of(cls, votes: Votes, frequencies: Floats) -> "Conduct":
+    def of(cls, votes: Votes, frequencies: Floats) -> "WorkerCounts":
         task, worker = task_of_votes(votes.offsets), votes.worker
         n_votes, shape = np.maximum(votes.votes_per_worker, 1), (votes.n_workers, votes.n_classes)
         said = sparse_counts(worker, votes.label, shape)

@@ -12,8 +12,8 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import yan_pass
-from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
-from labeljury.models.parts.coin import Agreement
+from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
+from labeljury.models.parts.one_coin import Agreement
 
 COMPONENTS = "components"
 """The per-task input: 1, and then the principal components of the features."""
@@ -23,7 +23,7 @@ _LONGEST_STEP = 2.0
 
 
 @record("Slopes")
-class Slopes(NamedTuple):
+class YanStats(NamedTuple):
     gradient: Floats
     curvature: Floats
     agreement: Agreement
@@ -31,7 +31,7 @@ class Slopes(NamedTuple):
 
 @record("Logistic")
 @dataclass(frozen=True, eq=False)
-class Logistic(WorkerPart[Floats, Slopes]):
+class YanWorkers(WorkerPart[Floats, YanStats]):
     """The parameters are [worker, input]. Each pass takes one Newton step for every worker.
 
     The intercept's prior is N(log 2, 1), and each slope's N(0, 1 / shrinkage).
@@ -51,10 +51,10 @@ class Logistic(WorkerPart[Floats, Slopes]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * self.n_inputs**2
 
-    def tally(self, shard: Shard, posterior: Floats) -> Slopes:
-        return Slopes(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> YanStats:
+        return YanStats(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
 
-    def observe(self, shard: Shard, local: Any, parameters: Floats, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: Floats, prior: Floats) -> EStep:
         inputs = shard.per_task[COMPONENTS]
         posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros(shard.n_workers)
         gradient, curvature = (
@@ -63,10 +63,10 @@ class Logistic(WorkerPart[Floats, Slopes]):
         )
         outputs = posterior, gradient, curvature, n_right, np.empty(shard.most_votes)
         log_likelihood = yan_pass(*shard.arrays, prior, inputs, parameters, *outputs)
-        statistics = Slopes(gradient, curvature, Agreement(n_right, shard.by_worker()))
-        return Observed(posterior, log_likelihood, statistics)
+        statistics = YanStats(gradient, curvature, Agreement(n_right, shard.by_worker()))
+        return EStep(posterior, log_likelihood, statistics)
 
-    def update(self, old: Floats | None, statistics: Slopes, step: float) -> Floats:
+    def m_step(self, old: Floats | None, statistics: YanStats, step: float) -> Floats:
         if old is None:
             n_right, n_votes = statistics.agreement
             weights = np.zeros((len(n_votes), self.n_inputs))
@@ -79,21 +79,21 @@ class Logistic(WorkerPart[Floats, Slopes]):
         newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
         return old + step * newton
 
-    def penalty(self, parameters: Floats) -> float:
+    def log_prior(self, parameters: Floats) -> float:
         mean, precision = self._prior()
         return -0.5 * float(np.sum((parameters - mean) ** 2 * precision))
 
-    def next_vote(
-        self, shard: Shard, parameters: Floats, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: Floats, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
         return spread_errors(observed.posterior[tasks], scipy.special.expit(logits))
 
-    def worker_columns(self, parameters: Floats, statistics: Slopes) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: Floats, statistics: YanStats) -> Mapping[str, Array]:
         n_right, n_votes = statistics.agreement
         return {"accuracy": n_right / n_votes}
 
-    def with_newcomers(self, parameters: Floats, statistics: Slopes, n: int) -> Floats:
+    def add_workers(self, parameters: Floats, statistics: YanStats, n: int) -> Floats:
         crowd = np.average(parameters, axis=0, weights=statistics.agreement.n_votes)
         return appended(parameters, crowd, n)
 

@@ -38,13 +38,13 @@ _READABLE = (".json", ".jsonl", ".csv", ".tsv", ".manifest", ".parquet", ".txt",
 
 
 @dataclass
-class Source:
+class InputFile:
     name: str
     data: bytes
     encoding: str | None = None
     notes: list[str] = field(default_factory=list)
     """What the readers assumed or passed over, for the account of the input."""
-    members: "dict[str, Source] | None" = None
+    members: "dict[str, InputFile] | None" = None
     """For a folder or an archive, its files by their paths inside it."""
 
     @property
@@ -89,7 +89,7 @@ def is_path(value: Any) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 
-def load(path: PathLike, encoding: str | None = None) -> Source:
+def load(path: PathLike, encoding: str | None = None) -> InputFile:
     name = os.fspath(path)
     try:
         if name == STANDARD_STREAM:
@@ -111,7 +111,7 @@ def load(path: PathLike, encoding: str | None = None) -> Source:
         data = _gunzip(name, data, room)
     if data.startswith(b"PK\x03\x04") and (members := _unzip(name, data, room)) is not None:
         return _bundle(name, members, encoding)
-    return Source(name, data, encoding)
+    return InputFile(name, data, encoding)
 
 
 def _wanted(name: str) -> bool:
@@ -120,7 +120,7 @@ def _wanted(name: str) -> bool:
     return not is_litter and path.suffix.lower() in _READABLE
 
 
-def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> Source:
+def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> InputFile:
     notes: list[str] = []
     members = {}
     for path, data in files.items():
@@ -128,8 +128,8 @@ def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> Source:
         data = _gunzip(path, data, room) if data.startswith(b"\x1f\x8b") else data
         if data.startswith(b"PK\x03\x04") and _unzip(path, data, room) is not None:
             raise InputError(f"{name} holds another archive, {path}. Unpack it first.")
-        members[path] = Source(path, data, encoding, notes)
-    return Source(name, b"", encoding, notes, members)
+        members[path] = InputFile(path, data, encoding, notes)
+    return InputFile(name, b"", encoding, notes, members)
 
 
 def _too_large(name: str, room: int) -> LimitError:

@@ -12,7 +12,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import MAX_LOG_EASE, RUN, glad_pass
-from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
+from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
 
 EASE_PRIOR = "ease_prior"
 """The per-task input with a mean and a standard deviation for each log ease."""
@@ -26,7 +26,7 @@ _ROUNDING = 1e-9
 
 
 @record("Abilities")
-class Abilities(NamedTuple):
+class GladParams(NamedTuple):
     ability: Floats
     ease_stride: float = 0.0
     """The part of its pending step that each log ease takes at the start of the pass."""
@@ -35,13 +35,13 @@ class Abilities(NamedTuple):
 
 
 @record("Eases")
-class Eases(NamedTuple):
+class GladLatent(NamedTuple):
     log_ease: Floats
     pending_step: Floats
 
 
 @record("Sums")
-class Sums(NamedTuple):
+class GladStats(NamedTuple):
     gradient: Floats
     curvature: Floats
     n_right: Floats
@@ -52,7 +52,7 @@ class Sums(NamedTuple):
 
 @record("Ability")
 @dataclass(frozen=True, eq=False)
-class Ability(WorkerPart[Abilities, Sums]):
+class GladWorkers(WorkerPart[GladParams, GladStats]):
     """Takes one Newton step on every ability and every log ease in each pass."""
 
     ability_prior: Floats
@@ -72,24 +72,26 @@ class Ability(WorkerPart[Abilities, Sums]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 3 * n_workers
 
-    def tally(self, shard: Shard, posterior: Floats) -> Sums:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> GladStats:
         """The start needs only each worker's lead over chance, which stands in `gradient`."""
         lead = posterior - np.einsum("tk->t", posterior)[:, None] / shard.n_classes
         zeros = np.zeros(shard.n_workers)
-        return Sums(shard.by_worker(lead[shard.task(), shard.label]), zeros, zeros, 0.0, 0.0)
+        return GladStats(shard.by_worker(lead[shard.task(), shard.label]), zeros, zeros, 0.0, 0.0)
 
-    def first_local(self, shard: Shard) -> Eases:
+    def initial_latent(self, shard: Shard) -> GladLatent:
         first = shard.per_task.get(FIRST_EASE, self._ease_prior(shard)[0])
-        return Eases(first, np.zeros(shard.n_tasks))
+        return GladLatent(first, np.zeros(shard.n_tasks))
 
-    def settled_local(self, shard: Shard, parameters: Abilities, prior: Floats) -> Eases:
-        local = self.first_local(shard)
+    def infer_latent(self, shard: Shard, parameters: GladParams, prior: Floats) -> GladLatent:
+        latent = self.initial_latent(shard)
         for _ in range(_SETTLING_STEPS):
-            local = self.observe(shard, local, parameters, prior).local
-        return local
+            latent = self.e_step(shard, latent, parameters, prior).latent
+        return latent
 
-    def observe(self, shard: Shard, local: Eases, parameters: Abilities, prior: Floats) -> Observed:
-        log_ease = _stepped(local, parameters)
+    def e_step(
+        self, shard: Shard, latent: GladLatent, parameters: GladParams, prior: Floats
+    ) -> EStep:
+        log_ease = _stepped(latent, parameters)
         mean, precision = self._ease_prior(shard)
         posterior = np.zeros((shard.n_tasks, shard.n_classes))
         step, sums = np.empty(shard.n_tasks), np.zeros((shard.n_workers, 3))
@@ -110,15 +112,15 @@ class Ability(WorkerPart[Abilities, Sums]):
         log_likelihood -= 0.5 * np.einsum("t,t,t->", excess, excess, precision)
         gradient, curvature, n_right = sums.T
         ease_excess = np.einsum("t,t->", excess + step, precision)
-        statistics = Sums(gradient, curvature, n_right, ease_excess, float(precision.sum()))
-        return Observed(posterior, log_likelihood, statistics, Eases(log_ease, step))
+        statistics = GladStats(gradient, curvature, n_right, ease_excess, float(precision.sum()))
+        return EStep(posterior, log_likelihood, statistics, GladLatent(log_ease, step))
 
-    def update(self, old: Abilities | None, statistics: Sums, step: float) -> Abilities:
+    def m_step(self, old: GladParams | None, statistics: GladStats, step: float) -> GladParams:
         if old is None:
             # A worker who does worse than chance on the first guess starts as an adversary.
             below_chance = statistics.gradient < -_ROUNDING
             first = np.where(below_chance, -np.abs(self.first_ability), self.first_ability)
-            return Abilities(self._allowed(first))
+            return GladParams(self._allowed(first))
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
         ability = self._newton(old.ability, statistics, step)
 
@@ -132,31 +134,31 @@ class Ability(WorkerPart[Abilities, Sums]):
         # No step leads from one mirror image to the other, so jump to the one the prior prefers.
         if self.mirrors and np.sum(ability * mean * precision) < -_ROUNDING:
             ability = -ability
-        return Abilities(ability * np.exp(log_scale), step, -log_scale)
+        return GladParams(ability * np.exp(log_scale), step, -log_scale)
 
-    def penalty(self, parameters: Abilities) -> float:
+    def log_prior(self, parameters: GladParams) -> float:
         mean, deviation = self.ability_prior.T
         return -0.5 * float(np.sum(((parameters.ability - mean) / deviation) ** 2))
 
-    def next_vote(
-        self, shard: Shard, parameters: Abilities, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: GladParams, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        ease = np.exp(np.minimum(observed.local.log_ease[tasks], MAX_LOG_EASE))
+        ease = np.exp(np.minimum(observed.latent.log_ease[tasks], MAX_LOG_EASE))
         accuracy = scipy.special.expit(parameters.ability[workers] * ease - self.handicap)
         return spread_errors(observed.posterior[tasks], accuracy)
 
-    def worker_columns(self, parameters: Abilities, statistics: Sums) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: GladParams, statistics: GladStats) -> Mapping[str, Array]:
         return {
             "accuracy": statistics.n_right / self.votes_per_worker,
             "ability": parameters.ability,
         }
 
-    def task_columns(self, observed: Observed) -> Mapping[str, Array]:
-        return {"difficulty": np.exp(np.minimum(-observed.local.log_ease, MAX_LOG_EASE))}
+    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
+        return {"difficulty": np.exp(np.minimum(-observed.latent.log_ease, MAX_LOG_EASE))}
 
-    def with_newcomers(self, parameters: Abilities, statistics: Sums, n: int) -> Abilities:
+    def add_workers(self, parameters: GladParams, statistics: GladStats, n: int) -> GladParams:
         crowd = np.average(parameters.ability, weights=self.votes_per_worker)
-        return Abilities(appended(parameters.ability, crowd, n), _UNWATCHED_STEP)
+        return GladParams(appended(parameters.ability, crowd, n), _UNWATCHED_STEP)
 
     def grown(self, votes: Votes) -> Self:
         prior = appended(
@@ -166,23 +168,25 @@ class Ability(WorkerPart[Abilities, Sums]):
             self, ability_prior=prior, votes_per_worker=votes.votes_per_worker, mirrors=False
         )
 
-    def at_rest(self, parameters: Abilities, local: Eases) -> tuple[Abilities, Eases]:
-        log_ease = _stepped(local, parameters)
-        return Abilities(parameters.ability, _UNWATCHED_STEP), Eases(
+    def apply_pending_step(
+        self, parameters: GladParams, latent: GladLatent
+    ) -> tuple[GladParams, GladLatent]:
+        log_ease = _stepped(latent, parameters)
+        return GladParams(parameters.ability, _UNWATCHED_STEP), GladLatent(
             log_ease, np.zeros_like(log_ease)
         )
 
-    def carried(self, held: Sums, then: Abilities, now: Abilities) -> Sums:
+    def reuse_stats(self, held: GladStats, then: GladParams, now: GladParams) -> GladStats:
         curvature = np.maximum(held.curvature, 0)
         gradient = held.gradient - curvature * (now.ability - then.ability)
         return held._replace(
             gradient=gradient, curvature=curvature, n_right=np.maximum(held.n_right, 0)
         )
 
-    def nudge(self, old: Abilities, statistics: Sums) -> Abilities:
-        return Abilities(self._newton(old.ability, statistics, _UNWATCHED_STEP), _UNWATCHED_STEP)
+    def incremental_m_step(self, old: GladParams, statistics: GladStats) -> GladParams:
+        return GladParams(self._newton(old.ability, statistics, _UNWATCHED_STEP), _UNWATCHED_STEP)
 
-    def _newton(self, ability: Floats, statistics: Sums, step: float) -> Floats:
+    def _newton(self, ability: Floats, statistics: GladStats, step: float) -> Floats:
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
         gradient = statistics.gradient - (ability - mean) * precision
         reach = np.maximum(np.abs(ability), 1)
@@ -201,7 +205,7 @@ class Ability(WorkerPart[Abilities, Sums]):
         return np.full(shard.n_tasks, mean), np.full(shard.n_tasks, deviation**-2)
 
 
-def _stepped(local: Eases, parameters: Abilities) -> Floats:
-    log_ease = local.log_ease + parameters.ease_stride * local.pending_step
+def _stepped(latent: GladLatent, parameters: GladParams) -> Floats:
+    log_ease = latent.log_ease + parameters.ease_stride * latent.pending_step
     log_ease += parameters.ease_shift
     return log_ease

@@ -11,11 +11,11 @@ from labeljury.data.counts import shares
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import average_pass
-from labeljury.models.parts.base import Observed, WorkerPart, appended, spread_errors
+from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
 
 
 @record("Precisions")
-class Precisions(NamedTuple):
+class BwaParams(NamedTuple):
     precision: Floats
     """Shape [worker, class]."""
     mean: Floats
@@ -25,7 +25,7 @@ class Precisions(NamedTuple):
 
 
 @record("Errors")
-class Errors(NamedTuple):
+class BwaStats(NamedTuple):
     squares: Floats
     """Shape [worker, class]."""
     n_votes: Floats
@@ -37,7 +37,7 @@ class Errors(NamedTuple):
 
 @record("Averaging")
 @dataclass(frozen=True, eq=False)
-class Averaging(WorkerPart[Precisions, Errors]):
+class BwaWorkers(WorkerPart[BwaParams, BwaStats]):
     """Coordinate ascent on the joint density of the scores, their means and the precisions."""
 
     prior_strength: float
@@ -45,13 +45,13 @@ class Averaging(WorkerPart[Precisions, Errors]):
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * n_classes
 
-    def tally(self, shard: Shard, posterior: Floats) -> Errors:
+    def sufficient_stats(self, shard: Shard, posterior: Floats) -> BwaStats:
         """Scores that are held where they are: a pass with no weight on anything else."""
         held = np.ones(shard.n_tasks, bool)
         zeros = np.zeros((shard.n_workers, shard.n_classes))
         return self._pass(shard, posterior.copy(), held, zeros, zeros[0])
 
-    def observe(self, shard: Shard, local: Any, parameters: Precisions, prior: Floats) -> Observed:
+    def e_step(self, shard: Shard, latent: Any, parameters: BwaParams, prior: Floats) -> EStep:
         scores = np.broadcast_to(prior, (shard.n_tasks, shard.n_classes)).copy()
         is_gold = np.broadcast_to(prior.max(axis=1) == 1, shard.n_tasks).copy()
         errors = self._pass(shard, scores, is_gold, parameters.precision, parameters.mean)
@@ -60,9 +60,9 @@ class Averaging(WorkerPart[Precisions, Errors]):
             - np.sum(parameters.precision * errors.squares)
             - np.sum((scores - parameters.mean) ** 2)
         )
-        return Observed(shares(scores, 1 / shard.n_classes), float(log_density) / 2, errors)
+        return EStep(shares(scores, 1 / shard.n_classes), float(log_density) / 2, errors)
 
-    def update(self, old: Precisions | None, statistics: Errors, step: float) -> Precisions:
+    def m_step(self, old: BwaParams | None, statistics: BwaStats, step: float) -> BwaParams:
         n_classes = len(statistics.scores)
         # Against the shares of the votes, the mean squared error is the mean of z(1 - z).
         error = statistics.squares.sum() / max(statistics.n_votes.sum() * n_classes, 1)
@@ -72,32 +72,34 @@ class Averaging(WorkerPart[Precisions, Errors]):
         precision = (self.prior_strength + statistics.n_votes[:, None]) / (
             rate + statistics.squares
         )
-        return Precisions(precision, statistics.scores / statistics.n_tasks, rate)
+        return BwaParams(precision, statistics.scores / statistics.n_tasks, rate)
 
-    def penalty(self, parameters: Precisions) -> float:
+    def log_prior(self, parameters: BwaParams) -> float:
         precision = parameters.precision
         return (
             float(np.sum(self.prior_strength * np.log(precision) - parameters.rate * precision)) / 2
         )
 
-    def next_vote(
-        self, shard: Shard, parameters: Precisions, observed: Observed, tasks: Ints, workers: Ints
+    def predict_vote(
+        self, shard: Shard, parameters: BwaParams, observed: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """A mean squared error of e in each of K classes is K e / 2 wrong votes."""
         wrong = np.sum(1 / parameters.precision[workers], axis=1) / 2
         return spread_errors(observed.posterior[tasks], np.clip(1 - wrong, 1 / shard.n_classes, 1))
 
-    def worker_columns(self, parameters: Precisions, statistics: Errors) -> Mapping[str, Array]:
+    def worker_columns(self, parameters: BwaParams, statistics: BwaStats) -> Mapping[str, Array]:
         return {"accuracy": statistics.n_right / statistics.n_votes}
 
-    def with_newcomers(self, parameters: Precisions, statistics: Errors, n: int) -> Precisions:
+    def add_workers(self, parameters: BwaParams, statistics: BwaStats, n: int) -> BwaParams:
         crowd = 1 / np.average(1 / parameters.precision, axis=0, weights=statistics.n_votes)
         return parameters._replace(precision=appended(parameters.precision, crowd, n))
 
     def _pass(
         self, shard: Shard, scores: Floats, held: Array, precision: Floats, mean: Floats
-    ) -> Errors:
+    ) -> BwaStats:
         squares, n_right = np.zeros(precision.shape), np.zeros(shard.n_workers)
         scratch = np.empty(shard.n_classes)
         average_pass(*shard.arrays, held, precision, mean, scores, squares, n_right, scratch)
-        return Errors(squares, shard.by_worker(), n_right, np.einsum("tk->k", scores), len(scores))
+        return BwaStats(
+            squares, shard.by_worker(), n_right, np.einsum("tk->k", scores), len(scores)
+        )

@@ -10,23 +10,23 @@ import numpy as np
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.counts import shares
 from labeljury.data.records import record
-from labeljury.engine.executors import Locals, Sharded
-from labeljury.engine.loop import Point
+from labeljury.engine.executors import Latents, Sharded
+from labeljury.engine.loop import EMState
 from labeljury.engine.shards import GOLD, Shard
-from labeljury.models.parts.base import Observed, TruthPart, WorkerPart
-from labeljury.models.parts.shares import Shares
+from labeljury.models.parts.base import EStep, TruthPart, WorkerPart
+from labeljury.models.parts.vote_shares import VoteShares
 
 _LEAST_PRIOR = 1e-300
 
 
 @record("Parameters")
-class Parameters(NamedTuple):
+class ModelParams(NamedTuple):
     truth: Any
     workers: Any
 
 
 @record("Statistics")
-class Statistics(NamedTuple):
+class SufficientStats(NamedTuple):
     log_likelihood: float
     truth: Any
     workers: Any
@@ -34,12 +34,12 @@ class Statistics(NamedTuple):
 
 @record("Composite")
 @dataclass(frozen=True)
-class Composite:
+class LatentClassModel:
     truth: TruthPart[Any, Any]
     workers: WorkerPart[Any, Any]
     restart_from_gold: int | None = None
     """The restart that learns its first parameters from the gold tasks alone."""
-    warm_start: Parameters | None = None
+    warm_start: ModelParams | None = None
     """The parameters for the first run to start from, instead of a guess from the votes."""
 
     @property
@@ -48,61 +48,65 @@ class Composite:
 
     @property
     def is_closed_form(self) -> bool:
-        return isinstance(self.workers, Shares)
+        return isinstance(self.workers, VoteShares)
 
-    def start(self, data: Sharded, restart: int) -> tuple[Parameters, Locals]:
-        first, locals_ = data.sweep(partial(self._first_pass, restart=restart), None, None)
+    def initialize(self, data: Sharded, restart: int) -> tuple[ModelParams, Latents]:
+        first, latents = data.sweep(partial(self._first_pass, restart=restart), None, None)
         if self.warm_start is not None and restart == 0:
-            return self.warm_start, locals_
-        truth = self.truth.update(None, first.truth, 1.0)
-        return Parameters(truth, self.workers.update(None, first.workers, 1.0)), locals_
+            return self.warm_start, latents
+        truth = self.truth.m_step(None, first.truth, 1.0)
+        return ModelParams(truth, self.workers.m_step(None, first.workers, 1.0)), latents
 
-    def expect(self, shard: Shard, local: Any, parameters: Parameters) -> tuple[Statistics, Any]:
+    def e_step(
+        self, shard: Shard, latent: Any, parameters: ModelParams
+    ) -> tuple[SufficientStats, Any]:
         prior, log_factor = self.truth.prior(shard, parameters.truth)
         clamped, log_gold = _clamp(shard, prior)
-        seen = self.workers.observe(shard, local, parameters.workers, clamped)
+        seen = self.workers.e_step(shard, latent, parameters.workers, clamped)
         log_likelihood = seen.log_likelihood + log_factor + log_gold
-        of_truth = self.truth.tally(shard, seen.posterior, prior)
-        return Statistics(log_likelihood, of_truth, seen.statistics), seen.local
+        of_truth = self.truth.sufficient_stats(shard, seen.posterior, prior)
+        return SufficientStats(log_likelihood, of_truth, seen.statistics), seen.latent
 
-    def objective(self, parameters: Parameters, statistics: Statistics) -> float:
-        penalty = self.truth.penalty(parameters.truth) + self.workers.penalty(parameters.workers)
-        return float(statistics.log_likelihood + penalty)
+    def objective(self, parameters: ModelParams, statistics: SufficientStats) -> float:
+        log_prior = self.truth.log_prior(parameters.truth) + self.workers.log_prior(
+            parameters.workers
+        )
+        return float(statistics.log_likelihood + log_prior)
 
-    def maximise(self, data: Sharded, point: Point, step: float) -> Parameters:
+    def m_step(self, data: Sharded, point: EMState, step: float) -> ModelParams:
         old, statistics = point.parameters, point.statistics
-        return Parameters(
-            self.truth.update(old.truth, statistics.truth, step),
-            self.workers.update(old.workers, statistics.workers, step),
+        return ModelParams(
+            self.truth.m_step(old.truth, statistics.truth, step),
+            self.workers.m_step(old.workers, statistics.workers, step),
         )
 
-    def observe(self, shard: Shard, local: Any, parameters: Parameters) -> Observed:
-        return self.workers.observe(
-            shard, local, parameters.workers, self._prior(shard, parameters)
+    def infer(self, shard: Shard, latent: Any, parameters: ModelParams) -> EStep:
+        return self.workers.e_step(
+            shard, latent, parameters.workers, self._prior(shard, parameters)
         )
 
-    def task_columns(self, shard: Shard, seen: Observed) -> Mapping[str, Array]:
+    def task_columns(self, shard: Shard, seen: EStep) -> Mapping[str, Array]:
         return {**self.workers.task_columns(seen), **self.truth.task_columns(shard, seen.posterior)}
 
     def log_gold(self, shard: Shard, prior: Floats) -> float:
         return _clamp(shard, prior)[1]
 
-    def settled_local(self, shard: Shard, local: None, parameters: Parameters) -> Any:
-        return self.workers.settled_local(shard, parameters.workers, self._prior(shard, parameters))
+    def infer_latent(self, shard: Shard, latent: None, parameters: ModelParams) -> Any:
+        return self.workers.infer_latent(shard, parameters.workers, self._prior(shard, parameters))
 
-    def _prior(self, shard: Shard, parameters: Parameters) -> Floats:
+    def _prior(self, shard: Shard, parameters: ModelParams) -> Floats:
         return _clamp(shard, self.truth.prior(shard, parameters.truth)[0])[0]
 
     def _first_pass(
-        self, shard: Shard, local: None, parameters: None, restart: int
-    ) -> tuple[Statistics, Any]:
+        self, shard: Shard, latent: None, parameters: None, restart: int
+    ) -> tuple[SufficientStats, Any]:
         classes = guess_classes(shard, gold_alone=restart == self.restart_from_gold)
-        guess = self.truth.first_guess(shard, classes, restart)
+        guess = self.truth.initial_posterior(shard, classes, restart)
         of_truth, of_workers = (
-            self.truth.tally(shard, guess, guess),
-            self.workers.tally(shard, guess),
+            self.truth.sufficient_stats(shard, guess, guess),
+            self.workers.sufficient_stats(shard, guess),
         )
-        return Statistics(0.0, of_truth, of_workers), self.workers.first_local(shard)
+        return SufficientStats(0.0, of_truth, of_workers), self.workers.initial_latent(shard)
 
 
 def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:

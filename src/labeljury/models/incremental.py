@@ -1,0 +1,57 @@
+"""EM on the few tasks that an update touches, with the other tasks' statistics held."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labeljury.core.parts import add_stats
+from labeljury.engine.executors import Latents, Sharded
+from labeljury.engine.loop import EMState
+from labeljury.engine.shards import Shard
+from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
+
+
+@dataclass(frozen=True, eq=False)
+class IncrementalEM:
+    """Only the workers move. A few tasks say next to nothing about the truth part."""
+
+    whole: LatentClassModel
+    first: ModelParams
+    first_latents: Latents
+    held: SufficientStats
+
+    can_overshoot = is_closed_form = False
+
+    def initialize(self, data: Sharded, restart: int) -> tuple[ModelParams, Latents]:
+        return self.first, self.first_latents
+
+    def e_step(
+        self, shard: Shard, latent: Any, parameters: ModelParams
+    ) -> tuple[SufficientStats, Any]:
+        own = self.whole.infer(shard, latent, parameters)
+        held = self.whole.workers.reuse_stats(
+            self.held.workers, self.first.workers, parameters.workers
+        )
+        log_likelihood = self.held.log_likelihood + own.log_likelihood
+        return SufficientStats(
+            log_likelihood, self.held.truth, add_stats(held, own.statistics)
+        ), own.latent
+
+    def objective(self, parameters: ModelParams, statistics: SufficientStats) -> float:
+        return self.whole.objective(parameters, statistics)
+
+    def m_step(self, data: Sharded, point: EMState, step: float) -> ModelParams:
+        workers = self.whole.workers.incremental_m_step(
+            point.parameters.workers, point.statistics.workers
+        )
+        return ModelParams(self.first.truth, workers)
+
+
+def without(total: Any, part: Any) -> Any:
+    """The statistics less a part of them, which may know of more workers."""
+    if isinstance(total, tuple):
+        return getattr(total, "_make", tuple)(map(without, total, part))
+    if isinstance(total, np.ndarray) and len(part) > len(total):
+        total = np.concatenate([total, np.zeros_like(part[len(total) :])])
+    return total - part
