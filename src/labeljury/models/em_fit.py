@@ -24,7 +24,7 @@ from labeljury.models.chained import Chain
 from labeljury.models.incremental import IncrementalEM, without
 from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
 from labeljury.models.parts.abstention import ABSTAINED
-from labeljury.models.parts.base import EStep
+from labeljury.models.parts.base import EStep, HasConfusion, Incremental
 from labeljury.models.parts.confusion import confusion_counts
 from labeljury.models.parts.regional import margins
 
@@ -93,8 +93,9 @@ class EMFit:
 
     def confusion(self) -> Floats:
         require_room_for_table(self.votes)
-        own = self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
-        return confusion_of(total(expected_confusion_counts, self)) if own is None else own
+        if isinstance(self.steps.workers, HasConfusion):
+            return self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
+        return confusion_of(total(expected_confusion_counts, self))
 
     def regions(self) -> Regions | None:
         return None
@@ -117,16 +118,17 @@ class EMFit:
         }
         if change.gold is not None:
             per_task[GOLD] = change.gold
-        workers, latent = self.steps.workers.apply_pending_step(
+        incremental = self.steps.workers.incremental
+        workers, latent = (incremental or Incremental(self.steps.workers)).apply_pending_step(
             self.parameters.workers, self.latent
         )
         parameters = self._add_workers(votes, workers)
-        steps = LatentClassModel(self.steps.truth, self.steps.workers.grown(votes))
+        steps = LatentClassModel(self.steps.truth, self.steps.workers.resized(votes))
         touched = whole(change.after, {name: own[change.tasks] for name, own in per_task.items()})
-        of_new = rows_of(steps.workers.initial_latent(touched), slice(len(change.old_tasks), None))
+        of_new = rows_of(steps.per_task.initial_latent(touched), slice(len(change.old_tasks), None))
         touched_latent = joined([rows_of(latent, change.old_tasks), of_new])
         new = replace(self, votes=votes, steps=steps, per_task=per_task, parameters=parameters)
-        if change.is_thorough or not steps.workers.is_local:
+        if change.is_thorough or (incremental := steps.workers.incremental) is None:
             return replace(new, latent=_replaced(change, latent, touched_latent))._continued()
 
         old_inputs = {name: own[change.old_tasks] for name, own in self.per_task.items()}
@@ -137,7 +139,7 @@ class EMFit:
             workers=without(self.statistics.workers, gone.statistics),
         )
         end, run = run_em(
-            IncrementalEM(steps, parameters, [touched_latent], held),
+            IncrementalEM(steps, incremental, parameters, [touched_latent], held),
             Sharded([touched], Threads(1)),
             EMOptions(_INCREMENTAL_PASSES, 0),
             None,

@@ -10,6 +10,7 @@ from labeljury.engine.executors import Latents, Sharded
 from labeljury.engine.loop import EMState
 from labeljury.engine.shards import Shard
 from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
+from labeljury.models.parts.base import Incremental
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class IncrementalEM:
     """Only the workers move. A few tasks say next to nothing about the truth part."""
 
     whole: LatentClassModel
+    workers: Incremental[Any, Any]
     first: ModelParams
     first_latents: Latents
     held: SufficientStats
@@ -30,9 +32,7 @@ class IncrementalEM:
         self, shard: Shard, latent: Any, parameters: ModelParams
     ) -> tuple[SufficientStats, Any]:
         own = self.whole.infer(shard, latent, parameters)
-        held = self.whole.workers.reuse_stats(
-            self.held.workers, self.first.workers, parameters.workers
-        )
+        held = self.workers.reuse_stats(self.held.workers, self.first.workers, parameters.workers)
         log_likelihood = self.held.log_likelihood + own.log_likelihood
         return SufficientStats(
             log_likelihood, self.held.truth, add_stats(held, own.statistics)
@@ -42,9 +42,7 @@ class IncrementalEM:
         return self.whole.objective(parameters, statistics)
 
     def m_step(self, data: Sharded, point: EMState, step: float) -> ModelParams:
-        workers = self.whole.workers.incremental_m_step(
-            point.parameters.workers, point.statistics.workers
-        )
+        workers = self.workers.m_step(point.parameters.workers, point.statistics.workers)
         return ModelParams(self.first.truth, workers)
 
 

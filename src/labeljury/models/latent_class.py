@@ -13,7 +13,7 @@ from labeljury.data.records import record
 from labeljury.engine.executors import Latents, Sharded
 from labeljury.engine.loop import EMState
 from labeljury.engine.shards import GOLD, Shard
-from labeljury.models.parts.base import EStep, TruthPart, WorkerPart
+from labeljury.models.parts.base import EStep, PerTask, TruthPart, WorkerPart
 from labeljury.models.parts.vote_shares import VoteShares
 
 _LEAST_PRIOR = 1e-300
@@ -49,6 +49,10 @@ class LatentClassModel:
     @property
     def is_closed_form(self) -> bool:
         return isinstance(self.workers, VoteShares)
+
+    @property
+    def per_task(self) -> PerTask:
+        return self.workers if isinstance(self.workers, PerTask) else PerTask()
 
     def initialize(self, data: Sharded, restart: int) -> tuple[ModelParams, Latents]:
         first, latents = data.sweep(partial(self._first_pass, restart=restart), None, None)
@@ -86,13 +90,16 @@ class LatentClassModel:
         )
 
     def task_columns(self, shard: Shard, seen: EStep) -> Mapping[str, Array]:
-        return {**self.workers.task_columns(seen), **self.truth.task_columns(shard, seen.posterior)}
+        return {
+            **self.per_task.task_columns(seen),
+            **self.truth.task_columns(shard, seen.posterior),
+        }
 
     def log_gold(self, shard: Shard, prior: Floats) -> float:
         return _clamp(shard, prior)[1]
 
     def infer_latent(self, shard: Shard, latent: None, parameters: ModelParams) -> Any:
-        return self.workers.infer_latent(shard, parameters.workers, self._prior(shard, parameters))
+        return self.per_task.infer_latent(shard, parameters.workers, self._prior(shard, parameters))
 
     def _prior(self, shard: Shard, parameters: ModelParams) -> Floats:
         return _clamp(shard, self.truth.prior(shard, parameters.truth)[0])[0]
@@ -106,7 +113,7 @@ class LatentClassModel:
             self.truth.sufficient_stats(shard, guess, guess),
             self.workers.sufficient_stats(shard, guess),
         )
-        return SufficientStats(0.0, of_truth, of_workers), self.workers.initial_latent(shard)
+        return SufficientStats(0.0, of_truth, of_workers), self.per_task.initial_latent(shard)
 
 
 def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:

@@ -15,6 +15,7 @@ from labeljury.engine.shards import GOLD
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.preprocessing import Projection
+from labeljury.models.parts.recalibration import Recalibration
 from labeljury.models.parts.regional import Regional
 from labeljury.models.parts.softmax import TRAIN_MASK
 
@@ -38,9 +39,9 @@ class FeatureFit(EMFit):
             return None
         n_regions, n_classes = self.steps.truth.n_groups, self.votes.n_classes
         shape = (self.votes.n_workers, n_classes, n_regions, n_classes)
-        matrices, counts = self.steps.workers.matrices(
-            self.parameters.workers, self.statistics.workers
-        )
+        matrices, counts = self.parameters.workers, self.statistics.workers
+        if isinstance(self.steps.workers, Recalibration):
+            matrices, counts = matrices.answers, counts.answers
         confusion = matrices.mean.reshape(shape).transpose(0, 2, 3, 1)
         met = counts.reshape(shape).sum(axis=1)
         region = np.concatenate([block.columns["region"] for block in self.blocks()])

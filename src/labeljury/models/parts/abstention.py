@@ -12,7 +12,7 @@ from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
 from labeljury.kernels.rows import softmax_rows
-from labeljury.models.parts.base import EStep, WorkerPart, appended
+from labeljury.models.parts.base import EStep, HasConfusion, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate, estimate
 from labeljury.models.parts.frequencies import state_totals
@@ -41,7 +41,7 @@ class AbstentionStats(NamedTuple):
 
 @record("Reticence", saw_every_task="heard_all")
 @dataclass(frozen=True, eq=False)
-class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats]):
+class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfusion):
     """A worker who is asked answers with a chance that depends on the true class."""
 
     answers: Confusion
@@ -102,11 +102,11 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats]):
         self,
         shard: Shard,
         parameters: AbstentionParams,
-        observed: EStep,
+        inferred: EStep,
         tasks: Ints,
         workers: Ints,
     ) -> Floats:
-        return self.answers.predict_vote(shard, parameters.answers, observed, tasks, workers)
+        return self.answers.predict_vote(shard, parameters.answers, inferred, tasks, workers)
 
     def worker_columns(
         self, parameters: AbstentionParams, statistics: AbstentionStats
@@ -126,13 +126,13 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats]):
             appended(parameters.saw_every_task, False, n),
         )
 
-    def grown(self, votes: Votes) -> "AbstentionWorkers":
+    def resized(self, votes: Votes) -> "AbstentionWorkers":
         saw_every_task = np.full(votes.n_workers, self.saw_every_task.any())
-        return self.around(self.answers.grown(votes), votes, saw_every_task)
+        return self.around(self.answers.resized(votes), votes, saw_every_task)
 
     @property
-    def is_local(self) -> bool:
-        return False
+    def incremental(self) -> None:
+        return None
 
     def _stats(
         self, shard: Shard, posterior: Floats, answers: Floats, saw_every_task: Array

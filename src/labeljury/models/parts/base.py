@@ -1,13 +1,15 @@
-"""The two kinds of part.
+"""The two parts that make a latent class model.
 
-A truth part says how likely each hidden state is before any vote is seen. A worker part says how
-likely the votes are in each state. State `g * n_classes + k` is class k in group g; most models
-have one group. Parts hold settings only: parameters go in and new ones come out.
+A truth part gives each task's prior over its hidden states. A worker part gives the likelihood of
+the votes in each state. State `g * n_classes + k` is class k in group g, where a group is a region
+or a subtype; most models have one group. Parts hold only settings, and never change: they take
+parameters and return new ones.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -20,10 +22,9 @@ Stats = TypeVar("Stats")
 
 
 class EStep(NamedTuple):
-    """What a shard's votes say."""
+    """The outcome of an E-step on one shard. `posterior` has shape [tasks, states]."""
 
     posterior: Floats
-    """Shape [tasks, states]."""
     log_likelihood: float
     statistics: Any
     latent: Any = None
@@ -32,15 +33,15 @@ class EStep(NamedTuple):
 class Part(ABC, Generic[Params, Stats]):
     @property
     def can_overshoot(self) -> bool:
-        """Whether `update` may lower the objective, and so heeds its `step`."""
+        """Whether the M-step is a gradient step, which may need shortening to gain anything."""
         return False
 
     @abstractmethod
     def m_step(self, old: Params | None, statistics: Stats, step: float) -> Params:
-        """The M-step. `old` is None at the start."""
+        """Return new parameters. `old` is None at first, and `step` scales a gradient step."""
 
     def log_prior(self, parameters: Params) -> float:
-        """The parameters' term in the objective: a log prior, or minus a divergence."""
+        """Return the log prior of the parameters or, if variational, minus the KL divergence."""
         return 0.0
 
 
@@ -51,13 +52,13 @@ class TruthPart(Part[Params, Stats]):
 
     @abstractmethod
     def prior(self, shard: Shard, parameters: Params) -> tuple[Floats, float]:
-        """Weights for the states, [tasks or 1, states], and the log of any factor taken out."""
+        """Return the states' prior, [tasks or 1, states], and the log of any factor taken out."""
 
     @abstractmethod
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Stats: ...
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
-        """A posterior over the states to start from, given one over the classes."""
+        """Turn a first guess at the classes into one at the states."""
         return classes
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
@@ -67,71 +68,79 @@ class TruthPart(Part[Params, Stats]):
 class WorkerPart(Part[Params, Stats]):
     @abstractmethod
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
-        """How many numbers a pass sums."""
+        """Return how many numbers the statistics hold, which limits the number of shards."""
 
     @abstractmethod
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> Stats:
-        """The statistics of a first guess at the posterior."""
+        """Return the statistics of a given posterior, from which EM starts."""
 
     @abstractmethod
-    def e_step(self, shard: Shard, latent: Any, parameters: Params, prior: Floats) -> EStep:
-        """The E-step."""
+    def e_step(self, shard: Shard, latent: Any, parameters: Params, prior: Floats) -> EStep: ...
 
     @abstractmethod
     def predict_vote(
-        self, shard: Shard, parameters: Params, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Params, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        """Shape [pairs, classes]; the tasks are counted from the shard's first."""
+        """Return the distribution of each worker's next vote on a task of the shard."""
 
     @abstractmethod
     def worker_columns(self, parameters: Params, statistics: Stats) -> Mapping[str, Array]:
-        """`accuracy`, then any others."""
+        """Return `accuracy`, and any other columns for the table of workers."""
 
     @abstractmethod
     def add_workers(self, parameters: Params, statistics: Stats, n: int) -> Params:
-        """The parameters with `n` more workers, who are like the crowd."""
+        """Return the parameters with `n` more workers, each like the crowd's average."""
 
-    def matrices(self, parameters: Params, statistics: Stats) -> tuple[Any, Floats]:
-        """Of a part that has confusion matrices by state: their estimate, and their counts."""
-        return parameters, cast(Floats, statistics)
-
-    def grown(self, votes: Votes) -> Self:
-        """This part for votes that may have gained workers."""
+    def resized(self, votes: Votes) -> Self:
+        """Return this part with its per-worker settings extended to any new workers."""
         return self
 
     @property
-    def is_local(self) -> bool:
-        """Whether an update may leave the statistics of untouched tasks as they are."""
-        return True
+    def incremental(self) -> "Incremental[Params, Stats] | None":
+        """How to update the fit from a few changed tasks. None means revisiting every task."""
+        return Incremental(self)
+
+
+@dataclass(frozen=True)
+class Incremental(Generic[Params, Stats]):
+    """Incremental EM (Neal and Hinton, 1998) for a part whose statistics are counts."""
+
+    part: WorkerPart[Params, Stats]
 
     def apply_pending_step(self, parameters: Params, latent: Any) -> tuple[Params, Any]:
-        """Apply any pending step to the per-task latent variables."""
+        """Apply any pending step to the latent variables, so an M-step cannot invalidate them."""
         return parameters, latent
 
-    def reuse_stats(self, held: Stats, then: Params, now: Params) -> Stats:
-        """Untouched tasks' statistics at new parameters. Counts stay, but never below 0."""
+    def reuse_stats(self, held: Any, then: Params, now: Params) -> Any:
+        """Approximate unchanged tasks' statistics at new parameters: the counts, clipped at 0."""
         if isinstance(held, np.ndarray):
-            return cast(Stats, np.maximum(held, 0))
-        counts: Any = held
-        return cast(Stats, counts._make(np.maximum(own, 0) for own in counts))
+            return np.maximum(held, 0)
+        return held._make(np.maximum(counts, 0) for counts in held)
 
-    def incremental_m_step(self, old: Params, statistics: Stats) -> Params:
-        """An M-step that is safe with no objective to check it."""
-        return self.m_step(old, statistics, 1.0)
+    def m_step(self, old: Params, statistics: Stats) -> Params:
+        """Take an M-step that is safe without a line search."""
+        return self.part.m_step(old, statistics, 1.0)
+
+
+class PerTask:
+    """Mix into a worker part that has latent variables or output columns for each task."""
 
     def initial_latent(self, shard: Shard) -> Any:
-        return None
+        """Return None, or a named tuple of arrays with a row for each task."""
 
-    def infer_latent(self, shard: Shard, parameters: Params, prior: Floats) -> Any:
-        """The local state of new tasks, with the parameters frozen."""
-        return None
+    def infer_latent(self, shard: Shard, parameters: Any, prior: Floats) -> Any:
+        """Estimate the latent variables of new tasks, with the parameters frozen."""
 
-    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
+    def task_columns(self, inferred: EStep) -> Mapping[str, Array]:
         return {}
 
-    def confusion(self, parameters: Params, statistics: Stats) -> Floats | None:
-        """Shape [worker, true, given], if the part has such a thing."""
-        return None
+
+class HasConfusion(ABC):
+    """Mix into a worker part that estimates confusion matrices. For others they are counted."""
+
+    @abstractmethod
+    def confusion(self, parameters: Any, statistics: Any) -> Floats:
+        """Return the matrices, with shape [worker, true, given]."""
 
 
 def appended(rows: Array, newcomer: Any, n: int) -> Array:

@@ -81,11 +81,11 @@ class BwaWorkers(WorkerPart[BwaParams, BwaStats]):
         )
 
     def predict_vote(
-        self, shard: Shard, parameters: BwaParams, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: BwaParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """A mean squared error of e in each of K classes is K e / 2 wrong votes."""
         wrong = np.sum(1 / parameters.precision[workers], axis=1) / 2
-        return spread_errors(observed.posterior[tasks], np.clip(1 - wrong, 1 / shard.n_classes, 1))
+        return spread_errors(inferred.posterior[tasks], np.clip(1 - wrong, 1 / shard.n_classes, 1))
 
     def worker_columns(self, parameters: BwaParams, statistics: BwaStats) -> Mapping[str, Array]:
         return {"accuracy": statistics.n_right / statistics.n_votes}

@@ -13,7 +13,7 @@ from labeljury.data.memory import require_memory
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR, confusion_pass, count_confusion, unrolled
-from labeljury.models.parts.base import EStep, WorkerPart, appended
+from labeljury.models.parts.base import EStep, HasConfusion, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 COPIES_IN_A_FIT = 12
@@ -22,7 +22,7 @@ COPIES_IN_A_FIT = 12
 
 @record("Confusion")
 @dataclass(frozen=True, eq=False)
-class Confusion(WorkerPart[Estimate, Floats]):
+class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
     """Parameters, statistics and `prior` are all [worker, given, state], as the kernel reads."""
 
     prior: Floats
@@ -54,10 +54,10 @@ class Confusion(WorkerPart[Estimate, Floats]):
         return parameters.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: Estimate, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         chances: Floats = np.einsum(
-            "ps,pgs->pg", observed.posterior[tasks], parameters.mean[workers]
+            "ps,pgs->pg", inferred.posterior[tasks], parameters.mean[workers]
         )
         return chances
 
@@ -78,7 +78,7 @@ class Confusion(WorkerPart[Estimate, Floats]):
             mean=appended(parameters.mean, crowd, n),
         )
 
-    def grown(self, votes: Votes) -> Self:
+    def resized(self, votes: Votes) -> Self:
         n_new = votes.n_workers - len(self.prior) if len(self.prior) > 1 else 0
         return replace(self, prior=appended(self.prior, self.prior.mean(axis=0), n_new))
 

@@ -11,7 +11,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
-from labeljury.models.parts.base import EStep, TruthPart, WorkerPart, appended
+from labeljury.models.parts.base import EStep, HasConfusion, TruthPart, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion, confusion_counts
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
@@ -30,7 +30,7 @@ class ContextParams(NamedTuple):
 
 @record("InContext")
 @dataclass(frozen=True, eq=False)
-class ContextWorkers(WorkerPart[ContextParams, Floats]):
+class ContextWorkers(WorkerPart[ContextParams, Floats], HasConfusion):
     """Each matrix starts with `shrinkage` pseudo-votes a row: the worker's plain matrix, bent as
     the crowd's is in that context. As that prior moves, the objective may dip a little."""
 
@@ -59,9 +59,9 @@ class ContextWorkers(WorkerPart[ContextParams, Floats]):
         return ContextParams(Estimate(plain, plain, 0.0), table, crowd)
 
     def predict_vote(
-        self, shard: Shard, parameters: ContextParams, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: ContextParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return self.plain.predict_vote(shard, parameters.plain, observed, tasks, workers)
+        return self.plain.predict_vote(shard, parameters.plain, inferred, tasks, workers)
 
     def worker_columns(self, parameters: ContextParams, statistics: Floats) -> Mapping[str, Array]:
         return self.plain.worker_columns(parameters.plain, statistics.sum(axis=1))

@@ -12,7 +12,14 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import MAX_LOG_EASE, RUN, glad_pass
-from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
+from labeljury.models.parts.base import (
+    EStep,
+    Incremental,
+    PerTask,
+    WorkerPart,
+    appended,
+    spread_errors,
+)
 
 EASE_PRIOR = "ease_prior"
 """The per-task input with a mean and a standard deviation for each log ease."""
@@ -20,7 +27,7 @@ FIRST_EASE = "first_ease"
 """The per-task input with a log ease to start from, instead of the prior's mean."""
 
 _SETTLING_STEPS = 60
-_UNWATCHED_STEP = 0.7
+_CAUTIOUS_STEP = 0.7
 """Short of a full step, where no objective is watched."""
 _ROUNDING = 1e-9
 
@@ -52,7 +59,7 @@ class GladStats(NamedTuple):
 
 @record("Ability")
 @dataclass(frozen=True, eq=False)
-class GladWorkers(WorkerPart[GladParams, GladStats]):
+class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
     """Takes one Newton step on every ability and every log ease in each pass."""
 
     ability_prior: Floats
@@ -122,7 +129,7 @@ class GladWorkers(WorkerPart[GladParams, GladStats]):
             first = np.where(below_chance, -np.abs(self.first_ability), self.first_ability)
             return GladParams(self._allowed(first))
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
-        ability = self._newton(old.ability, statistics, step)
+        ability = self.newton_step(old.ability, statistics, step)
 
         # Scaling all abilities up and all eases down leaves the likelihood as it is. Separate
         # steps crawl along that ridge, so move along it directly, as far as the priors ask.
@@ -141,11 +148,11 @@ class GladWorkers(WorkerPart[GladParams, GladStats]):
         return -0.5 * float(np.sum(((parameters.ability - mean) / deviation) ** 2))
 
     def predict_vote(
-        self, shard: Shard, parameters: GladParams, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: GladParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        ease = np.exp(np.minimum(observed.latent.log_ease[tasks], MAX_LOG_EASE))
+        ease = np.exp(np.minimum(inferred.latent.log_ease[tasks], MAX_LOG_EASE))
         accuracy = scipy.special.expit(parameters.ability[workers] * ease - self.handicap)
-        return spread_errors(observed.posterior[tasks], accuracy)
+        return spread_errors(inferred.posterior[tasks], accuracy)
 
     def worker_columns(self, parameters: GladParams, statistics: GladStats) -> Mapping[str, Array]:
         return {
@@ -153,14 +160,14 @@ class GladWorkers(WorkerPart[GladParams, GladStats]):
             "ability": parameters.ability,
         }
 
-    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
-        return {"difficulty": np.exp(np.minimum(-observed.latent.log_ease, MAX_LOG_EASE))}
+    def task_columns(self, inferred: EStep) -> Mapping[str, Array]:
+        return {"difficulty": np.exp(np.minimum(-inferred.latent.log_ease, MAX_LOG_EASE))}
 
     def add_workers(self, parameters: GladParams, statistics: GladStats, n: int) -> GladParams:
         crowd = np.average(parameters.ability, weights=self.votes_per_worker)
-        return GladParams(appended(parameters.ability, crowd, n), _UNWATCHED_STEP)
+        return GladParams(appended(parameters.ability, crowd, n), _CAUTIOUS_STEP)
 
-    def grown(self, votes: Votes) -> Self:
+    def resized(self, votes: Votes) -> Self:
         prior = appended(
             self.ability_prior, self.ability_prior[0], votes.n_workers - len(self.ability_prior)
         )
@@ -168,25 +175,11 @@ class GladWorkers(WorkerPart[GladParams, GladStats]):
             self, ability_prior=prior, votes_per_worker=votes.votes_per_worker, mirrors=False
         )
 
-    def apply_pending_step(
-        self, parameters: GladParams, latent: GladLatent
-    ) -> tuple[GladParams, GladLatent]:
-        log_ease = _stepped(latent, parameters)
-        return GladParams(parameters.ability, _UNWATCHED_STEP), GladLatent(
-            log_ease, np.zeros_like(log_ease)
-        )
+    @property
+    def incremental(self) -> "GladIncremental":
+        return GladIncremental(self)
 
-    def reuse_stats(self, held: GladStats, then: GladParams, now: GladParams) -> GladStats:
-        curvature = np.maximum(held.curvature, 0)
-        gradient = held.gradient - curvature * (now.ability - then.ability)
-        return held._replace(
-            gradient=gradient, curvature=curvature, n_right=np.maximum(held.n_right, 0)
-        )
-
-    def incremental_m_step(self, old: GladParams, statistics: GladStats) -> GladParams:
-        return GladParams(self._newton(old.ability, statistics, _UNWATCHED_STEP), _UNWATCHED_STEP)
-
-    def _newton(self, ability: Floats, statistics: GladStats, step: float) -> Floats:
+    def newton_step(self, ability: Floats, statistics: GladStats, step: float) -> Floats:
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
         gradient = statistics.gradient - (ability - mean) * precision
         reach = np.maximum(np.abs(ability), 1)
@@ -203,6 +196,33 @@ class GladWorkers(WorkerPart[GladParams, GladStats]):
             return own[:, 0].copy(), own[:, 1] ** -2
         mean, deviation = map(float, self.ease_prior)
         return np.full(shard.n_tasks, mean), np.full(shard.n_tasks, deviation**-2)
+
+
+@dataclass(frozen=True)
+class GladIncremental(Incremental[GladParams, GladStats]):
+    """GLAD's statistics are gradients, which the curvature carries over to new abilities."""
+
+    part: GladWorkers
+
+    def apply_pending_step(
+        self, parameters: GladParams, latent: GladLatent
+    ) -> tuple[GladParams, GladLatent]:
+        log_ease = _stepped(latent, parameters)
+        return GladParams(parameters.ability, _CAUTIOUS_STEP), GladLatent(
+            log_ease, np.zeros_like(log_ease)
+        )
+
+    def reuse_stats(self, held: GladStats, then: GladParams, now: GladParams) -> GladStats:
+        curvature = np.maximum(held.curvature, 0)
+        gradient = held.gradient - curvature * (now.ability - then.ability)
+        return held._replace(
+            gradient=gradient, curvature=curvature, n_right=np.maximum(held.n_right, 0)
+        )
+
+    def m_step(self, old: GladParams, statistics: GladStats) -> GladParams:
+        return GladParams(
+            self.part.newton_step(old.ability, statistics, _CAUTIOUS_STEP), _CAUTIOUS_STEP
+        )
 
 
 def _stepped(latent: GladLatent, parameters: GladParams) -> Floats:

@@ -66,10 +66,10 @@ class MaceWorkers(WorkerPart[MaceParams, MaceStats]):
         return parameters.knowing.log_prior + parameters.guesses.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: MaceParams, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: MaceParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         knows = parameters.knowing.mean[workers, :1]
-        return knows * observed.posterior[tasks] + (1 - knows) * parameters.guesses.mean[workers]
+        return knows * inferred.posterior[tasks] + (1 - knows) * parameters.guesses.mean[workers]
 
     def worker_columns(self, parameters: MaceParams, statistics: MaceStats) -> Mapping[str, Array]:
         knows, n_votes = parameters.knowing.mean[:, 0], statistics.n_votes.sum(axis=1)

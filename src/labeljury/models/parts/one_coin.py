@@ -60,9 +60,9 @@ class OneCoinWorkers(WorkerPart[Estimate, Agreement]):
         return parameters.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: Estimate, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return spread_errors(observed.posterior[tasks], parameters.mean[workers, 0])
+        return spread_errors(inferred.posterior[tasks], parameters.mean[workers, 0])
 
     def worker_columns(self, parameters: Estimate, statistics: Agreement) -> Mapping[str, Array]:
         return {"accuracy": parameters.mean[:, 0]}

@@ -11,7 +11,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
-from labeljury.models.parts.base import EStep, WorkerPart, appended
+from labeljury.models.parts.base import EStep, HasConfusion, PerTask, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
 
@@ -27,7 +27,7 @@ class OrdinalParams(NamedTuple):
 
 @record("Distances")
 @dataclass(frozen=True, eq=False)
-class OrdinalWorkers(WorkerPart[OrdinalParams, Floats]):
+class OrdinalWorkers(WorkerPart[OrdinalParams, Floats], HasConfusion, PerTask):
     """The log chance of an answer is linear in three terms. The first two weights are at least
     0."""
 
@@ -70,9 +70,9 @@ class OrdinalWorkers(WorkerPart[OrdinalParams, Floats]):
         return -float(np.sum((parameters.weights - _MEAN) ** 2 * _PRECISION)) / 2
 
     def predict_vote(
-        self, shard: Shard, parameters: OrdinalParams, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: OrdinalParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return self.answers.predict_vote(shard, parameters.matrices, observed, tasks, workers)
+        return self.answers.predict_vote(shard, parameters.matrices, inferred, tasks, workers)
 
     def worker_columns(self, parameters: OrdinalParams, statistics: Floats) -> Mapping[str, Array]:
         """Leniency is the mean of answer less truth, in classes, over the crowd's mix of tasks."""
@@ -83,8 +83,8 @@ class OrdinalWorkers(WorkerPart[OrdinalParams, Floats]):
             "leniency": leniency,
         }
 
-    def task_columns(self, observed: EStep) -> Mapping[str, Array]:
-        return {"expected": observed.posterior @ self.values}
+    def task_columns(self, inferred: EStep) -> Mapping[str, Array]:
+        return {"expected": inferred.posterior @ self.values}
 
     def confusion(self, parameters: OrdinalParams, statistics: Floats) -> Floats:
         return parameters.matrices.mean.transpose(0, 2, 1)

@@ -145,11 +145,11 @@ class Recalibration(WorkerPart[RecalibrationParams, RecalibrationStats]):
         self,
         shard: Shard,
         parameters: RecalibrationParams,
-        observed: EStep,
+        inferred: EStep,
         tasks: Ints,
         workers: Ints,
     ) -> Floats:
-        return self.answers.predict_vote(shard, parameters.answers, observed, tasks, workers)
+        return self.answers.predict_vote(shard, parameters.answers, inferred, tasks, workers)
 
     def worker_columns(
         self, parameters: RecalibrationParams, statistics: RecalibrationStats
@@ -159,11 +159,6 @@ class Recalibration(WorkerPart[RecalibrationParams, RecalibrationStats]):
         is_soft = statistics.curvature.any(axis=(1, 2))
         own = self.answers.worker_columns(parameters.answers, statistics.answers)
         return {**own, "sharpness": np.where(is_soft, sharpness, np.nan)}
-
-    def matrices(
-        self, parameters: RecalibrationParams, statistics: RecalibrationStats
-    ) -> tuple[Estimate, Floats]:
-        return parameters.answers, statistics.answers
 
     def add_workers(
         self, parameters: RecalibrationParams, statistics: RecalibrationStats, n: int

@@ -41,10 +41,10 @@ class VoteShares(WorkerPart[Floats, Agreement]):
         return self.weights
 
     def predict_vote(
-        self, shard: Shard, parameters: Floats, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Floats, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """Counting has no view of the workers, so each is taken to be right three times in four."""
-        return spread_errors(observed.posterior[tasks], np.full(len(tasks), 0.75))
+        return spread_errors(inferred.posterior[tasks], np.full(len(tasks), 0.75))
 
     def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
         return {"accuracy": np.minimum(statistics.n_right / statistics.n_votes, 1)}
@@ -52,6 +52,6 @@ class VoteShares(WorkerPart[Floats, Agreement]):
     def add_workers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
         return appended(parameters, parameters.mean(), n)
 
-    def grown(self, votes: Votes) -> Self:
+    def resized(self, votes: Votes) -> Self:
         n_new = votes.n_workers - len(self.weights)
         return replace(self, weights=appended(self.weights, self.weights.mean(), n_new))

@@ -45,8 +45,8 @@ class YanWorkers(WorkerPart[Floats, YanStats]):
         return True
 
     @property
-    def is_local(self) -> bool:
-        return False
+    def incremental(self) -> None:
+        return None
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * self.n_inputs**2
@@ -84,10 +84,10 @@ class YanWorkers(WorkerPart[Floats, YanStats]):
         return -0.5 * float(np.sum((parameters - mean) ** 2 * precision))
 
     def predict_vote(
-        self, shard: Shard, parameters: Floats, observed: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, parameters: Floats, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
-        return spread_errors(observed.posterior[tasks], scipy.special.expit(logits))
+        return spread_errors(inferred.posterior[tasks], scipy.special.expit(logits))
 
     def worker_columns(self, parameters: Floats, statistics: YanStats) -> Mapping[str, Array]:
         n_right, n_votes = statistics.agreement
