@@ -12,7 +12,7 @@ import polars as pl
 
 import labeljury as lj
 
-DATA = Path(os.environ.get("LABELJURY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("LABELJURY_DATA", "data"))
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 warnings.simplefilter("ignore", lj.LabelJuryWarning)
@@ -38,8 +38,9 @@ def labelled_sets():
 
 def truth_of(votes, gold):
     """Each task's class: -1 if no worker gave that label, and -2 if it has no gold."""
-    tasks, truth = votes.task_ids.get_indexer(gold["task"]), np.full(votes.n_tasks, -2)
-    truth[tasks[tasks >= 0]] = votes.class_ids.get_indexer(gold["label"])[tasks >= 0]
+    data = votes._data
+    tasks, truth = data.get_indexer(gold["task"]), np.full(data.n_tasks, -2)
+    truth[tasks[tasks >= 0]] = data.class_ids.get_indexer(gold["label"])[tasks >= 0]
     return truth
 
 

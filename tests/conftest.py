@@ -1,11 +1,17 @@
 import shlex
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
 
 import labeljury as lj
+import labeljury.models  # fills the registries
 from labeljury.analysis import uncertainty
 from labeljury.cli import main
+from labeljury.core.kind import KINDS
+from labeljury.core.registry import MODELS
+from labeljury.data.records import RECORD_BY_CLASS, RECORD_BY_TAG
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +44,12 @@ def read(tmp_path):
         return lj.read(path, **options)
 
     return read
+
+
+@pytest.fixture
+def fresh_registries():
+    """Forgets whatever a test registers."""
+    with ExitStack() as stack:
+        for registry in (KINDS, MODELS, RECORD_BY_TAG, RECORD_BY_CLASS):
+            stack.enter_context(patch.dict(registry))
+        yield

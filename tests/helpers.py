@@ -5,6 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import labeljury as lj
+from labeljury.io.read import given_votes
+
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("LABELJURY_DATA", ROOT.parent / "shared" / "data"))
 
@@ -14,6 +17,18 @@ def real(path):
     if not (DATA / path).exists():
         pytest.skip("the real data is absent; set LABELJURY_DATA")
     return DATA / path
+
+
+def encoded(votes):
+    """The arrays behind `Votes` or a `Result`."""
+    return getattr(votes, "votes", votes)._data.collect()
+
+
+def in_partitions(votes, n_partitions):
+    """The votes, cut into runs of tasks."""
+    data = given_votes(votes)._data
+    runs = np.array_split(np.arange(data.n_tasks), min(n_partitions, data.n_tasks))
+    return lj.Votes(data.with_partitions(data.partitions.place([data.take(run) for run in runs])))
 
 
 def table(*rows):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.accuracy import crowds
-from labeljury.stats.pooling import Calibration, pool
+from labeljury.models.auto.calibration import Calibration, pool
 from tests.helpers import accuracy, posterior, real, table
 
 
@@ -81,7 +81,7 @@ def test_calibration_never_changes_a_label():
     rng = np.random.default_rng(0)
     members, n_votes = rng.dirichlet([0.3] * 4, (3, 200)), rng.integers(0, 9, 200)
     for calibration in (Calibration(), Calibration(0.7, 0.3, 0.2)):
-        pooled = pool(list(members), n_votes, calibration)
+        pooled = pool(dict(enumerate(members)), dict.fromkeys(range(3), 1), n_votes, calibration)
         assert_allclose(pooled.sum(axis=1), 1)
         assert (pooled.argmax(axis=1) == members.mean(axis=0).argmax(axis=1)).all()
 
@@ -168,5 +168,5 @@ def test_the_iteration_cap_reaches_the_members():
 
 def test_regions_and_order_each_weigh_as_much_as_the_general_models():
     crowd = lj.simulate.gvlc()
-    seats = lj.fuse(lj.read(crowd.votes, ordinal=True), features=crowd.features)._fit.seats
-    assert seats.count("gvlc") == seats.count("ordinal") == len(seats) / 3
+    weights = lj.fuse(lj.read(crowd.votes, ordinal=True), features=crowd.features)._fit.weights
+    assert weights["gvlc"] == weights["ordinal"] == sum(weights.values()) / 3

@@ -110,8 +110,8 @@ def test_bad_usage_exits_2_and_writes_nothing(run, line, message):
     assert Path("v.csv").read_text() == VOTES
 
 
-def test_help_names_every_model(run):
-    text = "".join(run("fuse --help").stdout.split())
+def test_an_unknown_model_gets_the_name_of_every_one(run):
+    text = run("fuse v.csv --model which", 2).stderr
     assert all(name in text for name in MODELS)
 
 

@@ -1,7 +1,8 @@
-"""What every model promises."""
+"""What every model promises, with the votes in one partition and in three."""
 
 import dataclasses
 import pickle
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,10 @@ from polars.testing import assert_frame_equal
 import labeljury as lj
 from labeljury.core.registry import MODELS
 from labeljury.engine import shards, updating
-from tests.helpers import accuracy, assert_never_falls, posterior, table
+from tests.helpers import accuracy, assert_never_falls, encoded, in_partitions, posterior, table
 
 VARIANTS = {
-    name: model() for name, model in MODELS.items() if "single" in model.kinds and name != "ordinal"
+    name: model() for name, model in MODELS.items() if not model.kinds and name != "ordinal"
 } | {
     "dawid-skene-ml": lj.DawidSkene(method="ml"),
     "dawid-skene-variational": lj.DawidSkene(method="variational"),
@@ -39,16 +40,21 @@ def model(request):
     return VARIANTS[request.param]
 
 
+@pytest.fixture(params=[1, 3], ids=["1 partition", "3 partitions"])
+def fit(request):
+    def fit(model, votes, **arguments):
+        features = features_for(model, votes)
+        return model.fit(in_partitions(votes, request.param), features=features, **arguments)
+
+    return fit
+
+
 def features_for(model, votes):
     """Faint hints of the truth for the simulated crowd's task ids, and none for other ids."""
     if not model.uses_features or isinstance(votes, lj.Votes):
         return None
     known = FEATURES.filter(pl.col("task").is_in(votes["task"].cast(str).implode()))
     return known if known.height else None
-
-
-def fit(model, votes, **arguments):
-    return model.fit(votes, features=features_for(model, votes), **arguments)
 
 
 def assert_sound(result):
@@ -63,7 +69,11 @@ def assert_sound(result):
     assert_never_falls(result.history)
 
 
-def test_outputs(model):
+def test_the_suite_found_the_models():
+    assert {"auto", "majority", "glad", "gvlc"} <= set(VARIANTS)
+
+
+def test_outputs(model, fit):
     result = fit(model, CROWD.votes)
     assert_sound(result)
     assert result.converged
@@ -79,14 +89,14 @@ def test_outputs(model):
     assert accuracy(result.labels, CROWD.gold) > 0.85
 
 
-def test_worker_accuracy_follows_the_truth(model):
+def test_worker_accuracy_follows_the_truth(model, fit):
     right = CROWD.votes.join(CROWD.gold, on="task").group_by("worker")
     right = right.agg(true=(pl.col("label") == pl.col("label_right")).mean())
     workers = fit(model, CROWD.votes).workers.join(right, on="worker")
     assert (workers["accuracy"] - workers["true"]).abs().mean() < 0.06
 
 
-def test_row_order_and_workers_names_change_nothing(model):
+def test_row_order_and_workers_names_change_nothing(model, fit):
     changed = CROWD.votes.sample(fraction=1, shuffle=True, seed=0)
     changed = changed.with_columns(pl.col("worker").str.reverse() + "x")
     before, after = fit(model, CROWD.votes), fit(model, changed)
@@ -94,10 +104,10 @@ def test_row_order_and_workers_names_change_nothing(model):
     assert_allclose(*(r.workers["accuracy"].sort() for r in (before, after)), atol=1e-8)
 
 
-def test_threads_give_the_same_bits_and_shards_the_same_values(model, monkeypatch):
+def test_threads_give_the_same_bits_and_shards_the_same_values(model, fit, monkeypatch):
     whole = fit(model, CROWD.votes)
     monkeypatch.setattr(shards, "_MAX_CELLS", 600)
-    assert len(shards.split(whole.votes, {}, 3, 1)) > 1
+    assert len(shards.split(encoded(whole), {}, 3, 1)) > 1
     one, *others = (fit(model, CROWD.votes, executor=lj.Threads(n)) for n in (1, 2, 5))
     for other in others:
         assert_array_equal(posterior(one), posterior(other))
@@ -107,7 +117,7 @@ def test_threads_give_the_same_bits_and_shards_the_same_values(model, monkeypatc
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_objective_never_falls(model, seed):
+def test_the_objective_never_falls(model, fit, seed):
     crowd = lj.simulate.glad(
         60, 8, votes_per_task=2 + seed, n_classes=2 + seed % 3, ability=(0.5, 2), seed=seed
     )
@@ -115,7 +125,7 @@ def test_the_objective_never_falls(model, seed):
     assert_sound(fit(model, crowd.votes, gold=gold))
 
 
-def test_gold_clamps(model):
+def test_gold_clamps(model, fit):
     gold = CROWD.gold.head(30).with_columns((pl.col("label") + pl.int_range(30) % 2) % 3)
     result = fit(model, CROWD.votes, gold=gold)
     assert_sound(result)
@@ -123,7 +133,7 @@ def test_gold_clamps(model):
     assert_allclose(result.labels["confidence"][:30], 1, atol=1e-12)
 
 
-def test_predict_on_the_fitted_votes_gives_the_fitted_labels(model):
+def test_predict_on_the_fitted_votes_gives_the_fitted_labels(model, fit):
     result = fit(model, CROWD.votes)
     predicted = result.predict(
         CROWD.votes.reverse(), features=features_for(model, CROWD.votes)
@@ -133,7 +143,7 @@ def test_predict_on_the_fitted_votes_gives_the_fitted_labels(model):
     assert (predicted["confidence"] - result.labels["confidence"]).abs().mean() < 0.01
 
 
-def test_predict_takes_new_workers_and_refuses_new_classes(model):
+def test_predict_takes_new_workers_and_refuses_new_classes(model, fit):
     result = fit(model, CROWD.votes)
     predicted = result.predict(table(("new", "zoe", 2), ("new", "yan", 2), ("other", "zoe", 1)))
     assert predicted["label"].to_list() == [2, 1]
@@ -142,7 +152,7 @@ def test_predict_takes_new_workers_and_refuses_new_classes(model):
         result.predict(table(("new", "w1", 7)))
 
 
-def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model):
+def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model, fit):
     result = fit(model, CROWD.votes)
     tasks, workers = np.indices((300, 12)).reshape(2, -1)
     chances = result._fit.predict_vote(tasks, workers)
@@ -153,7 +163,7 @@ def test_next_vote_leans_to_the_label_as_far_as_the_worker_is_accurate(model):
         assert np.corrcoef(agrees.mean(axis=0), result.workers["accuracy"])[0, 1] > 0.95
 
 
-def test_a_saved_fit_gives_the_same_bits(model, tmp_path):
+def test_a_saved_fit_gives_the_same_bits(model, fit, tmp_path):
     result = fit(model, CROWD.votes, gold=CROWD.gold.head(5))
     result.save(tmp_path / "whole.jury")
     result.save(tmp_path / "small.jury", votes=False)
@@ -169,7 +179,7 @@ def test_a_saved_fit_gives_the_same_bits(model, tmp_path):
 
 
 @pytest.mark.parametrize("is_local", [False, True])
-def test_updates_come_close_to_a_fresh_fit(model, is_local, monkeypatch):
+def test_updates_come_close_to_a_fresh_fit(model, fit, is_local, monkeypatch):
     if getattr(model, "start", None) == "random":
         pytest.skip("two random starts may end at different optima")
     if is_local:
@@ -186,7 +196,7 @@ def test_updates_come_close_to_a_fresh_fit(model, is_local, monkeypatch):
     monkeypatch.undo()
     fresh = fit(model, pl.concat([first, late]), gold={"t1": 2})
     assert_frame_equal(result.votes.to_frame(), fresh.votes.to_frame(), check_row_order=False)
-    assert_array_equal(result.votes.votes_per_worker, np.bincount(result.votes.worker))
+    assert_array_equal(result.workers["n_votes"], np.bincount(encoded(result).worker))
     assert np.abs(posterior(result) - posterior(fresh)).mean() < 0.01
     assert result.labels.filter(task="t1").row(0)[1:3] == (2, pytest.approx(1))
     assert (
@@ -199,7 +209,7 @@ def test_updates_come_close_to_a_fresh_fit(model, is_local, monkeypatch):
     assert before.probabilities.equals(old_labels)
 
 
-def test_next_asks_about_doubtful_tasks_of_workers_who_have_not_seen_them(model):
+def test_next_asks_about_doubtful_tasks_of_workers_who_have_not_seen_them(model, fit):
     result = fit(model, CROWD.votes)
     asked = result.next(20)
     assert asked.unique(["task", "worker"]).height == 20
@@ -208,7 +218,7 @@ def test_next_asks_about_doubtful_tasks_of_workers_who_have_not_seen_them(model)
     assert asked["gain"].is_between(0, 2).all()
 
 
-def test_models_and_results_are_immutable_and_pickle(model):
+def test_models_and_results_are_immutable_and_pickle(model, fit):
     result = fit(model, CROWD.votes)
     for frozen, name in ((model, "seed"), (result, "model")):
         with pytest.raises(dataclasses.FrozenInstanceError):
@@ -218,7 +228,7 @@ def test_models_and_results_are_immutable_and_pickle(model):
     assert "label" in result.labels.columns
 
 
-def test_a_tie_goes_to_the_first_class_and_is_marked(model):
+def test_a_tie_goes_to_the_first_class_and_is_marked(model, fit):
     if getattr(model, "start", None) == "random":
         pytest.skip("a random start has no symmetry")
     for rows in ([("t", "a", "y"), ("t", "b", "n")], [("t", "b", "n"), ("t", "a", "y")]):
@@ -228,7 +238,7 @@ def test_a_tie_goes_to_the_first_class_and_is_marked(model):
     assert fit(model, ordered).labels["label"][0] == "y"
 
 
-def test_one_worker(model):
+def test_one_worker(model, fit):
     with pytest.warns(lj.LabelJuryWarning, match="only one worker"):
         result = fit(model, table(("t1", "a", "x"), ("t2", "a", "y")))
     assert_sound(result)
@@ -237,14 +247,14 @@ def test_one_worker(model):
     assert unsmoothed or result.labels["confidence"].max() < 0.95
 
 
-def test_one_class(model):
+def test_one_class(model, fit):
     with pytest.warns(lj.LabelJuryWarning, match="Every vote is 'x'"):
         result = fit(model, table(("t1", "a", "x"), ("t1", "b", "x"), ("t2", "a", "x")))
     assert_sound(result)
     assert result.labels["label"].to_list() == ["x", "x"]
 
 
-def test_no_overlap_between_workers(model):
+def test_no_overlap_between_workers(model, fit):
     votes = table(*((task, task % 3, "xy"[task % 2]) for task in range(12)))
     with pytest.warns(lj.LabelJuryWarning, match="No task has votes from two workers"):
         result = fit(model, votes)
@@ -252,15 +262,29 @@ def test_no_overlap_between_workers(model):
     assert result.labels["label"].to_list() == votes["label"].to_list()
 
 
-def test_thousands_of_votes_on_a_task(model):
+def test_thousands_of_votes_on_a_task(model, fit):
     crowd = lj.simulate.dawid_skene(3, 4000, n_classes=3, accuracy=0.6, seed=2)
     result = fit(model, crowd.votes.sort("task", "label"))
     assert_sound(result)
     assert result.labels["label"].to_list() == crowd.gold["label"].to_list()
 
 
-def test_a_class_that_nobody_gave(model):
+def test_a_class_that_nobody_gave(model, fit):
     result = fit(model, lj.read(CROWD.votes, classes=[0, 1, 2, 3]), gold={"t0": 3})
     assert_sound(result)
     assert result.labels["label"][0] == 3
     assert accuracy(result.labels, CROWD.gold) > 0.85
+
+
+def test_three_partitions_give_every_table_that_one_does(model):
+    given = {"gold": CROWD.gold.sample(12, seed=0), "features": features_for(model, CROWD.votes)}
+    one, three = (model.fit(in_partitions(CROWD.votes, n), **given) for n in (1, 3))
+    batch = table(("t0", "zoe", 1), ("t150", "zoe", 1), ("new", "w1", 2))
+    for ask in (
+        *map(attrgetter, ("labels", "workers", "frequencies", "confusion", "distributions")),
+        lambda result: result.review(30),
+        lambda result: result.next(10),
+        lambda result: result.settled(),
+        lambda result: result.update(batch, gold={"t299": 0}).probabilities,
+    ):
+        assert_frame_equal(ask(one), ask(three), abs_tol=1e-6)

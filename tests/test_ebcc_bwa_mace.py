@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.accuracy import crowds
-from labeljury.engine.shards import whole
+from labeljury.engine.shards import Shard
 from labeljury.models.latent_class import guess_classes
 from tests import twins
-from tests.helpers import accuracy, assert_never_falls, numbered, posterior, table
+from tests.helpers import accuracy, assert_never_falls, encoded, numbered, posterior, table
 
 VOTES, ROWS = numbered(lj.simulate.dawid_skene(40, 6, votes_per_task=4, n_classes=3, seed=4))
 SHAPE = (40, 6, 3)
@@ -19,8 +19,8 @@ SHAPE = (40, 6, 3)
 def test_ebcc_equals_its_twin_in_posterior_and_bound():
     model = lj.EBCC(n_subtypes=3, n_restarts=1, max_iter=150, tol=0)
     result = model.fit(VOTES)
-    shard = whole(result.votes, {"keys": result.votes.task_ids.keys})
-    start = result._fit.steps.truth.initial_posterior(shard, guess_classes(shard), 0)
+    shard = Shard.of(encoded(result), {"keys": encoded(result).task_ids.hashes})
+    start = result._fit.model.truth.initial_posterior(shard, guess_classes(shard), 0)
     expected, bound = twins.ebcc(ROWS, SHAPE, 150, start.reshape(40, 3, 3).transpose(0, 2, 1))
     assert_allclose(posterior(result), expected, atol=1e-9)
     assert result.history[-1] == pytest.approx(bound, abs=1e-4)

@@ -12,13 +12,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import labeljury as lj
+from labeljury.core.store import InMemory
 from labeljury.engine import progress
-from labeljury.engine.executors import Sharded
 from labeljury.engine.loop import EMOptions, run_em
+from labeljury.engine.passes import Sharded
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import split
 from labeljury.kernels.compile import kernel
-from tests.helpers import assert_never_falls
+from tests.helpers import assert_never_falls, encoded
 
 LARGE = lj.read(lj.simulate.glad(20_000, 50, votes_per_task=4).votes)
 
@@ -29,7 +30,7 @@ class Parabola:
     can_overshoot, is_closed_form = True, False
 
     def initialize(self, data, restart):
-        return (1.0, restart % 2), [None]
+        return (1.0, restart % 2), None
 
     def e_step(self, shard, local, parameters):
         return 0.0, None
@@ -43,7 +44,7 @@ class Parabola:
 
 
 def test_the_loop_rolls_back_and_keeps_the_best_restart():
-    data = Sharded([None], lj.Threads(1))
+    data = Sharded(InMemory([[None]], lj.Threads(1)), lj.Threads(1))
     end, convergence = run_em(Parabola(), data, EMOptions(100, 1e-12, n_restarts=3), "test")
     assert convergence.converged
     assert end.objective == pytest.approx(1)
@@ -58,10 +59,10 @@ def test_stopping_is_truthful():
 
 
 def test_shards_cover_every_vote_once():
-    shards = split(LARGE, {"row": np.arange(20_000)}, 2, 200)
+    shards = split(encoded(LARGE), {"row": np.arange(20_000)}, 2, 200)
     assert len(shards) > 1
     assert all(a.first + a.n_tasks == b.first for a, b in pairwise(shards))
-    assert_array_equal(np.concatenate([shard.worker for shard in shards]), LARGE.worker)
+    assert_array_equal(np.concatenate([shard.worker for shard in shards]), encoded(LARGE).worker)
     assert_array_equal(np.concatenate([s.per_task["row"] for s in shards]), np.arange(20_000))
 
 

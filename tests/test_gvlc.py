@@ -33,9 +33,11 @@ def test_gvlc_ends_at_a_fixed_point_of_the_papers_equations(covariance):
     result = model.fit(votes, features=features)
     assert_never_falls(result.history)
     fit = result._fit
-    joint = fit.steps.infer(fit.data.shards[0], None, fit.parameters).posterior.reshape(150, 2, 3)
+    joint = fit.model.infer(fit._shards.collect()[0], None, fit.parameters).posterior.reshape(
+        150, 2, 3
+    )
     pseudo_votes = np.empty((4, 3, 3))
-    pseudo_votes[result.workers["worker"]] = fit.steps.workers.prior[..., :3].transpose(0, 2, 1)
+    pseudo_votes[result.workers["worker"]] = fit.model.workers.prior[..., :3].transpose(0, 2, 1)
     assert_allclose(pseudo_votes.sum(axis=2), 3)
 
     parameters = twins.gvlc_m_step(rows, x, joint, pseudo_votes, 1, covariance == "diagonal")

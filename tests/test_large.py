@@ -15,9 +15,13 @@ import pytest
 from distributed import Client
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 
 import labeljury as lj
+import labeljury.models
 from benchmarks.accuracy.crowds import copiers
+from labeljury.core.registry import MODELS as REGISTERED
+from labeljury.data import memory
 from labeljury.engine import cluster, loop, spill
 from labeljury.io import write
 from tests.helpers import posterior
@@ -31,6 +35,12 @@ MODELS = {
     "glad": lj.GLAD(max_iter=6),
     "gvlc": lj.GVLC(n_regions=[1, 4], shrinkage=3, regularisation=1, max_iter=5),
     "auto": lj.Auto(max_iter=3),
+}
+FIXED = {"shrinkage": 3, "regularisation": 1, "max_iter": 5}
+ON_DISK = {name: model() for name, model in REGISTERED.items() if not model.kinds} | {
+    "glad by task": lj.GLAD(start="random", ease_priors={"t3": (0, 1)}, task_priors={"t4": [1, 3]}),
+    "tuned on gold": lj.GVLC(tune="inference", n_regions=[1, 4], **FIXED),
+    "own classifier": lj.Raykar(classifier=LogisticRegression(), **FIXED),
 }
 
 
@@ -61,12 +71,12 @@ def client():
 
 
 def assert_same(split, whole):
-    assert split.votes.parts is not None
+    assert len(split.votes._data.partitions) > 1
     assert_frame_equal(split.labels, whole.labels, check_row_order=False, abs_tol=1e-9)
     assert_allclose(posterior(split), posterior(whole), atol=1e-9, rtol=0)
     assert split.summary()["explanation"] == whole.explanation
     assert_frame_equal(split.confusion, whole.confusion, check_row_order=False)
-    assert_frame_equal(split.workers[:, :2], whole.workers[:, :2], check_row_order=False)
+    assert_frame_equal(split.workers, whole.workers, check_row_order=False, abs_tol=1e-6)
 
 
 def test_a_wide_table_over_the_limit_says_why(tmp_path):
@@ -90,6 +100,46 @@ def test_the_same_as_in_memory(name, place, folder, request):
     assert_same(
         lj.fuse(folder, MODELS[name], **where, **given), lj.fuse(folder, MODELS[name], **given)
     )
+
+
+@pytest.mark.parametrize("name", ON_DISK)
+def test_every_model_runs_on_disk(name, folder):
+    model = ON_DISK[name]
+    given = {
+        "gold": CROWD.gold.head(20),
+        "features": CROWD.features if model.uses_features else None,
+    }
+    assert_same(
+        lj.fuse(folder, model, memory_limit=SMALL, **given), lj.fuse(folder, model, **given)
+    )
+
+
+@pytest.mark.parametrize("place", ["disk", "cluster"])
+def test_the_rest_of_the_job(place, folder, request, tmp_path):
+    where = (
+        {"memory_limit": SMALL}
+        if place == "disk"
+        else {"cluster": request.getfixturevalue("client")}
+    )
+    CROWD.features.write_csv(tmp_path / "features.csv")
+    given = {"gold": CROWD.gold.head(5), "features": tmp_path / "features.csv"}
+    split, whole = (lj.fuse(folder, MODELS["gvlc"], **given, **w) for w in (where, {}))
+    batch = VOTES.head(30).with_columns(
+        pl.col("task").replace(VOTES["task"][0], "new"), worker=pl.lit("zoe")
+    )
+    for ask in (
+        lambda result: result.review(20),
+        lambda result: result.next(10),
+        lambda result: result.distributions,
+        lambda result: result.region_workers,
+        lambda result: result.update(batch, gold={"t9": 1}).probabilities,
+        lambda result: lj.evaluate(result.votes, CROWD.gold, models="majority"),
+        lambda result: lj.agreement(result.votes, n_resamples=0),
+    ):
+        assert_frame_equal(ask(split), ask(whole), check_row_order=False, abs_tol=1e-6)
+    assert list(split.report().figures) == list(whole.report().figures)
+    split.save(tmp_path / "fit.jury")
+    assert_frame_equal(lj.load(tmp_path / "fit.jury").labels, split.labels)
 
 
 def test_auto_with_copies_repeats_and_features(tmp_path):
@@ -167,7 +217,7 @@ def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch
     monkeypatch.setattr(write, "_PARQUET_ROWS", 200)
     line = f"fuse {folder} --model dawid-skene --memory-limit {SMALL}"
     assert (
-        "on disk, in 8 parts"
+        "on disk, in 8 partitions"
         in run(
             f"{line} --threads 2 -o out.parquet --workers-out w.csv --save fit.jury --without-votes"
         ).stderr
@@ -178,7 +228,9 @@ def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch
         check_row_order=False,
     )
     assert lj.load("fit.jury").predict(VOTES).height == 900
-    for flag in ("--report r.html", "--review-out r.csv", "--distributions-out d.csv"):
+    monkeypatch.setattr(memory, "_LEAST_LIMIT", 1)
+    run(f"{line} --review-out r.csv --review-size 10 --distributions-out d.csv")
+    for flag in ("--report r.html", "--review-out r.csv"):
         assert "needs all the votes in memory" in run(f"{line} {flag}", 2).stderr
     assert "--without-votes" in run(f"{line} --save other.jury", 2).stderr
     assert "like 2GB" in run(f"fuse {folder} --memory-limit lots", 2).stderr

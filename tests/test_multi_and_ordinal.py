@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
 import labeljury as lj
+from labeljury.engine.passes import Sharded
 from tests.helpers import assert_never_falls, table
 
 
@@ -117,10 +118,11 @@ def test_the_ordinal_model_recovers_its_workers_and_stops_at_an_optimum():
 
     def objective(values):
         parameters = fit.parameters._replace(
-            workers=fit.steps.workers._params(values.reshape(5, 3))
+            workers=fit.model.workers._params(values.reshape(5, 3))
         )
-        return fit.steps.objective(
-            parameters, fit.data.sweep(fit.steps.e_step, None, parameters)[0]
+        return fit.model.objective(
+            parameters,
+            Sharded(fit._shards, lj.Threads(1)).sweep(fit.model.e_step, None, parameters)[0],
         )
 
     assert_allclose(

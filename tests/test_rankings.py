@@ -40,14 +40,14 @@ def test_likelihood_gradient_and_curvature_with_ties_and_partial_lists():
         .sample(fraction=0.8, seed=0)
         .with_columns(rank=(pl.col("rank") // 2).replace(4, None))
     )
-    ballots = lj.read(rows, kind="ranking")
+    ballots = lj.read(rows, kind="ranking")._data.collect()
     posterior, point = Posterior(ballots, 1.5, 0.8), rng.normal(size=8 + ballots.n_workers)
     assert_allclose(
         posterior.loss(point)[1], approx_fprime(point, lambda x: posterior.loss(x)[0]), atol=1e-5
     )
 
     scores, alike = point[:8], np.ones(ballots.n_workers)
-    named = dict(zip(ballots.units["item"], scores, strict=True))
+    named = dict(zip(ballots.items["item"], scores, strict=True))
     assert posterior._pass(scores, alike)[0] == pytest.approx(slow_log_likelihood(rows, named))
     curvature = -approx_fprime(
         scores, lambda s: np.bincount(ballots.unit, posterior._pass(s, alike)[1])

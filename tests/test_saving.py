@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 
 import labeljury as lj
 from labeljury.core.registry import MODELS
-from labeljury.io.saved.schema import VERSION
+from labeljury.data.records import RECORD_BY_TAG
+from labeljury.io.saved.migrations import VERSION
 from tests.saved.make import FOLDER
 
 CROWD = lj.simulate.gvlc(200, 5)
@@ -37,22 +38,48 @@ def rewrite(path, change):
 
 
 def test_every_model_has_a_fixture():
-    assert set(MODELS) <= {path.stem for path in FIXTURES if path.parent.name == f"v{VERSION}"}
+    assert {name for name, m in MODELS.items() if "labeljury" in m.__module__} <= {
+        path.stem for path in FIXTURES if path.parent.name == f"v{VERSION}"
+    }
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_of_every_version_open_whole(path):
     stored = json.loads(path.with_suffix(".json").read_text())
     tables = {name: None if own is None else pl.DataFrame(own) for name, own in stored.items()}
-    result = lj.load(path)
+    before, result = path.read_bytes(), lj.load(path)
     found = {"labels": result.labels}
     if tables["votes"] is not None:
         found["predicted"] = result.predict(tables["votes"], features=tables["features"])
     for name, own in found.items():
         assert_frame_equal(own.select(tables[name].columns), tables[name], check_dtypes=False)
     assert result.workers.height == 4
+    assert path.read_bytes() == before
     if result.votes.kind == "single":
         assert result.update(tables["votes"]).votes.n_workers == 5
+
+
+def test_the_fixtures_hold_every_record():
+    """So a class or a field that is renamed without its saved name fails the test above."""
+    held = set()
+    for path in (FOLDER / f"v{VERSION}").glob("*.jury"):
+        with zipfile.ZipFile(path) as archive:
+            held |= {
+                node.get("record") for node in json.loads(archive.read("manifest.json"))["nodes"]
+            }
+    ours = {tag for tag, known in RECORD_BY_TAG.items() if "labeljury" in known.cls.__module__}
+    assert ours <= held
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v1/*.jury")), ids=lambda path: path.stem)
+def test_a_migrated_fit_keeps_its_gold_and_saves_again(path, tmp_path):
+    old = lj.load(path)
+    old.save(tmp_path / "again.jury")
+    again = lj.load(tmp_path / "again.jury")
+    assert_frame_equal(pl.concat(again.batches()), pl.concat(old.batches()), check_exact=True)
+    assert again.summary() == old.summary()
+    if old.votes.kind == "single" and "silence" not in path.stem:
+        assert again.workers["n_gold"].to_list() == [3] * 4
 
 
 def test_another_process_predicts_the_same_bits(tmp_path):

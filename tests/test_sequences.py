@@ -67,7 +67,7 @@ def test_shards_hold_whole_sequences_and_row_order_is_nothing(monkeypatch):
     whole = lj.fuse(VOTES, kind="sequence")
     monkeypatch.setattr(shards, "_MAX_CELLS", 500)
     cut = lj.fuse(VOTES.sample(fraction=1, shuffle=True, seed=0), kind="sequence")
-    assert len(cut._fit.data.shards) > 5
+    assert cut._fit._shards.sum(len) > 5
     assert_allclose(
         *(r.probabilities.sort("task", "position")[:, 2:] for r in (whole, cut)), atol=1e-9
     )

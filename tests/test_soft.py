@@ -53,14 +53,14 @@ def test_shared_errors_are_not_counted_as_evidence():
 
 def test_the_sharpness_gradient_equals_finite_differences():
     fit = lj.Soft(max_iter=2)._recalibrated(
-        lj.fuse(rows_of(judges([1, 2], 30)[0]), kind="soft")._problem, None, 0.0
+        lj.fuse(rows_of(judges([1, 2], 30)[0]), kind="soft")._fit.data, None, 0.0
     )
-    shard, dials = fit.data.shards[0], fit.parameters.workers
+    shard, dials = fit._shards.collect()[0], fit.parameters.workers
 
     def seen(values):
         values = values.reshape(2, 1, 4)
         own = dials._replace(sharpness=values[..., :1], bias=values[..., 1:])
-        return fit.steps.infer(shard, None, fit.parameters._replace(workers=own))
+        return fit.model.infer(shard, None, fit.parameters._replace(workers=own))
 
     point = np.random.default_rng(0).normal(size=8)
     assert_allclose(
@@ -101,10 +101,13 @@ def test_how_rows_become_a_vote():
         ("a", "x", 0.6), ("b", "x or z", None), ("c", "y", None), ("d", "x", None), ("d", "y", None)
     )
     assert_allclose(
-        votes.per_vote["chances"], [[0.6, 0.2, 0.2], [0.5, 0, 0.5], [np.nan] * 3, [0.5, 0.5, 0]]
+        votes._data.collect().values["chances"],
+        [[0.6, 0.2, 0.2], [0.5, 0, 0.5], [np.nan] * 3, [0.5, 0.5, 0]],
     )
     again = lj.read(votes.to_frame(), kind="soft")
-    assert_allclose(again.per_vote["chances"], votes.per_vote["chances"])
+    assert_allclose(
+        again._data.collect().values["chances"], votes._data.collect().values["chances"]
+    )
     for rows, message in (
         ([("a", "x", 80.0)], "more than 1"),
         ([("a", "x", 0.5), ("a", "x", 0.5)], "several rows"),
@@ -151,6 +154,6 @@ def test_a_lone_judge_is_taken_at_their_word():
 
 def test_votes_with_no_probability_column_and_merged_classes():
     rows = pl.DataFrame({"task": 1, "worker": list("abc"), "label": ["x", "y", "x or y"]})
-    assert lj.read(rows, kind="soft").per_vote["chances"][2].tolist() == [0.5, 0.5]
+    assert lj.read(rows, kind="soft")._data.collect().values["chances"][2].tolist() == [0.5, 0.5]
     merged = lj.read(rows_of(np.array([[[0.2, 0.3, 0.5]]])), kind="soft", map={1: 0})
-    assert merged.per_vote["chances"].tolist() == [[0.5, 0.5]]
+    assert merged._data.collect().values["chances"].tolist() == [[0.5, 0.5]]

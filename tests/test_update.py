@@ -65,7 +65,12 @@ def test_gold_alone_and_abstentions():
     assert lj.fuse(FIRST).update(gold={2: "x"}).labels["label"].to_list() == ["x", "x"]
     batch = lj.read(table((3, "a", "?"), (3, "b", "x"), (4, "a", "x")), abstain="?")
     result = lj.fuse(FIRST, "dawid-skene").update(batch).update(batch)
-    assert result.votes.abstentions.toarray().tolist() == [[0, 0], [0, 0], [1, 0], [0, 0]]
+    assert result.votes._data.collect().abstentions.toarray().tolist() == [
+        [0, 0],
+        [0, 0],
+        [1, 0],
+        [0, 0],
+    ]
     assert result.next(9).select("task", "worker").rows() == [(4, "b")]
 
 
@@ -81,7 +86,7 @@ def test_copies_stay_one_voice(monkeypatch):
     monkeypatch.setattr(updating, "_FEW_VOTES", 0)
     votes = copiers(0)[0]
     result = lj.fuse(votes.head(-100)).update(votes.tail(100))
-    assert result._age.n_stale == 100
+    assert result._counters.n_stale == 100
     assert np.abs(posterior(result) - posterior(lj.fuse(votes))).max() < 0.1
 
 

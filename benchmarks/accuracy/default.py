@@ -19,9 +19,10 @@ from benchmarks.common import (
     print_table,
     truth_of,
 )
-from labeljury.engine.problem import Problem
-from labeljury.models.auto import members
-from labeljury.stats.pooling import Calibration, error_correlation, pool
+from labeljury.engine.shards import Shard
+from labeljury.models.auto.calibration import Calibration, error_correlation, pool
+from labeljury.models.auto.candidates import candidates
+from labeljury.models.auto.combiner import _trusted
 from labeljury.stats.rules import are_rules
 
 FIXED = ["majority", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace"]
@@ -73,7 +74,7 @@ def leaving_out():
 
 
 def _has_rules(name):
-    return are_rules(real_set(name)[0])
+    return are_rules(real_set(name)[0]._data)
 
 
 def _score(posterior, truth):
@@ -82,25 +83,23 @@ def _score(posterior, truth):
 
 
 def _posterior(fit):
-    return np.concatenate([block.posterior for block in fit.blocks()])
+    return fit.decisions_of(np.arange(fit.data.n_tasks)).posterior
 
 
 def _blend_choices(name):
     votes, gold, auto = real_set(name)
-    problem, truth = Problem(auto._fit.panel, None, lj.Threads()), truth_of(votes, gold)
+    data, truth = auto._fit.merged_votes, truth_of(votes, gold)
     rivals = (lj.DawidSkene(), lj.GLAD(adversaries=False), lj.BWA(), lj.MajorityVote())
-    fits = members.fit_models(problem, lj.Auto()) | {
-        model.name: model._fit(problem) for model in rivals
-    }
+    fits = candidates(data, lj.Auto(), {}) | {model.name: model._fit(data) for model in rivals}
     posteriors, outcomes = {n: _posterior(fit) for n, fit in fits.items()}, {}
     for size in (2, 3, 4):
         for blend in itertools.combinations(fits, size):
-            kept = members.trusted(problem, {n: fits[n] for n in blend}) or ["majority"]
-            seen = error_correlation(problem.votes, [fits[n] for n in kept])
+            kept = _trusted({n: fits[n] for n in blend}) or ["majority"]
+            seen = error_correlation([fits[n] for n in kept], [1] * len(kept))
             for hidden in (1, 2, 3, 4, 6, 8):
                 calibration = Calibration(min(hidden * seen, 1))
                 pooled = pool(
-                    [posteriors[n] for n in kept], np.diff(problem.votes.offsets), calibration
+                    posteriors, dict.fromkeys(kept, 1), data.collect().votes_per_task, calibration
                 )
                 outcomes[blend, hidden] = _score(pooled, truth)
     return outcomes
@@ -108,17 +107,17 @@ def _blend_choices(name):
 
 def _rule_choices(name):
     votes, gold, _ = real_set(name)
-    coverage = votes.votes_per_worker / votes.n_tasks
+    coverage = votes._data.votes_per_worker / votes.n_tasks
     weightings = {
         "equal": np.ones(votes.n_workers),
         "surprise": -np.log(coverage),
         "root of surprise": np.sqrt(-np.log(coverage)),
         "silence": 1 - coverage,
     }
-    shard, outcomes = lj.fuse(votes, "majority")._fit.data.shards[0], {}
+    shard, outcomes = Shard.of(votes._data.collect()), {}
     for (kind, weights), extra in itertools.product(weightings.items(), (0.5, 1)):
         counts = shard.vote_counts(weights / np.average(weights, weights=coverage))
-        counts += extra / votes.n_classes
+        counts += extra / len(votes.classes)
         outcomes[kind, extra] = _score(
             counts / counts.sum(axis=1, keepdims=True), truth_of(votes, gold)
         )
@@ -146,7 +145,7 @@ def with_gold():
     rows = []
     for name in labelled_sets():
         votes, gold, without = real_set(name)
-        gold = gold.filter(pl.Series(votes.task_ids.get_indexer(gold["task"]) >= 0))
+        gold = gold.filter(pl.Series(votes._data.get_indexer(gold["task"]) >= 0))
         trials = []
         for seed in range(2):
             given = gold.sample(fraction=0.1, seed=seed)

@@ -19,7 +19,7 @@ MODELS = ("raykar", "yan", "gvlc", "auto")
 def matrix(result, features):
     """The features as the result encodes them, so that the peers get the same."""
     table = Features.of(features)
-    _, aligned = table.join(table.as_unvoted(result.votes))
+    aligned = table.aligned(table.task_ids, None)
     return result._fit.pipeline.preprocessing.design(aligned)[:, 1:]
 
 

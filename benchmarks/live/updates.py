@@ -6,7 +6,7 @@ import numpy as np
 
 import labeljury as lj
 from benchmarks.common import print_table, timed
-from labeljury.core.task_table import argmax_with_ties
+from labeljury.models.auto.candidates import candidates
 
 N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
 
@@ -26,11 +26,9 @@ def fresh_labels(model, updated, votes):
     fresh = model.fit(votes)
     if not isinstance(model, lj.Auto):
         return fresh.labels["label"].to_numpy()
-    fits, blend = model._candidates(fresh._problem, {}), updated._fit
-    blend = replace(
-        blend, votes=fresh.votes, panel=fresh.votes, members={n: fits[n] for n in blend.members}
-    )
-    return np.concatenate([argmax_with_ties(block.posterior)[0] for block in blend.blocks()])
+    fits, blend = candidates(fresh._fit.data, model, {}), updated._fit
+    blend = replace(blend, data=fresh._fit.data, members={n: fits[n] for n in blend.members})
+    return blend.decisions_of(np.arange(blend.data.n_tasks)).label
 
 
 def one_model(model, votes):

@@ -82,7 +82,7 @@ def zero_point():
     rows = []
     for name in labelled_sets():
         votes, gold = lj.read(load(name)), load(name, "gold")
-        if votes.n_classes > 2:
+        if len(votes.classes) > 2:
             fits = (lj.GLAD(zero_at_chance=setting).fit(votes) for setting in (True, False))
             rows.append([name, *(accuracy(fit, gold) for fit in fits)])
     rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])

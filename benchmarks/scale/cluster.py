@@ -21,7 +21,7 @@ def per_iteration(model, votes):
     fit = result._fit
     return (
         (long - short) / 20,
-        len(pickle.dumps((fit.steps, fit.parameters))),
+        len(pickle.dumps((fit.model, fit.parameters))),
         len(pickle.dumps(fit.statistics)),
     )
 

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 import labeljury as lj
 from benchmarks.common import print_table, timed
 from labeljury.engine.loop import EMOptions
-from labeljury.engine.problem import Problem
+from labeljury.engine.passes import Sharded
+from labeljury.models.fitting import fit_em
 from labeljury.models.parts.mixture import TERMS
 from labeljury.models.parts.softmax import DESIGN, SoftmaxStats
-from labeljury.models.plan import Plan
 
 N_FEATURES, N_REGIONS, N_WORKERS, N_ITER = 64, 8, 200, 20
 MODEL = lj.GVLC(n_regions=N_REGIONS, shrinkage=10, regularisation=10, max_iter=N_ITER, tol=0)
@@ -34,14 +34,14 @@ def simulate(n_tasks, n_classes):
     return votes, pl.DataFrame(x).with_columns(task=np.arange(n_tasks))
 
 
-def plain_numpy(votes, x, z, steps, start):
+def plain_numpy(votes, x, z, model, start):
     """Everything that grows with the tasks. The classifier's small update is the product's own."""
-    n_classes, classifier = votes.n_classes, steps.truth.classes
+    n_classes, classifier = votes.n_classes, model.truth.classes
     cells = votes.worker.astype(np.int64) * n_classes + votes.label
     shape = (votes.n_tasks, votes.n_workers * n_classes)
     given = sparse.csr_array((np.ones(votes.n_votes), cells, votes.offsets), shape)
     weights, confusion = start.truth.classes, start.workers.mean
-    log_regions = steps.truth.regions.layout.terms(x[:, :1], z, x[:, :0]) @ start.truth.regions[0]
+    log_regions = model.truth.regions.layout.terms(x[:, :1], z, x[:, :0]) @ start.truth.regions[0]
     for _ in range(N_ITER):
         classes = softmax(x @ weights.weights, axis=1)
         log_joint = (given @ np.log(confusion).reshape(shape[1], -1)).reshape(
@@ -52,7 +52,7 @@ def plain_numpy(votes, x, z, steps, start):
         in_region, posterior = joint.sum(axis=2), joint.sum(axis=1)
 
         counts = (given.T @ joint.reshape(len(joint), -1)).reshape(confusion.shape)
-        confusion = counts + steps.workers.prior
+        confusion = counts + model.workers.prior
         confusion /= confusion.sum(axis=1, keepdims=True)
         weights = classifier.m_step(weights, SoftmaxStats(x.T @ posterior, x.T @ classes), 1.0)
         sizes = in_region.sum(axis=0)[:, None]
@@ -67,21 +67,19 @@ def compare(n_classes):
     votes, features = simulate(100_000, n_classes)
     fit = MODEL.fit(votes, features=features)._fit
     whole_seconds, _ = timed(lambda: MODEL.fit(votes, features=features).labels, repeats=3)
-    per_task = {
-        name: np.concatenate([shard.per_task[name] for shard in fit.data.shards])
-        for name in fit.data.shards[0].per_task
-    }
-    start, _ = fit.steps.initialize(fit.data, 0)
-    x, z = per_task[DESIGN], per_task[TERMS][:, fit.steps.truth.regions.layout.position].copy()
-    plan = Plan(fit.steps, EMOptions(N_ITER, 0), per_task)
+    per_task, data = fit.per_task.collect(), fit.data
+    start, _ = fit.model.initialize(Sharded.of(data, fit.per_task, *fit.model.sizes(data)), 0)
+    x, z = per_task[DESIGN], per_task[TERMS][:, fit.model.truth.regions.layout.position].copy()
 
     def ours():
         with threadpool_limits(1):
-            fitted = plan.run(Problem(votes, None, lj.Threads()), None)
-            return np.concatenate([block.posterior for block in fitted.blocks()])
+            fitted = fit_em(fit.model, data, EMOptions(N_ITER, 0), None, fit.per_task)
+            return fitted.decisions_of(np.arange(data.n_tasks)).posterior
 
     our_seconds, our_posterior = timed(ours, repeats=3)
-    their_seconds, theirs = timed(lambda: plain_numpy(votes, x, z, fit.steps, start), repeats=3)
+    their_seconds, theirs = timed(
+        lambda: plain_numpy(data.collect(), x, z, fit.model, start), repeats=3
+    )
     difference = f"{np.abs(our_posterior - theirs).max():.0e}"
     return [
         n_classes,

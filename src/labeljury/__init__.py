@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from labeljury.analysis.comparison import binomial_test
     from labeljury.analysis.variation import reliability_variation
     from labeljury.api import agreement, evaluate, fuse, load
+    from labeljury.core.threads import Threads
     from labeljury.core.votes import Votes
-    from labeljury.engine.executors import Threads
     from labeljury.io.read import read
     from labeljury.models.auto.model import Auto
     from labeljury.models.bwa import BWA
@@ -83,7 +83,7 @@ __all__ = [
 # Imported on first use, so that `labeljury --help` does not pay for the numerics.
 _HOMES = {
     "Result": "result",
-    "Threads": "engine.executors",
+    "Threads": "core.threads",
     "Votes": "core.votes",
     "binomial_test": "analysis.comparison",
     "agreement": "api",

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import MODELS
 from labeljury.core.settings import check_share, check_whole
+from labeljury.core.threads import Threads
 from labeljury.core.votes import Votes
 from labeljury.data.errors import LimitError, SettingError, warn
 from labeljury.data.frames import Frame
 from labeljury.data.memory import limited
-from labeljury.engine.executors import Threads
 from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
-from labeljury.io.side_tables import given_features, given_gold
+from labeljury.io.side_tables import feature_frame, given_gold
 from labeljury.models.base import Model, model_named
 from labeljury.result import Result
 
@@ -46,14 +47,13 @@ def fuse(
         threads: by default one for each core. The result is the same for any number.
         memory_limit, cluster: as for `read`.
     """
-    model, executor = _model(model, seed), Threads(threads)
-    kind = kind or (None if isinstance(votes, Votes) else model.kinds[0])
+    model, executor = _model(model, seed), None if threads is None else Threads(threads)
+    kind = kind or (None if isinstance(votes, Votes) else model.default_kind)
     if isinstance(votes, Votes) and cluster is not None:
         raise SettingError("These votes have been read already. Give cluster= to labeljury.read.")
     votes = given_votes(votes, kind, memory_limit=memory_limit, cluster=cluster, threads=threads)
-    features = given_features(features) if votes.parts is None else features
     with limited(memory_limit):
-        return model.fit(votes, gold=given_gold(gold), features=features, executor=executor)
+        return model.fit(votes, gold=gold, features=features, executor=executor)
 
 
 def load(path: PathLike, *, threads: int | None = None) -> Result:
@@ -85,9 +85,9 @@ def agreement(
     check_share("level", level)
     for name, value in (("n_resamples", n_resamples), ("max_workers", max_workers), ("seed", seed)):
         check_whole(name, value, 0)
-    votes = _of_classes(votes, "Agreement")
-    table = agreement_rows(votes, level, n_resamples, max_workers, seed)
-    return votes.frame_type.export(table, other_worker="worker")
+    data = _supporting("classes", votes, "Agreement")
+    table = agreement_rows(data.collect(), level, n_resamples, max_workers, seed)
+    return data.frame_type.export(table, other_worker="worker")
 
 
 def evaluate(
@@ -110,42 +110,52 @@ def evaluate(
         all_workers: give a row for every worker, and not only the best.
         level: of the intervals.
     """
-    from labeljury.analysis.evaluation import GoldSet, evaluation_rows
+    from labeljury.analysis.evaluation import GoldSet, evaluation_rows, score_rows
 
     check_share("level", level)
     listed = [models] if isinstance(models, str | Model) else models
-    votes = _of_classes(votes, "Evaluation")
-    chosen = [_model(model, seed) for model in listed or _usual_models(votes, features is not None)]
-    tables = [
-        own for own in given_gold(votes.found_gold if gold is None else gold) if own is not None
-    ]
+    data = _supporting("gold", votes, "Evaluation")
+    chosen = [_model(model, seed) for model in listed or _usual_models(data, features is not None)]
+    tables = [t for t in given_gold(data.found_gold if gold is None else gold) if t is not None]
     if not tables:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
-    features = given_features(features)
-    gold_set, blind = GoldSet.of(votes, tables), replace(votes, found_gold=None)
-    majority, answers = _model("majority", seed), []
-    for model in [majority, *(model for model in chosen if model != majority)]:
+    if has_classes := "classes" in data.kind.supports:
+        majority = _model("majority", seed)
+        chosen = [majority, *(model for model in chosen if model != majority)]
+    gold_set, blind = GoldSet.of(data, tables), Votes(replace(data, found_gold=None))
+    features, answers = feature_frame(features), []
+    for model in chosen:
         try:
-            own_features = features if model.uses_features else None
-            result = model.fit(blind, features=own_features, executor=Threads(threads))
+            used = features if model.uses_features else None
+            result = model.fit(blind, features=used, executor=Threads(threads))
             answers.append((result.model.describe(), gold_set.answers_of(result._fit)))
         except LimitError as error:
             warn(f"Left out {model.name}. {error}")
-    return votes.frame_type.export(evaluation_rows(gold_set, answers, level, all_workers))
+    if not has_classes:
+        return data.frame_type.export(score_rows(gold_set, answers))
+    return data.frame_type.export(evaluation_rows(gold_set, answers, level, all_workers))
 
 
-def _of_classes(votes: Votes | Frame, what: str) -> Votes:
-    read = given_votes(votes)
-    if read.kind not in Model.kinds:
-        raise SettingError(f"{what} is of classes, and does not apply to the kind {read.kind}.")
-    return read
+def _supporting(feature: str, votes: Votes | Frame, what: str) -> Dataset:
+    data = given_votes(votes)._data
+    if feature not in data.kind.supports:
+        raise SettingError(
+            f"{what} is of classes, and does not apply to the kind {data.kind_name}."
+        )
+    return data
 
 
-def _usual_models(votes: Votes, has_features: bool) -> list[str]:
-    """Those for one label a vote. On another kind, `auto` is that kind's own model."""
-    plain = [m for m in MODELS.values() if m.kinds == Model.kinds and m.name != "ordinal"]
-    plain.sort(key=lambda m: (*_FIRST_ROWS, m.name).index(m.name))
-    return [m.name for m in plain if has_features or m.name == "auto" or not m.uses_features]
+def _usual_models(data: Dataset, has_features: bool) -> list[str]:
+    """List the models that apply. `auto` stands for the kind's default, which is left out."""
+    names = [
+        model.name
+        for model in MODELS.values()
+        if model.takes(data.kind)
+        and model.name not in ("ordinal", data.kind.default_model)
+        and (has_features or not model.uses_features)
+        and (not model.kinds or "classes" not in data.kind.supports)
+    ]
+    return sorted({"auto", *names}, key=lambda name: ((*_FIRST_ROWS, name).index(name), name))
 
 
 def _model(model: str | Model, seed: int | None) -> Model:

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 import labeljury as lj
+import labeljury.models
 from labeljury.core.registry import MODELS
-from labeljury.io.saved.schema import VERSION
+from labeljury.io.saved.migrations import VERSION
 
 FOLDER = Path(__file__).parent
 
@@ -34,7 +35,7 @@ def cases():
         "sequence": lambda rows: rows.with_columns(**as_sequence),
     }
     for name, model in MODELS.items():
-        shape = by_kind.get(model.kinds[0])
+        shape = by_kind.get(model().default_kind)
         if shape is None:
             pairs = crowd.votes.select("worker", "label", left=0, right=1)
             yield name, model().fit(lj.read(pairs, kind="pairwise")), None, None

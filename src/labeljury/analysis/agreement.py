@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis.coefficients import Patterns, Sums, cohen
-from labeljury.core.votes import Votes
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, warn
@@ -22,10 +22,10 @@ _SCHEMA: dict[str, Any] = {
 
 
 def agreement_rows(
-    votes: Votes, level: float, n_resamples: int, max_workers: int, seed: int
+    votes: Partition, level: float, n_resamples: int, max_workers: int, seed: int
 ) -> pl.DataFrame:
     votes = _last_of_repeats(votes)
-    if not votes.n_shared:
+    if not np.any(votes.votes_per_task > 1):
         raise InputError(
             "No task has votes from two workers, so there is no agreement to measure. Check that "
             "the task column has the same id for the same item."
@@ -44,7 +44,9 @@ def agreement_rows(
     )
 
 
-def _of_crowd(votes: Votes, level: float, n_resamples: int, seed: int) -> Iterator[tuple[Any, ...]]:
+def _of_crowd(
+    votes: Partition, level: float, n_resamples: int, seed: int
+) -> Iterator[tuple[Any, ...]]:
     patterns = Patterns(votes)
     runs = [
         _statistics(Sums(patterns, weights), votes)
@@ -62,7 +64,7 @@ def _of_crowd(votes: Votes, level: float, n_resamples: int, seed: int) -> Iterat
                 yield name, *_estimate(own[:, k], level), int(with_class[k]), k, None, None
 
 
-def _statistics(sums: Sums, votes: Votes) -> dict[tuple[str, bool], Floats]:
+def _statistics(sums: Sums, votes: Partition) -> dict[tuple[str, bool], Floats]:
     numbers, unknown = votes.class_numbers, np.full((len(sums.weights), 1), np.nan)
     either = {
         "percent_agreement": sums.percent,
@@ -82,7 +84,7 @@ def _statistics(sums: Sums, votes: Votes) -> dict[tuple[str, bool], Floats]:
 
 
 def _of_pairs(
-    votes: Votes, max_workers: int, level: float, n_resamples: int, seed: int
+    votes: Partition, max_workers: int, level: float, n_resamples: int, seed: int
 ) -> Iterator[tuple[Any, ...]]:
     if votes.n_workers > max_workers > 0:
         warn(
@@ -119,7 +121,7 @@ def _estimate(values: Floats, level: float) -> tuple[float, ...]:
     return float(values[0]), *np.quantile(resampled, [(1 - level) / 2, (1 + level) / 2]).tolist()
 
 
-def _last_of_repeats(votes: Votes) -> Votes:
+def _last_of_repeats(votes: Partition) -> Partition:
     if not votes.account.n_repeats:
         return votes
     task = task_of_votes(votes.offsets)

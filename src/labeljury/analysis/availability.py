@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.counts import task_of_votes
@@ -25,9 +25,9 @@ class Availability(NamedTuple):
     pairs: tuple[Ints, Ints] | None
 
     @classmethod
-    def of(cls, votes: Votes, available: Any) -> "Availability":
+    def of(cls, data: Dataset, available: Any) -> "Availability":
         if available is None:
-            return cls(votes.worker_ids, np.arange(votes.n_workers), None)
+            return cls(data.worker_ids, np.arange(data.n_workers), None)
         if isinstance(available, str):
             raise SettingError(f"workers must be a list, such as {available.split(',')}.")
         tasks = None
@@ -38,16 +38,14 @@ class Availability(NamedTuple):
                 wanted["task"] = None
             found = find_columns(table.names, wanted, "The table of workers", options=False)
             names = table.column(found["worker"])
-            tasks = (
-                votes.task_ids.get_indexer(table.column(found["task"])) if "task" in found else None
-            )
+            tasks = data.get_indexer(table.column(found["task"])) if "task" in found else None
         else:
             names = text_of(available)
         if names.is_empty() or (as_text(names).fill_null("") == "").any():
             raise InputError("The available workers are none, or one has no name. Name each.")
-        ids = votes.worker_ids.extended(names)
-        if len(ids) > votes.n_workers:
-            strangers = ids.values[votes.n_workers :].to_list()
+        ids = data.worker_ids.extended(names)
+        if len(ids) > data.n_workers:
+            strangers = ids.values[data.n_workers :].to_list()
             warn(f"Took {listing(strangers, 5)}, whom the fit has not seen, to be like the crowd.")
         workers = ids.get_indexer(names)
         if tasks is None:
@@ -61,7 +59,7 @@ class Availability(NamedTuple):
 
 
 def open_pairs(
-    votes: Votes, availability: Availability, doubt: Floats, promise: Floats, budget: int
+    data: Dataset, availability: Availability, doubt: Floats, promise: Floats, budget: int
 ) -> tuple[Ints, Ints]:
     """Tasks (ascending) and workers who have not seen them. Of very many, those with most `doubt`
     and `promise`; a few settled tasks stay in, on which to try little-known workers."""
@@ -69,28 +67,30 @@ def open_pairs(
         tasks, workers = np.divmod(
             np.unique(availability.pairs[0] << 32 | availability.pairs[1]), 1 << 32
         )
-        is_open = ~has_seen(votes, tasks, workers)
+        is_open = ~has_seen(data, tasks, workers)
         return tasks[is_open], workers[is_open]
     n_wanted = 3 * budget + 100
-    n_workers = max(_MOST_PAIRS // min(n_wanted, votes.n_tasks), _FEWEST_WORKERS)
+    n_workers = max(_MOST_PAIRS // min(n_wanted, data.n_tasks), _FEWEST_WORKERS)
     best = availability.workers[
         np.argsort(-promise[availability.workers], kind="stable")[:n_workers]
     ]
     is_asked = np.bincount(best, minlength=len(availability.worker_ids)) > 0
-    n_seen = np.bincount(task_of_votes(votes.offsets), is_asked[votes.worker], votes.n_tasks)
+    n_seen = data.partitions.concat(
+        lambda p: np.bincount(task_of_votes(p.offsets), is_asked[p.worker], p.n_tasks)
+    )
     # With repeats the count can be too high, so tasks that seem full go last rather than out.
     order = np.lexsort((-doubt, n_seen >= len(best)))
     n_open = max(int(np.sum(n_seen < len(best))), 1)
     chosen = np.union1d(order[:n_wanted], order[max(n_open - 20, 0) : n_open])
     tasks, workers = np.repeat(chosen, len(best)), np.tile(best, len(chosen))
-    is_open = ~has_seen(votes, tasks, workers)
+    is_open = ~has_seen(data, tasks, workers)
     return tasks[is_open], workers[is_open]
 
 
-def has_seen(votes: Votes, tasks: Ints, workers: Ints, group: Ints | None = None) -> Array:
+def has_seen(data: Dataset, tasks: Ints, workers: Ints, group: Ints | None = None) -> Array:
     """Whether the worker, or with `group` one of their copies, voted or abstained on the task."""
     distinct = np.unique(tasks)
-    some = votes.subset(distinct)
+    some = data.take(distinct)
     task, worker = task_of_votes(some.offsets), some.worker
     if some.abstentions is not None:
         cells = some.abstentions.tocoo()

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labeljury.core.votes import Votes
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.counts import sparse_counts, task_of_votes
 
 
 class Patterns:
-    def __init__(self, votes: Votes) -> None:
+    def __init__(self, votes: Partition) -> None:
         task = task_of_votes(votes.offsets)
         salts = np.random.default_rng(0).integers(2**64, size=votes.n_classes, dtype=np.uint64)
         hashes = np.zeros(votes.n_tasks, np.uint64)
         np.add.at(hashes, task, salts[votes.label])
         voted = np.flatnonzero(np.diff(votes.offsets))
         _, first, self.n_tasks = np.unique(hashes[voted], return_index=True, return_counts=True)
-        some = votes.subset(voted[first])
+        some = votes[voted[first]]
         shape = (len(first), votes.n_classes)
         self.counts = sparse_counts(task_of_votes(some.offsets), some.label, shape)
         self.size = np.diff(some.offsets).astype(np.float64)

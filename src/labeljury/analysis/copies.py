@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logsumexp, softmax
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.stats.groups import (
@@ -28,7 +29,7 @@ _LEAST_DOUBT = 0.01
 _LOG_ODDS = 2.0
 
 
-def find_copies(votes: Votes, accuracy: Floats, seed: int) -> Ints:
+def find_copies(votes: Dataset, accuracy: Floats, seed: int) -> Ints:
     """Each worker's group. Most have one member."""
     group, workers = find_groups(votes, seed), comparable_workers(votes)
     if len(workers) < 3 or votes.n_classes < 2:
@@ -44,14 +45,14 @@ def find_copies(votes: Votes, accuracy: Floats, seed: int) -> Ints:
         return group
     # The more partners a worker could have, the less likely that any given one is copied.
     needed = _LOG_ODDS + np.log(np.count_nonzero(kappa) / len(workers) + 1)
-    test = _Test(sample, accuracy)
+    test = _Test(sample.partitions.collect(), accuracy)
     links = group[candidates[[test.log_bayes_factor(*pair) > needed for pair in candidates]]]
     graph = sparse_counts(links[:, 0], links[:, 1], (int(group.max()) + 1,) * 2)
     return np.asarray(connected_components(graph, directed=False)[1][group])
 
 
 class _Test:
-    def __init__(self, votes: Votes, accuracy: Floats) -> None:
+    def __init__(self, votes: Partition, accuracy: Floats) -> None:
         self.votes, self.task = votes, task_of_votes(votes.offsets)
         accuracy = np.clip(accuracy, 0.03, 0.97)
         self.weight = np.log(accuracy * (votes.n_classes - 1) / (1 - accuracy))
@@ -79,7 +80,7 @@ class _Test:
         return float(logsumexp(originals) - np.log(2) + copying - _evidence(apart))
 
     def _by_others(self, tasks: Ints, one: int, other: int) -> Floats:
-        some, n_classes = self.votes.subset(tasks), self.votes.n_classes
+        some, n_classes = self.votes[tasks], self.votes.n_classes
         weights = self.weight[some.worker] * (some.worker != one) * (some.worker != other)
         scores = sparse_counts(
             task_of_votes(some.offsets), some.label, (len(tasks), n_classes), weights

@@ -1,15 +1,17 @@
 """Scoring labels on gold that the fit never saw."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from labeljury.analysis.labels import decided_blocks, labels_of
-from labeljury.core.fit import FitState, posterior_of
-from labeljury.core.gold import find_classes, task_values
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.fit import FitState
+from labeljury.core.gold import find_classes, gold_table, no_gold_has_votes, one_label_each
+from labeljury.core.kind import KINDS
+from labeljury.core.partition import Partition, Schema
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, count, listing, warn
@@ -45,55 +47,35 @@ class Answers(NamedTuple):
 class GoldSet:
     """The gold tasks that have votes. A label that no worker gave is a class past the last."""
 
-    votes: Votes
+    votes: Partition
     tasks: Ints
     truth: Ints
 
     @classmethod
-    def of(cls, votes: Votes, tables: list[Any]) -> "GoldSet":
+    def of(cls, votes: Dataset, tables: list[Any]) -> "GoldSet":
         """A later table has the last word."""
-        rows, *later = alike(
-            [task_values(votes.gold_by_task(own), "label", "gold") for own in tables]
-        )
+        rows, *later = alike([gold_table(votes, table) for table in tables])
         for more in later:
             rows = pl.concat([rows.join(more, "task", "anti"), more])
-        task = votes.task_ids.get_indexer(rows["task"])
-        scored = (task >= 0) & (np.diff(votes.offsets)[task] > 0)
+        task = votes.get_indexer(rows["task"])
+        scored = task >= 0
+        scored[scored] = votes.take(task[scored]).votes_per_task > 0
         if not scored.any():
-            raise InputError(
-                "No task of the gold has votes. The gold has "
-                f"{listing(rows['task'].to_list(), 3)}; "
-                f"the votes have {listing(votes.task_ids.values.to_list(), 3)}. Use the same ids."
-            )
+            raise no_gold_has_votes(votes, rows)
         if not scored.all():
             warn(f"Did not score the gold of {count(int(np.sum(~scored)), 'task')} with no votes.")
         rows, task = rows.filter(scored), task[scored]
-        truth = find_classes(votes.class_ids, rows["label"])
-        if (truth < 0).any():
-            strange = Ids(as_text(rows["label"].filter(truth < 0)).unique(maintain_order=True))
-            found = f"the label {listing(strange.values.to_list())}, which no worker gave"
-            if (truth < 0).all():
-                raise InputError(
-                    f"The gold has only {found}. Spell it as in {listing(votes.classes)}."
-                )
-            warn(f"The gold has {found}, so those tasks count as wrong for everyone.")
-            truth = np.where(truth < 0, votes.n_classes + strange.get_indexer(rows["label"]), truth)
-        task, truth = np.unique(np.stack([task, truth]), axis=1)
-        if len(twice := task[1:][task[1:] == task[:-1]]):
-            raise InputError(
-                "The gold gives different labels to the task "
-                f"{listing(votes.task_ids.values.gather(twice).to_list(), 5)}. Keep one for each."
-            )
-        return cls(votes, task, truth)
+        encode = _codes if "classes" in votes.kind.supports else votes.kind.encode_gold
+        task, truth = one_label_each(rows["task"], task, encode(rows["label"], votes))
+        return cls(votes.take(task), task, truth)
 
     def answers_of(self, fit: FitState) -> Answers:
-        posterior = posterior_of(fit, self.tasks)
-        labels = np.concatenate([labels_of(block) for block in decided_blocks(fit)])
-        return Answers(np.arange(len(self.tasks)), labels[self.tasks], posterior)
+        decided = fit.decisions_of(self.tasks)
+        return Answers(np.arange(len(self.tasks)), decided.label, decided.posterior)
 
     def workers_answers(self) -> dict[int, Answers]:
         """Of a worker's repeats, the last counts."""
-        some = self.votes.subset(self.tasks)
+        some = self.votes
         votes = {"worker": some.worker, "row": task_of_votes(some.offsets), "label": some.label}
         rows = pl.DataFrame(votes).unique(["worker", "row"], keep="last", maintain_order=True)
         return {
@@ -101,8 +83,11 @@ class GoldSet:
             for (worker,), own in rows.partition_by("worker", as_dict=True).items()
         }
 
+    def scores(self, answers: Answers) -> Mapping[str, Array]:
+        return KINDS[self.votes.kind_name].score(answers.label, self.truth[answers.rows])
+
     def is_right(self, answers: Answers) -> Array:
-        return np.asarray(answers.label == self.truth[answers.rows])
+        return self.scores(answers)["accuracy"]
 
     def score(self, answers: Answers, majority: Answers, level: float) -> tuple[Any, ...]:
         right, truth = self.is_right(answers), self.truth[answers.rows]
@@ -128,6 +113,27 @@ class GoldSet:
             n_worse,
             None if answers is majority else sign_test(n_better, n_worse),
         )
+
+
+def _codes(labels: pl.Series, schema: Schema) -> Array:
+    truth = find_classes(schema.class_ids, labels)
+    if (truth >= 0).all():
+        return truth
+    strange = Ids(as_text(labels.filter(truth < 0)).unique(maintain_order=True))
+    found = f"the label {listing(strange.values.to_list())}, which no worker gave"
+    if (truth < 0).all():
+        raise InputError(f"The gold has only {found}. Spell it as in {listing(schema.classes)}.")
+    warn(f"The gold has {found}, so those tasks count as wrong for everyone.")
+    return np.where(truth < 0, schema.n_classes + strange.get_indexer(labels), truth)
+
+
+def score_rows(gold_set: GoldSet, models: list[tuple[str, Answers]]) -> pl.DataFrame:
+    """For a kind with no classes, return each model's mean of the kind's own measures."""
+    return pl.DataFrame(
+        {"model": name, "n_gold": len(gold_set.tasks)}
+        | {measure: values.mean() for measure, values in gold_set.scores(answers).items()}
+        for name, answers in models
+    )
 
 
 def evaluation_rows(

@@ -7,7 +7,8 @@ from scipy.special import bdtrc
 
 from labeljury.analysis.uncertainty import Uncertainty
 from labeljury.analysis.worker_counts import WorkerCounts
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
@@ -26,18 +27,18 @@ _BEYOND_DOUBT = 2.33
 """Standard errors."""
 
 
-def originals(votes: Votes, uncertainty: Uncertainty) -> Ints:
+def originals(data: Dataset, uncertainty: Uncertainty) -> Ints:
     """Whom each worker seems to copy, or -1. A group's busiest, or else best, is its original."""
-    order = np.lexsort((-uncertainty.n_right.round(6), -votes.votes_per_worker, uncertainty.group))
+    order = np.lexsort((-uncertainty.n_right.round(6), -data.votes_per_worker, uncertainty.group))
     leader = order[np.unique(uncertainty.group[order], return_index=True)[1]][uncertainty.group]
-    return np.where(leader == np.arange(votes.n_workers), -1, leader)
+    return np.where(leader == np.arange(data.n_workers), -1, leader)
 
 
 def flags(
-    votes: Votes, uncertainty: Uncertainty, counts: WorkerCounts, n_gold: Ints
+    data: Dataset, uncertainty: Uncertainty, counts: WorkerCounts, n_gold: Ints
 ) -> Iterator[tuple[int, str, str]]:
     """Worker, flag and evidence."""
-    n_votes = np.maximum(votes.votes_per_worker, 1)
+    n_votes = np.maximum(data.votes_per_worker, 1)
     n_checked = np.maximum(counts.n_shared, n_gold).astype(np.int64)
     for worker in np.flatnonzero(n_checked < _LEAST_VOTES).tolist():
         yield worker, TOO_FEW, f"{count(n_checked[worker], 'vote')} to check against others or gold"
@@ -46,7 +47,7 @@ def flags(
     usual = np.clip(np.nan_to_num(counts.others_share, nan=1), 0, 1)
     is_constant = (counts.favourite_share >= _CONSTANT_SHARE) & (n_checked >= _LEAST_VOTES)
     # Where one class is very common, a careful worker also gives it nearly always.
-    is_constant &= not are_rules(votes)
+    is_constant &= not are_rules(data)
     is_constant &= (1 - counts.favourite_share < (1 - usual) / 8) & (
         bdtrc(n_favourite - 1, n_votes, usual) < 1e-3
     )
@@ -54,7 +55,7 @@ def flags(
         yield (
             worker,
             CONSTANT,
-            f"answered '{votes.class_ids.text[int(counts.favourite[worker])]}' on "
+            f"answered '{data.class_ids.text[int(counts.favourite[worker])]}' on "
             f"{counts.favourite_share[worker]:.0%} of their tasks, where others did on "
             f"{usual[worker]:.0%}",
         )
@@ -70,7 +71,7 @@ def flags(
                 f"about {accuracy[worker]:.0%} right in {count(n_votes[worker], 'vote')}, where "
                 f"blind answers would be {counts.chance[worker]:.0%}",
             )
-    yield from _copies(votes, originals(votes, uncertainty))
+    yield from _copies(data, originals(data, uncertainty))
 
 
 def _at_or_below_chance(
@@ -85,20 +86,23 @@ def _at_or_below_chance(
     return near_chance & (usual_lead - lead > _BEYOND_DOUBT * error) & ~opposes, opposes
 
 
-def _copies(votes: Votes, original: Ints) -> Iterator[tuple[int, str, str]]:
-    involved = original >= 0
-    involved[original[involved]] = True
-    rows = np.flatnonzero(involved[votes.worker])
-    task, worker = task_of_votes(votes.offsets)[rows], votes.worker[rows]
-    label = votes.label[rows]
-    for copier in np.flatnonzero(original >= 0).tolist():
-        own, other = worker == copier, worker == original[copier]
-        _, here, there = np.intersect1d(task[own], task[other], return_indices=True)
-        n_same = int(np.sum(label[own][here] == label[other][there]))
-        name = votes.worker_ids.text[int(original[copier])]
+def _copies(data: Dataset, original: Ints) -> Iterator[tuple[int, str, str]]:
+    copiers = np.flatnonzero(original >= 0)
+    involved = np.isin(np.arange(data.n_workers), [copiers, original[copiers]])
+
+    def compare(votes: Partition) -> Ints:
+        votes = votes.only(involved[votes.worker])
+        task, counts = task_of_votes(votes.offsets), np.zeros((len(copiers), 2), np.int64)
+        for row, copier in enumerate(copiers):
+            one, other = votes.worker == copier, votes.worker == original[copier]
+            _, here, there = np.intersect1d(task[one], task[other], return_indices=True)
+            counts[row] = np.sum(votes.label[one][here] == votes.label[other][there]), len(here)
+        return counts
+
+    for copier, (n_same, n_shared) in zip(copiers, data.partitions.sum(compare), strict=True):
+        name, tasks = data.worker_ids.text[int(original[copier])], count(n_shared, "shared task")
         yield (
-            copier,
+            int(copier),
             COPY,
-            f"same answer as {name} on {n_same:,} of {count(len(here), 'shared task')}, mistakes "
-            "included",
+            f"same answer as {name} on {n_same:,} of {tasks}, mistakes included",
         )

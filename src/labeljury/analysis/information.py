@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
-from labeljury.core.fit import FitState
+from labeljury.core.fit import ClassPosterior
 from labeljury.data.arrays import Floats, Ints
 
 MOST_CLASSES = 8
@@ -11,11 +11,11 @@ MOST_CLASSES = 8
 _MOST_FUTURES = 24
 
 
-def channels(fit: FitState, likeliest: Ints, tasks: Ints, workers: Ints) -> Floats:
+def channels(fit: ClassPosterior, likeliest: Ints, tasks: Ints, workers: Ints) -> Floats:
     """Shape [pair, true, given], over each task's `likeliest` classes and then any other answer."""
     rows = np.empty((len(tasks), likeliest.shape[1], likeliest.shape[1] + 1))
     for place, true in enumerate(likeliest.T):
-        chances = fit.predict_vote(tasks, workers, true)
+        chances = fit.predict_vote(tasks, workers, true[tasks])
         rows[:, place, :-1] = np.take_along_axis(chances, likeliest[tasks], axis=1)
     rows[:, :, -1] = np.maximum(1 - rows[:, :, :-1].sum(axis=2), 0)
     return rows

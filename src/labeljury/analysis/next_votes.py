@@ -20,12 +20,12 @@ from labeljury.analysis.information import (
     worth_as_test,
 )
 from labeljury.analysis.uncertainty import from_posterior
-from labeljury.core.fit import FitState, posterior_of
+from labeljury.core.fit import ClassPosterior
+from labeljury.core.recoding import recoded_like
 from labeljury.core.settings import check_whole
 from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count, warn
-from labeljury.engine.problem import Problem
 
 _NEWCOMER = 3.0
 """What the crowd's record says of a new worker, in votes on gold."""
@@ -46,25 +46,27 @@ class _Task:
 
 
 def next_rows(
-    fit: FitState, problem: Problem, budget: int, available: Any, per_worker: int | None
+    fit: ClassPosterior, budget: int, available: Any, per_worker: int | None
 ) -> pl.DataFrame:
     check_whole("The budget", budget, 1)
     if per_worker is not None:
         check_whole("The most votes for each worker", per_worker, 1)
-    votes, availability = problem.votes, Availability.of(problem.votes, available)
-    n_new = len(availability.worker_ids) - votes.n_workers
+    data, availability = fit.data, Availability.of(fit.data, available)
+    n_new = len(availability.worker_ids) - data.n_workers
     accuracy = from_posterior(fit)[0].accuracy
     n_known = accuracy.mean * (1 - accuracy.mean) / accuracy.variance - 1
     n_known = np.append(np.maximum(n_known, _NEWCOMER), np.full(n_new, _NEWCOMER))
     promise = np.append(accuracy.mean + np.sqrt(accuracy.variance), np.ones(n_new))
-    doubt = np.concatenate([entr(block.posterior).sum(axis=1) for block in fit.blocks()])
-    task, worker = open_pairs(votes, availability, doubt, promise, budget)
-    group = fit.worker_columns().get("group", np.arange(votes.n_workers))
-    group = np.append(group, votes.n_workers + np.arange(n_new))
+    doubt = fit.by_partition().concat(
+        lambda part: np.concatenate([entr(block.posterior).sum(axis=1) for block in part.blocks()])
+    )
+    task, worker = open_pairs(data, availability, doubt, promise, budget)
+    group = fit.worker_columns().get("group", np.arange(data.n_workers))
+    group = np.append(group, data.n_workers + np.arange(n_new))
 
     codes = np.unique(task)
-    posterior = posterior_of(fit, codes)
-    tasks = _tasks(fit, problem, posterior, task, worker, ~has_seen(votes, task, worker, group))
+    posterior = fit.decisions_of(codes).posterior
+    tasks = _tasks(fit, posterior, task, worker, ~has_seen(data, task, worker, group))
     most = per_worker or math.ceil(budget * max(0.1, 2 / len(availability.workers)))
     picks = list(_greedy(tasks, n_known, group, budget, most, is_strict=per_worker is not None))
     if len(picks) < budget:
@@ -75,7 +77,8 @@ def next_rows(
     place, who = np.array([pick[:2] for pick in picks], np.int64).reshape(-1, 2).T
     of_label, of_worker = np.array([pick[2:] for pick in picks]).reshape(-1, 2).T
     chosen = codes[place]
-    n_votes = votes.offsets[chosen + 1] - votes.offsets[chosen]
+    asked = data.take(chosen)
+    n_votes = asked.votes_per_task
     reason = np.select(
         [of_worker > of_label, n_votes == 0, n_votes == 1],
         ["to learn how good the worker is", "the task has no votes", "the task has one vote"],
@@ -83,28 +86,27 @@ def next_rows(
     )
     table = pl.DataFrame(
         {
-            "task": votes.task_ids.values.gather(chosen),
+            "task": asked.task_ids.values,
             "gain": (of_label + of_worker) / np.log(2),
             "reason": pl.Series(reason.tolist(), dtype=pl.String),
             "worker": availability.worker_ids.values.gather(who),
-            "suggested": votes.class_ids.values.gather(argmax_with_ties(posterior[place])[0]),
+            "suggested": data.class_ids.values.gather(argmax_with_ties(posterior[place])[0]),
             "confidence": posterior[place].max(axis=1),
             "n_votes": n_votes,
         }
     )
-    return votes.beside_items(table, chosen)
+    return data.beside_items(table, chosen)
 
 
 def _tasks(
-    fit: FitState, problem: Problem, posterior: Floats, task: Ints, worker: Ints, is_novel: Array
+    fit: ClassPosterior, posterior: Floats, task: Ints, worker: Ints, is_novel: Array
 ) -> list[_Task]:
-    votes, (codes, place) = problem.votes, np.unique(task, return_inverse=True)
+    data, (codes, place) = fit.data, np.unique(task, return_inverse=True)
     if not len(codes):
         return []
-    features = None if problem.features is None else problem.features.subset(codes)
-    frozen = fit.predict(votes.subset(codes).recoded_like(votes), features)
+    frozen = fit.predict(recoded_like(data.subset(codes), data))
     likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_CLASSES]
-    channel = channels(frozen, likeliest, place, np.minimum(worker, votes.n_workers))
+    channel = channels(frozen, likeliest, place, np.minimum(worker, data.n_workers))
     beliefs = np.take_along_axis(posterior, likeliest, axis=1)
     beliefs /= beliefs.sum(axis=1, keepdims=True)
     bounds, worth, tasks = (

@@ -3,43 +3,37 @@
 import numpy as np
 import polars as pl
 
-from labeljury.analysis.labels import decided_blocks, labels_of
-from labeljury.core.fit import FitState
+from labeljury.core.fit import FitState, PartitionFit
 from labeljury.core.gold import DECISION
+from labeljury.core.kind import Decisions
+from labeljury.core.partition import Partition
+from labeljury.core.recoding import recoded_like
 from labeljury.core.settings import check_whole
 from labeljury.core.task_table import argmax_with_ties
-from labeljury.core.votes import Votes
-from labeljury.data.arrays import Floats, Ints
+from labeljury.data.arrays import Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.engine.problem import Problem
 
 CONTRADICTED = "the workers contradict the gold"
 SETTLED = 0.9
 _CONTRADICTING_ODDS = 4
 
 
-def review_rows(fit: FitState, problem: Problem, n: int | None) -> pl.DataFrame:
+def review_rows(fit: FitState, n: int | None) -> pl.DataFrame:
     if n is not None:
         check_whole("The number of tasks to review", n, 0)
-    votes = problem.votes
-    rows = _two_best(fit).with_columns(
-        reason=pl.when(pl.Series(np.diff(votes.offsets) == 0))
-        .then(pl.lit("no votes"))
-        .when(pl.col("tied"))
-        .then(pl.lit("tie"))
-    )
-    if problem.gold is not None:
-        rows = rows.filter(problem.gold < 0)
-    rows = pl.concat([contradicted_gold(fit, problem), rows.sort("confidence", "code")])[:n]
-    tasks, classes = rows["code"].to_numpy(), votes.class_ids.values
-    listed, n_answers = _votes_in_words(votes.subset(tasks))
+    data = fit.data
+    doubtful = data.top(n, _open_tasks, "confidence", fit.by_partition())
+    rows = pl.concat([contradicted_gold(fit), doubtful])[:n]
+    tasks, classes = rows["code"].to_numpy(), data.class_ids.values
+    votes = data.take(tasks)
+    listed, n_answers = _votes_in_words(votes)
     is_weak = rows["confidence"].to_numpy() < SETTLED
     otherwise = np.select(
         [n_answers > 1, is_weak], ["the votes differ", "little evidence"], "settled"
     )
     table = pl.DataFrame(
         {
-            "task": votes.task_ids.values.gather(tasks),
+            "task": votes.task_ids.values,
             DECISION: pl.repeat(None, rows.height, dtype=pl.String, eager=True),
             "suggested": classes.gather(rows["best"]),
             "confidence": rows["confidence"],
@@ -48,23 +42,21 @@ def review_rows(fit: FitState, problem: Problem, n: int | None) -> pl.DataFrame:
             "votes": listed,
         }
     )
-    return votes.beside_items(table, tasks)
+    return data.beside_items(table, tasks)
 
 
-def contradicted_gold(fit: FitState, problem: Problem) -> pl.DataFrame:
+def contradicted_gold(fit: FitState) -> pl.DataFrame:
     """Gold tasks on which, had the gold been hidden, two or more votes would clearly have won."""
-    gold = np.zeros(0, np.int64) if problem.gold is None else problem.gold
-    tasks = np.flatnonzero(gold >= 0)
-    tasks = tasks[np.diff(problem.votes.offsets)[tasks] > 1]
-    posterior = np.zeros((0, problem.votes.n_classes))
-    if problem.votes.kind == "sequence":  # a position cannot be labelled apart from its neighbours
-        tasks = tasks[:0]
+    data, (tasks, gold) = fit.data, fit.data.gold
+    # A position of a sequence cannot be labelled apart from its neighbours.
+    kept = (data.take(tasks).votes_per_task > 1) & (data.kind_name != "sequence")
+    tasks, gold = tasks[kept], gold[kept]
+    decided = Decisions(0, np.zeros((0, data.n_classes)), {}, tasks)
     if len(tasks):
-        some = problem.votes.subset(tasks).recoded_like(problem.votes)
-        posterior = np.concatenate([b.posterior for b in fit.predict(some, None).blocks()])
-    rows = _ranked(tasks, posterior, argmax_with_ties(posterior)[0])
-    of_gold = posterior[np.arange(len(tasks)), gold[tasks]]
-    said = problem.votes.class_ids.text.gather(gold[tasks])
+        hidden = recoded_like(data.subset(tasks).changed(features=None), data)
+        decided = fit.predict(hidden).decisions_of(np.arange(len(tasks)))
+    rows, of_gold = _ranked(tasks, decided), decided.posterior[np.arange(len(tasks)), gold]
+    said = data.class_ids.text.gather(gold)
     return (
         rows.with_columns(reason=f"{CONTRADICTED} '" + said + "'")
         .filter(rows["confidence"].to_numpy() >= _CONTRADICTING_ODDS * of_gold)
@@ -72,23 +64,26 @@ def contradicted_gold(fit: FitState, problem: Problem) -> pl.DataFrame:
     )
 
 
-def _two_best(fit: FitState) -> pl.DataFrame:
-    return pl.concat(
-        _ranked(b.first + np.arange(len(b.posterior)), b.posterior, labels_of(b))
-        for b in decided_blocks(fit)
-    )
+def _open_tasks(votes: Partition, fit: PartitionFit) -> pl.DataFrame:
+    def rows(decided: Decisions) -> pl.DataFrame:
+        tasks = decided.first + np.arange(len(decided.label))
+        is_unvoted = pl.Series(votes.offsets[tasks] == votes.offsets[tasks + 1])
+        reason = pl.when(is_unvoted).then(pl.lit("no votes")).when(pl.Series(decided.tied))
+        return _ranked(tasks, decided).with_columns(reason=reason.then(pl.lit("tie")))
+
+    table = pl.concat(map(rows, fit.decisions()))
+    return table if votes.gold is None else table.filter(votes.gold < 0)
 
 
-def _ranked(tasks: Ints, posterior: Floats, best: Ints) -> pl.DataFrame:
-    rows, tied = np.arange(len(tasks)), argmax_with_ties(posterior)[1]
-    rest = posterior.copy()
-    rest[rows, best] = 0
+def _ranked(tasks: Ints, decided: Decisions) -> pl.DataFrame:
+    rest = decided.posterior.copy()
+    rest[np.arange(len(tasks)), decided.label] = 0
     second = pl.Series(argmax_with_ties(rest)[0]).set(pl.Series(rest.sum(axis=1) == 0), None)
-    columns = {"best": best, "confidence": posterior[rows, best], "second": second, "tied": tied}
+    columns = {"best": decided.label, "confidence": decided.confidence, "second": second}
     return pl.DataFrame({"code": tasks, **columns})
 
 
-def _votes_in_words(votes: Votes) -> tuple[pl.Series, Ints]:
+def _votes_in_words(votes: Partition) -> tuple[pl.Series, Ints]:
     """Such as "cat (2): ann, bob; dog (1): cy", and the number of different answers."""
     rows = pl.DataFrame(
         {

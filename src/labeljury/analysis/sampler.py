@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaln
 
-from labeljury.core.votes import Votes
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.random import uniforms, worker_keys
 from labeljury.kernels.sampling import count_drawn, draw_classes
@@ -27,7 +27,7 @@ class AccuracyPrior(NamedTuple):
     wrong: float
 
 
-def count_outcomes(votes: Votes, classes: Ints) -> tuple[Floats, Floats]:
+def count_outcomes(votes: Partition, classes: Ints) -> tuple[Floats, Floats]:
     """Votes by [worker, true, (wrong, right)], and by [given, true]."""
     outcomes = np.zeros((votes.n_workers, votes.n_classes, 2))
     pairs = np.zeros((votes.n_classes, votes.n_classes))
@@ -35,15 +35,15 @@ def count_outcomes(votes: Votes, classes: Ints) -> tuple[Floats, Floats]:
     return outcomes, pairs
 
 
-def sweeps(
-    votes: Votes, gold: Ints | None, first: Ints, crowd: AccuracyPrior, seed: int
-) -> Iterator[Ints]:
+def sweeps(votes: Partition, first: Ints, crowd: AccuracyPrior, seed: int) -> Iterator[Ints]:
     """A class for each task, over and over, starting from the classes `first`."""
     rng, n_classes = np.random.default_rng(seed), votes.n_classes
     # Draws go by the workers' votes and the tasks' ids, so that names and row order do not matter.
     order = np.argsort(worker_keys(votes), kind="stable")
     rank, keys = np.argsort(order), votes.task_ids.hashes
-    known = np.full(votes.n_tasks, -1, np.int32) if gold is None else gold.astype(np.int32)
+    known = (
+        np.full(votes.n_tasks, -1, np.int32) if votes.gold is None else votes.gold.astype(np.int32)
+    )
     counts = (np.diff(votes.offsets) > 0) | (known >= 0)
     classes = first.astype(np.int64)
     hierarchy = _Hierarchy(count_outcomes(votes, classes)[0][order], crowd, rng)

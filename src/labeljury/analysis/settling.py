@@ -15,7 +15,7 @@ _MOST_VOTES = 1000
 def settled_rows(fit: FitState, labels: pl.DataFrame, target: float) -> pl.DataFrame:
     """By Wald's identity: the evidence still wanted, over what a usual vote brings."""
     check_share("The target confidence", target)
-    votes, n_others = fit.votes, max(fit.votes.n_classes - 1, 1)
+    votes, n_others = fit.data, max(fit.data.n_classes - 1, 1)
     accuracy = np.clip(from_posterior(fit)[0].accuracy.mean, 0.01, 0.99)
     wrong = (1 - accuracy) / n_others
     each = np.average((accuracy - wrong) * np.log(accuracy / wrong), weights=votes.votes_per_worker)

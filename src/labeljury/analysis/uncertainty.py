@@ -14,19 +14,17 @@ import polars as pl
 from scipy.special import betaincinv
 
 from labeljury.analysis.copies import find_copies
-from labeljury.analysis.labels import decided_blocks, labels_of
 from labeljury.analysis.sampler import AccuracyPrior, count_outcomes, sweeps
-from labeljury.core.fit import FitState
-from labeljury.core.parts import total
-from labeljury.core.split_votes import ELSEWHERE
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.fit import FitState, PartitionFit
+from labeljury.core.partition import Partition
+from labeljury.core.store import Store
 from labeljury.data.arrays import Floats, Ints
-from labeljury.engine.problem import Problem
+from labeljury.engine.shards import Shard
+from labeljury.stats.binomial import LEVEL
 from labeljury.stats.merging import merge_copies
-from labeljury.stats.pooling import with_votes
 from labeljury.stats.rules import are_rules
 
-LEVEL = 0.9
 _FEWEST_SWEEPS, _MOST_SWEEPS = 60, 600
 _WORK = 3e8
 """The budget for all sweeps, in votes x classes. A worker's class costs as much as 50 votes."""
@@ -61,59 +59,54 @@ class Uncertainty:
     frequencies: BetaMoments
     shares: Floats
     """The mean of the fit's own posterior."""
-    labels: Ints
+    labels: Store[Ints]
     group: Ints
     """Each worker's group of near copies."""
     is_sampled: bool = False
 
-    def frequency_rows(self, votes: Votes) -> pl.DataFrame:
+    def frequency_rows(self, votes: Dataset) -> pl.DataFrame:
         low, high = self.frequencies.interval()
         columns = {"frequency": self.frequencies.mean, "low": low, "high": high}
         return pl.DataFrame({"label": votes.class_ids.values, **columns, "share": self.shares})
 
 
-def estimate_uncertainty(fit: FitState, problem: Problem, seed: int) -> Uncertainty:
-    votes = problem.votes
-    plain, crowd = from_posterior(fit)
-    if votes.parts is not None:
-        return plain
-    plain = replace(plain, group=find_copies(votes, plain.accuracy.mean, seed))
-    work = (votes.n_votes + 50 * votes.n_workers + 10 * votes.n_classes) * votes.n_classes
+def estimate_uncertainty(fit: FitState, seed: int) -> Uncertainty:
+    data, (plain, prior) = fit.data, from_posterior(fit)
+    plain = replace(plain, group=find_copies(data, plain.accuracy.mean, seed))
+    work = (data.n_votes + 50 * data.n_workers + 10 * data.n_classes) * data.n_classes
     n_sweeps = min(int(_WORK / work), _MOST_SWEEPS)
-    if n_sweeps < _FEWEST_SWEEPS or votes.n_classes < 2 or are_rules(votes):
+    if n_sweeps < _FEWEST_SWEEPS or data.n_classes < 2 or are_rules(data):
         return plain
-    return _sampled(plain, problem, crowd, n_sweeps, seed) or plain
+    # The budget of work keeps the votes few enough to bring into memory.
+    votes = data.partitions.collect()
+    return _sampled(plain, votes, prior, n_sweeps, seed) or plain
 
 
 def from_posterior(fit: FitState) -> tuple[Uncertainty, AccuracyPrior]:
-    """Doubt about a task's class takes that much away from its worth as evidence (Louis, 1982)."""
-    votes = fit.votes
-    of_workers, of_classes, labels = (
-        _sums(fit) if fit.parts is None else total(lambda own: (*_sums(own)[:2], []), fit)
-    )
-    crowd = _accuracy_prior(of_workers[0], votes)
-    accuracy = _discounted(of_workers, votes.votes_per_worker, *crowd)
-    n_classes = votes.n_classes
-    frequencies = _discounted(of_classes, votes.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
-    shares, group = of_classes[0] / votes.n_tasks, np.arange(votes.n_workers)
-    return Uncertainty(
-        accuracy,
-        of_workers[0],
-        frequencies,
-        shares,
-        np.concatenate(labels) if votes.parts is None else ELSEWHERE,
-        group,
-    ), crowd
+    """Estimate worker accuracies and class frequencies, with variances.
+
+    Uncertain labels lower the effective sample size (Louis, 1982).
+    """
+    data, n_classes = fit.data, fit.data.n_classes
+    (of_workers, of_classes), labels = fit.by_partition().sweep(_sums)
+    prior = _accuracy_prior(of_workers[0], data)
+    accuracy = _discounted(of_workers, data.votes_per_worker, *prior)
+    frequencies = _discounted(of_classes, data.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
+    shares, group = of_classes[0] / data.n_tasks, np.arange(data.n_workers)
+    return Uncertainty(accuracy, of_workers[0], frequencies, shares, labels, group), prior
 
 
-def _sums(fit: FitState) -> tuple[Floats, Floats, list[Ints]]:
-    votes = fit.votes
+def _sums(fit: PartitionFit) -> tuple[tuple[Floats, Floats], Ints]:
+    """Sum p and p(1 - p) by worker and by class. Also return the labels."""
+    votes, labels = fit.votes, []
     of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
-    for shard, posterior in with_votes(fit):
+    for decided in fit.decisions():
+        shard, posterior = Shard.of(votes, {}, decided.tasks), decided.posterior
         right = posterior[shard.task(), shard.label]
         of_workers += shard.by_worker(right), shard.by_worker(right * (1 - right))
         of_classes += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
-    return of_workers, of_classes, [labels_of(block) for block in decided_blocks(fit)]
+        labels.append(decided.label.astype(np.uint16))
+    return (of_workers, of_classes), np.concatenate(labels)
 
 
 def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> BetaMoments:
@@ -123,7 +116,7 @@ def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> BetaMomen
     return BetaMoments(mean, spread / (np.maximum(n - doubt / spread, 0) + yes + no + 1))
 
 
-def _accuracy_prior(n_right: Floats, votes: Votes) -> AccuracyPrior:
+def _accuracy_prior(n_right: Floats, votes: Dataset) -> AccuracyPrior:
     """Worth three votes, at the workers' mean. One made-up middling worker keeps it off 1."""
     weights = votes.votes_per_worker / (votes.votes_per_worker + 3)
     middling = (1 + 1 / max(votes.n_classes, 2)) / 2
@@ -133,10 +126,10 @@ def _accuracy_prior(n_right: Floats, votes: Votes) -> AccuracyPrior:
 
 
 def _sampled(
-    plain: Uncertainty, problem: Problem, crowd: AccuracyPrior, n_sweeps: int, seed: int
+    plain: Uncertainty, votes: Partition, crowd: AccuracyPrior, n_sweeps: int, seed: int
 ) -> Uncertainty | None:
-    votes, n_votes = problem.votes, problem.votes.votes_per_worker
-    chain = sweeps(merge_copies(votes, plain.group), problem.gold, plain.labels, crowd, seed)
+    n_votes, labels = votes.votes_per_worker, plain.labels.collect()
+    chain = sweeps(merge_copies(Dataset.of(votes), plain.group).collect(), labels, crowd, seed)
     voted = np.diff(votes.offsets) > 0
     n_kept_label = np.zeros(votes.n_tasks)
     n_right, n_in_class = [], []
@@ -144,7 +137,7 @@ def _sampled(
     for classes in islice(chain, n_sweeps // 4, n_sweeps, 2):
         n_right.append(count_outcomes(votes, classes)[0][..., 1].sum(axis=1))
         n_in_class.append(np.bincount(classes[voted], minlength=votes.n_classes))
-        n_kept_label += classes == plain.labels
+        n_kept_label += classes == labels
     if np.mean(n_kept_label[voted] < 0.1 * len(n_right)) > _MOST_OVERTURNED:
         return None
     right, sizes = np.array(n_right), np.array(n_in_class) + 1 / votes.n_classes

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.special import rel_entr
 
-from labeljury.core.gold import gold_codes, task_values
+from labeljury.core.fit import ClassPosterior
+from labeljury.core.gold import match_gold, task_values
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, SettingError
@@ -37,11 +39,11 @@ def reliability_variation(
         regions: any grouping of the tasks, as a mapping or a frame with task and region. By
             default the result's own regions.
     """
-    votes = result.votes
-    blocks = list(result._whole.blocks())
+    fit: ClassPosterior = result._class_fit
+    votes, blocks = fit.data.collect(), list(fit.by_partition().stream(lambda part: part.blocks()))
     truth = np.concatenate([block.posterior for block in blocks])
     if regions is not None:
-        region = _given_regions(result, regions)
+        region = _given_regions(votes, regions)
     elif "region" in blocks[0].columns:
         region = np.concatenate([block.columns["region"] for block in blocks])
     else:
@@ -50,7 +52,8 @@ def reliability_variation(
             "of the tasks."
         )
     if gold is not None:
-        truth = 1.0 * (gold_codes(gold, votes)[:, None] == np.arange(votes.n_classes))
+        truth = np.zeros_like(truth)
+        truth[match_gold(fit.data, [gold])] = 1
     task = task_of_votes(votes.offsets)
     counted = (region[task] >= 0) & (truth.sum(axis=1)[task] > 0)
     task, worker, label = task[counted], votes.worker[counted], votes.label[counted]
@@ -73,12 +76,12 @@ def reliability_variation(
     )
 
 
-def _given_regions(result: Any, regions: Any) -> Ints:
+def _given_regions(votes: Partition, regions: Any) -> Ints:
     rows = task_values(regions, "region", "regions")
-    tasks = result.votes.task_ids.get_indexer(rows["task"])
+    tasks = votes.task_ids.get_indexer(rows["task"])
     if rows["task"].is_duplicated().any():
         raise InputError("regions puts a task in more than one region. Keep one for each.")
-    region = np.full(result.votes.n_tasks, -1)
+    region = np.full(votes.n_tasks, -1)
     region[tasks[tasks >= 0]] = factorise(rows.select("region"))[0][0][tasks >= 0]
     return region
 

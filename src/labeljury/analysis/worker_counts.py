@@ -1,19 +1,22 @@
 """What can be counted about each worker, given a label for each task."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import SECONDS, Partition
+from labeljury.core.store import Store
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
 
 
 @dataclass(frozen=True, eq=False)
 class WorkerCounts:
-    """Each array has a value for each worker; NaN is unknown."""
+    """Each array has a value for each worker. NaN means unknown."""
 
     n_shared: Array
     """Their votes on tasks that another worker also labelled."""
@@ -23,83 +26,82 @@ class WorkerCounts:
     favourite: Ints
     favourite_share: Floats
     others_share: Floats
-    """How often the others gave that answer on the same tasks."""
+    """How often the other workers gave that favourite answer on the same tasks."""
 
     @classmethod
-    def of(cls, votes: Votes, frequencies: Floats) -> "WorkerCounts":
-        task, worker = task_of_votes(votes.offsets), votes.worker
-        n_votes, shape = np.maximum(votes.votes_per_worker, 1), (votes.n_workers, votes.n_classes)
-        said = sparse_counts(worker, votes.label, shape)
+    def of(cls, data: Dataset, frequencies: Floats) -> "WorkerCounts":
+        n_votes, shape = np.maximum(data.votes_per_worker, 1), (data.n_workers, data.n_classes)
+        said = data.partitions.sum(lambda votes: sparse_counts(votes.worker, votes.label, shape))
         favourite = np.asarray(said.argmax(axis=1)).ravel()
-        on_task = sparse_counts(task, votes.label, (votes.n_tasks, votes.n_classes))
-        n_others = np.diff(votes.offsets)[task] - _n_own(votes, task, np.ones(votes.n_votes))
-        n_shared = np.bincount(worker, n_others > 0, votes.n_workers)
-
-        def share_of_others(n_in_all: Any, n_own: Floats | float) -> Floats:
-            total = np.bincount(worker, (n_in_all - n_own) / np.maximum(n_others, 1), len(n_votes))
-            return total / np.where(n_shared > 0, n_shared, np.nan)
-
-        is_favourite = votes.label == favourite[worker]
-        same_answers = _n_own(votes, task * votes.n_classes + votes.label, np.ones(votes.n_votes))
-        return cls(
-            n_shared,
-            share_of_others(on_task[task, votes.label], same_answers),
-            said @ frequencies / n_votes,
-            favourite,
-            np.bincount(worker, is_favourite, votes.n_workers) / n_votes,
-            share_of_others(
-                on_task[task, favourite[worker]], _n_own(votes, task, 1.0 * is_favourite)
-            ),
-        )
+        n_shared, n_favourite, *sums = data.partitions.sum(partial(_sums, favourite=favourite))
+        agreement, others_share = sums / np.where(n_shared > 0, n_shared, np.nan)
+        chance = said @ frequencies / n_votes
+        return cls(n_shared, agreement, chance, favourite, n_favourite / n_votes, others_share)
 
 
-def _n_own(votes: Votes, key: Ints, values: Floats) -> Floats:
-    """For each vote, the sum of `values` over its worker's votes with the same key."""
+def _sums(votes: Partition, favourite: Ints) -> Floats:
+    task, worker, ones = task_of_votes(votes.offsets), votes.worker, np.ones(votes.n_votes)
+    on_task = sparse_counts(task, votes.label, (votes.n_tasks, votes.n_classes))
+    n_others = votes.votes_per_task[task] - _with_repeats(votes, task, ones)
+    is_favourite = 1.0 * (votes.label == favourite[worker])
+    answer = task * votes.n_classes + votes.label
+    n_agreeing = on_task[task, votes.label] - _with_repeats(votes, answer, ones)
+    n_favouring = on_task[task, favourite[worker]] - _with_repeats(votes, task, is_favourite)
+    of_others = np.stack([n_agreeing, n_favouring]) / np.maximum(n_others, 1)
+    each = n_others > 0, is_favourite, *of_others
+    return np.array([np.bincount(worker, values, votes.n_workers) for values in each])
+
+
+def _with_repeats(votes: Partition, key: Ints, values: Floats) -> Floats:
+    """For each vote, sum `values` over its worker's votes that have the same key."""
     if not votes.account.n_repeats:
         return values
     rows = pl.DataFrame({"key": key, "worker": votes.worker, "value": values})
     return rows.select(pl.col("value").sum().over("key", "worker")).to_series().to_numpy()
 
 
-def worst_confusions(votes: Votes, labels: Ints) -> pl.DataFrame:
-    """Each worker's commonest departure from the labels, and its share of that class's votes."""
-    true = np.repeat(labels.astype(np.uint16), np.diff(votes.offsets))
-    rows = pl.DataFrame({"worker": votes.worker, "true": true, "given": votes.label})
-    cells = rows.group_by(rows.columns).len()
+def worst_confusions(data: Dataset, labels: Store[Ints]) -> pl.DataFrame:
+    """Find each worker's commonest departure from the labels, and its share of that class."""
+    n_classes, classes = data.n_classes, data.class_ids.values
+
+    def counts(votes: Partition, label: Ints) -> Any:
+        cell = np.repeat(label.astype(np.int64), votes.votes_per_task) * n_classes + votes.label
+        return sparse_counts(votes.worker, cell, (votes.n_workers, n_classes**2))
+
+    cells = data.partitions.sum(counts, labels).tocoo()
+    true, given = np.divmod(cells.col, n_classes)
     worst = (
-        cells.with_columns(rate=pl.col("len") / pl.col("len").sum().over("worker", "true"))
+        pl.DataFrame({"worker": cells.row, "true": true, "given": given, "n": cells.data})
+        .with_columns(rate=pl.col("n") / pl.col("n").sum().over("worker", "true"))
         .filter(pl.col("true") != pl.col("given"))
-        .sort("len", "rate", "true", "given", descending=[True, True, False, False])
+        .sort("n", "rate", "true", "given", descending=[True, True, False, False])
         .unique("worker", keep="first")
     )
-    worst = _for_every_worker(votes, worst)
-    classes = votes.class_ids.values
-    return pl.DataFrame(
-        {
-            "worst_true": classes.gather(worst["true"]),
-            "worst_given": classes.gather(worst["given"]),
-            "worst_rate": worst["rate"],
-        }
-    )
+    worst = _for_every_worker(data, worst)
+    true_ids, given_ids = classes.gather(worst["true"]), classes.gather(worst["given"])
+    return worst.select(worst_true=true_ids, worst_given=given_ids, worst_rate="rate")
 
 
-def gold_record(votes: Votes, gold: Ints | None) -> tuple[Ints, Floats]:
-    """The number of votes on gold, and the share of them that is right."""
-    if gold is None:
-        return np.zeros(votes.n_workers, np.int64), np.full(votes.n_workers, np.nan)
-    true = np.repeat(gold, np.diff(votes.offsets))
-    n_gold = np.bincount(votes.worker[true >= 0], minlength=votes.n_workers)
-    n_right = np.bincount(votes.worker[true == votes.label], minlength=votes.n_workers)
+def gold_record(data: Dataset) -> tuple[Ints, Floats]:
+    """Return each worker's number of votes on gold, and the share of those that is right."""
+    tasks, gold = data.gold
+    votes = data.take(tasks)
+    is_right = votes.label == np.repeat(gold, votes.votes_per_task)
+    n_gold, n_right = votes.votes_per_worker, np.bincount(votes.worker, is_right, data.n_workers)
     return n_gold, n_right / np.where(n_gold > 0, n_gold, np.nan)
 
 
-def median_seconds(votes: Votes) -> pl.Series:
-    if votes.seconds is None:
-        return pl.repeat(None, votes.n_workers, dtype=pl.Float64, eager=True)
-    rows = pl.DataFrame({"worker": votes.worker, "seconds": votes.seconds}, nan_to_null=True)
-    return _for_every_worker(votes, rows.group_by("worker").median())["seconds"]
+def median_seconds(data: Dataset) -> pl.Series:
+    def timed(votes: Partition) -> pl.DataFrame:
+        seconds = votes.attributes.get(SECONDS, np.zeros(0))
+        columns = {"worker": votes.worker[: len(seconds)], SECONDS: seconds}
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    return _for_every_worker(data, data.partitions.concat(timed).group_by("worker").median())[
+        SECONDS
+    ]
 
 
-def _for_every_worker(votes: Votes, rows: pl.DataFrame) -> pl.DataFrame:
-    codes = pl.DataFrame({"worker": np.arange(votes.n_workers, dtype=np.uint32)})
-    return codes.join(rows, "worker", "left", maintain_order="left")
+def _for_every_worker(data: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
+    codes = pl.DataFrame({"worker": np.arange(data.n_workers)})
+    return codes.join(rows.cast({"worker": pl.Int64}), "worker", "left", maintain_order="left")

@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 
-from labeljury.core.fit import Regions
+from labeljury.core.fit import ClassPosterior, Regions
+from labeljury.core.partition import Schema
 from labeljury.core.task_table import column_of
-from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
+from labeljury.data.memory import require_memory
+from labeljury.stats.posteriors import confusion_counts, sum_with_posteriors
 
 
 def region_rows(regions: Regions) -> pl.DataFrame:
@@ -24,7 +26,7 @@ def accuracy_by_region(regions: Regions) -> Floats:
     return accuracy
 
 
-def region_worker_rows(votes: Votes, regions: Regions) -> pl.DataFrame:
+def region_worker_rows(votes: Schema, regions: Regions) -> pl.DataFrame:
     accuracy = accuracy_by_region(regions)
     worker, region = np.indices(accuracy.shape).reshape(2, -1)
     return pl.DataFrame(
@@ -37,7 +39,24 @@ def region_worker_rows(votes: Votes, regions: Regions) -> pl.DataFrame:
     )
 
 
-def confusion_rows(votes: Votes, confusion: Floats) -> pl.DataFrame:
+def confusion_matrices(fit: ClassPosterior) -> Floats:
+    """Return the model's own matrices, or else the votes counted against the posterior.
+
+    The shape is [worker, true, given]. A class that a worker never met has NaN.
+    """
+    require_memory(
+        12 * fit.data.n_workers * fit.data.n_classes**2,
+        "The table of confusion matrices",
+        "The table of workers gives each one's accuracy.",
+    )
+    if (matrices := fit.confusion()) is not None:
+        return matrices
+    counts = sum_with_posteriors(confusion_counts, fit)
+    met = counts.sum(axis=1, keepdims=True)
+    return (counts / np.where(met > 0, met, np.nan)).transpose(0, 2, 1)
+
+
+def confusion_rows(votes: Schema, confusion: Floats) -> pl.DataFrame:
     """From [worker, true, given], or [worker, region, true, given]."""
     worker, *region, true, given = np.indices(confusion.shape).reshape(confusion.ndim, -1)
     return pl.DataFrame(

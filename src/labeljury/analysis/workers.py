@@ -1,5 +1,7 @@
 """The table of workers."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -11,55 +13,50 @@ from labeljury.analysis.worker_counts import (
     median_seconds,
     worst_confusions,
 )
+from labeljury.core.dataset import Dataset
 from labeljury.core.fit import FitState
 from labeljury.core.task_table import column_of
-from labeljury.engine.problem import Problem
+from labeljury.data.arrays import Array
 
 
-def worker_rows(
-    fit: FitState, problem: Problem, uncertainty: Uncertainty, trusts_model: bool
-) -> pl.DataFrame:
-    votes, own = problem.votes, dict(fit.worker_columns())
-    by_model = own.pop("accuracy")
+def plain_worker_rows(fit: FitState) -> pl.DataFrame:
+    """Return the table for a kind with no classes, which has only the model's own columns."""
+    return _table(fit.data, fit.worker_columns())
+
+
+def worker_rows(fit: FitState, uncertainty: Uncertainty, trusts_model: bool) -> pl.DataFrame:
+    data, of_model = fit.data, dict(fit.worker_columns())
+    by_model = of_model.pop("accuracy")
     accuracy = by_model if trusts_model else uncertainty.accuracy.mean
     low, high = uncertainty.accuracy.interval()
-    # Where the model and the audit differ, the votes have two readings, and either may be right.
-    columns = {
-        "n_votes": votes.votes_per_worker,
-        "accuracy": accuracy,
-        "accuracy_low": np.minimum(low, accuracy),
-        "accuracy_high": np.maximum(high, accuracy),
-        **own,
-    }
-    table = votes.worker_ids.values.to_frame("worker")
-    table = table.with_columns(column_of(name, values) for name, values in columns.items())
-    return table if votes.parts is not None else _with_conduct(table, problem, uncertainty)
-
-
-def _with_conduct(table: pl.DataFrame, problem: Problem, uncertainty: Uncertainty) -> pl.DataFrame:
-    votes = problem.votes
-    counts = WorkerCounts.of(votes, uncertainty.frequencies.mean)
-    n_gold, gold_accuracy = gold_record(votes, problem.gold)
+    counts = WorkerCounts.of(data, uncertainty.frequencies.mean)
+    n_gold, gold_accuracy = gold_record(data)
     unchecked = (counts.n_shared == 0) & (n_gold == 0)
     columns = {
-        "accuracy_low": np.where(unchecked, 0, table["accuracy_low"]),
-        "accuracy_high": np.where(unchecked, 1, table["accuracy_high"]),
+        "accuracy": accuracy,
+        # Where the model and the sampler disagree, either may be right, so the interval spans both.
+        "accuracy_low": np.where(unchecked, 0, np.minimum(low, accuracy)),
+        "accuracy_high": np.where(unchecked, 1, np.maximum(high, accuracy)),
+        **of_model,
         "agreement": counts.agreement,
         "n_gold": n_gold,
         "gold_accuracy": gold_accuracy,
     }
-    found: dict[int, dict[str, str]] = {}
-    for worker, flag, evidence in flags(votes, uncertainty, counts, n_gold):
-        found.setdefault(int(worker), {})[flag] = evidence
-    each = [found.get(worker, {}) for worker in range(votes.n_workers)]
-    original = pl.Series(originals(votes, uncertainty)).replace(-1, None)
-    return (
-        table.with_columns(column_of(name, values) for name, values in columns.items())
-        .hstack(worst_confusions(votes, uncertainty.labels))
-        .with_columns(
-            median_seconds=median_seconds(votes),
-            copy_of=votes.worker_ids.values.gather(original),
-            flags=pl.Series(["; ".join(own) or None for own in each], dtype=pl.String),
-            evidence=pl.Series(["; ".join(own.values()) or None for own in each], dtype=pl.String),
-        )
+    found: list[dict[str, str]] = [{} for _ in range(data.n_workers)]
+    for worker, flag, evidence in flags(data, uncertainty, counts, n_gold):
+        found[worker][flag] = evidence
+    original = pl.Series(originals(data, uncertainty)).replace(-1, None)
+    table = _table(data, columns).hstack(worst_confusions(data, uncertainty.labels))
+    return table.with_columns(
+        median_seconds=median_seconds(data),
+        copy_of=data.worker_ids.values.gather(original),
+        flags=pl.Series(["; ".join(raised) or None for raised in found], dtype=pl.String),
+        evidence=pl.Series(
+            ["; ".join(raised.values()) or None for raised in found], dtype=pl.String
+        ),
     )
+
+
+def _table(data: Dataset, columns: Mapping[str, Array]) -> pl.DataFrame:
+    table = data.worker_ids.values.to_frame("worker").with_columns(n_votes=data.votes_per_worker)
+    return table.with_columns(column_of(name, values) for name, values in columns.items())

@@ -28,9 +28,7 @@ _MODEL_OPTION = click.option(
     metavar="NAME",
     default="auto",
     show_default=True,
-    help="auto, majority, one-coin, dawid-skene, glad, ebcc, bwa, mace, raykar, yan, gvlc, "
-    "ordinal, soft, multi-select, class-chain, region-chain, plackett-luce, bradley-terry, "
-    "borda or schulze.",
+    help="Such as majority, dawid-skene, glad or gvlc. An unknown name prints them all.",
 )
 
 
@@ -65,13 +63,13 @@ class Fitting:
         from labeljury import api
 
         model = self.chosen()
-        votes = read_votes(**reading, threads=self.threads, usual={"kind": model.kinds[0]})
-        known, table = read_beside(self.gold, None if votes.parts else self.features, reading)
+        votes = read_votes(**reading, threads=self.threads, usual={"kind": model.default_kind})
+        known, table = read_beside(self.gold, self.features, reading)
         return api.fuse(
             votes,
             model,
             gold=known,
-            features=self.features if votes.parts else table,
+            features=table,
             seed=self.seed,
             threads=self.threads,
             memory_limit=reading.get("memory_limit"),
@@ -81,7 +79,7 @@ class Fitting:
 def load_fit(path: str, threads: int | None) -> "Result":
     """With polars tables, whatever it was saved from."""
     import labeljury.models  # noqa: F401
-    from labeljury.engine.executors import Threads
+    from labeljury.core.threads import Threads
     from labeljury.io.saved.archive import read_fit
     from labeljury.result import Result
 

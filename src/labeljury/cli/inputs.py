@@ -113,7 +113,7 @@ def read_votes(
         options[name] = listed(options[name])
     options |= {name: options[name] or value for name, value in {"kind": "single", **usual}.items()}
     votes = read(list(inputs), map=dict(_pair("--map", "OLD=NEW", m) for m in map), **options)
-    tell(f"Read {votes.describe()} ({votes.account.format}).")
+    tell(f"Read {votes._data.describe()} ({votes.account.format}).")
     for sentence in votes.account.sentences():
         tell(sentence)
     return votes
@@ -131,11 +131,11 @@ def read_beside(
     gold: Sequence[str], features: str | None, options: Mapping[str, Any]
 ) -> tuple[list[Any], Any]:
     """The tables of gold and of features, which may name their columns as the votes do."""
-    from labeljury.io.side_tables import read_features, read_gold
+    from labeljury.io.side_tables import FeatureFile, read_gold
 
     encoding, task = options["encoding"], options["task"]
     known = [read_gold(path, encoding, task=task, label=options["label"]) for path in gold]
-    return known, None if features is None else read_features(features, encoding, task)
+    return known, None if features is None else FeatureFile(features, encoding, task)
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, Any]:

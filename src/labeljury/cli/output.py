@@ -42,17 +42,17 @@ def check_paths(
 
 
 def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl.DataFrame]":
-    from labeljury.kinds.columns import unit_ids
+    from labeljury.kinds.columns import subtask_ids
 
-    if votes.item_table.width == 1:
+    data = votes._data
+    if data.item_rows is None or data.item_table.width == 1:
         tell("The input has no columns that describe the items.")
-    if votes.item_rows is None:
         yield from batches
         return
+    keys = data.collect().task_keys().columns
     for batch in batches:
-        parts = [batch[name] for name in ([] if votes.units is None else votes.units.columns)]
-        tasks = unit_ids(*parts) if parts else batch["task"]
-        yield votes.beside_items(batch, votes.task_ids.get_indexer(tasks))
+        tasks = subtask_ids(*batch[keys]) if len(keys) > 1 else batch["task"]
+        yield data.beside_items(batch, data.get_indexer(tasks))
 
 
 def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool, n_shown: int = 12) -> None:

@@ -33,5 +33,5 @@ def predict(
     """Label new tasks from their votes, their features or both, with a saved fit frozen."""
     check_paths([output], [saved, *reading["inputs"], features])
     result = load_fit(saved, threads)
-    votes = read_votes(**reading, usual=result._reading) if reading["inputs"] else None
-    emit(result._applied(votes, read_beside([], features, reading)[1]).batches(), output, raw)
+    votes = read_votes(**reading, usual=result._read_options) if reading["inputs"] else None
+    emit(result._predicted(votes, read_beside([], features, reading)[1]).batches(), output, raw)

@@ -39,7 +39,7 @@ def update(
         old = load_fit(saved, threads)
         result = old.update(votes, gold=known or None, features=table, repeats=options["repeats"])
         outputs.save_fit(result)
-    tell(f"The fit now has {result.votes.describe()}.")
+    tell(f"The fit now has {result._fit.data.describe()}.")
     if not outputs.save:
         tell(f"{saved} is as it was. To keep the update, give --save.")
     outputs.write(result)

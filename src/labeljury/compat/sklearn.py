@@ -71,7 +71,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         if not self.result_._fit.uses_features:  # every feature was constant
             return np.tile(self.result_.probabilities[:, 1:].to_numpy().mean(axis=0), (len(X), 1))
-        return np.array(self.result_._applied(None, _features(X)).probabilities[:, 1:], order="C")
+        return np.array(self.result_._predicted(None, _features(X)).probabilities[:, 1:], order="C")
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

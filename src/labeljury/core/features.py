@@ -1,35 +1,60 @@
-"""What describes each task, joined to the votes by id."""
+"""The features that describe tasks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.columns import find_columns
-from labeljury.data.errors import InputError, count, listing, warn
+from labeljury.data.errors import InputError, count, listing
 from labeljury.data.frames import Frame, FrameType, UserTable
 from labeljury.data.ids import Ids, as_text
 from labeljury.data.records import record
+from labeljury.data.trees import concat_rows, replace_rows
+
+
+@record("TaskFeatures")
+@dataclass(frozen=True, eq=False)
+class TaskFeatures:
+    """Features in the order of a partition's tasks. `table` has a row for each `present` task."""
+
+    table: pl.DataFrame
+    present: Array
+    categorical: frozenset[str] = frozenset()
+
+    def __getitem__(self, tasks: Ints) -> "TaskFeatures":
+        rows = np.cumsum(self.present)[tasks[self.present[tasks]]] - 1
+        table = self.table[rows] if self.table.width else self.table
+        return replace(self, table=table, present=self.present[tasks])
+
+    @staticmethod
+    def concat(parts: Sequence["TaskFeatures"]) -> "TaskFeatures":
+        table, present = concat_rows((part.table, part.present) for part in parts)
+        return replace(parts[0], table=table, present=present)
+
+    def absent(self, n_tasks: int) -> "TaskFeatures":
+        """Return the same columns for tasks that have no features."""
+        return replace(self, table=self.table.clear(), present=np.zeros(n_tasks, bool))
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
+    """A user's table of features. `categorical` names the columns that have such a type."""
+
     task_ids: Ids
     table: pl.DataFrame
-    """A row for each id, without the id's column."""
     categorical: frozenset[str]
-    """The columns whose type says that they are categories."""
     frame_type: FrameType
 
     @classmethod
-    def of(cls, frame: Frame) -> "Features":
+    def of(cls, frame: Frame, may_be_empty: bool = False) -> "Features":
         user = UserTable(frame, "features")
         key = find_columns(user.names, {"task": None}, "The table of features", options=False)
         ids = user.column(key["task"]).alias("task")
         names = [name for name in user.names if name != key["task"]]
-        if not names or ids.is_empty():
+        if not names or (ids.is_empty() and not may_be_empty):
             raise InputError(
                 "The table of features is empty. It needs a row for each task, and at least one "
                 "column besides task."
@@ -52,85 +77,21 @@ class Features:
             FrameType(user.library, {"task": user.dtype(key["task"])}),
         )
 
-    def join(self, votes: Votes) -> tuple[Votes, "TaskFeatures"]:
-        """The votes, with the tasks that have features alone added at the end."""
-        rows = self.task_ids.get_indexer(votes.task_ids.values)
-        n_without = int(np.sum(rows < 0))
-        if n_without and n_without == votes.n_tasks:
+    def __getitem__(self, rows: Ints) -> "Features":
+        return replace(self, task_ids=Ids(self.task_ids.values[rows]), table=self.table[rows])
+
+    def aligned(self, task_ids: Ids, old: TaskFeatures | None) -> TaskFeatures:
+        """Return the features in the order of `task_ids`. A task's row replaces its `old` one."""
+        rows = self.task_ids.get_indexer(task_ids.values)
+        new = TaskFeatures(self.table[rows[rows >= 0]], rows >= 0, self.categorical)
+        if old is None:
+            return new
+        if absent := [name for name in old.table.columns if name not in self.table.columns]:
+            raise InputError(f"The features lack {listing(absent)}, which the fit had. Add it.")
+        tasks, new = np.flatnonzero(new.present), replace(new, table=new.table[old.table.columns])
+        try:
+            return replace_rows(old, tasks, new[tasks], len(task_ids))
+        except pl.exceptions.PolarsError:
             raise InputError(
-                "No task of the features has votes. The features have "
-                f"{listing(self.task_ids.values.to_list(), 3)}; the votes have "
-                f"{listing(votes.task_ids.values.to_list(), 3)}. Use the same ids."
-            )
-        if n_without:
-            warn(
-                f"There are no features for {count(n_without, 'task')}, fused from votes alone: "
-                f"{listing(votes.task_ids.values.filter(rows < 0).to_list(), 5)}."
-            )
-        task_ids = votes.task_ids.extended(self.task_ids.values)
-        offsets = np.pad(votes.offsets, (0, len(task_ids) - votes.n_tasks), mode="edge")
-        rows = self.task_ids.get_indexer(task_ids.values) if len(task_ids) > votes.n_tasks else rows
-        aligned = TaskFeatures(self.table[rows[rows >= 0]], rows >= 0, self.categorical)
-        abstentions = None if votes.abstentions is None else votes.abstentions.copy()
-        if abstentions is not None:
-            abstentions.resize(len(task_ids), votes.n_workers)
-        return replace(votes, task_ids=task_ids, offsets=offsets, abstentions=abstentions), aligned
-
-    @staticmethod
-    def merged(
-        old: "TaskFeatures | None", new: "Features | None", votes: Votes
-    ) -> "TaskFeatures | None":
-        """For votes that may have gained tasks. A task's new row replaces its old one."""
-        if new is None:
-            return old and replace(
-                old, present=np.pad(old.present, (0, votes.n_tasks - len(old.present)))
-            )
-        tasks, table, categorical = (
-            votes.task_ids.get_indexer(new.task_ids.values),
-            new.table,
-            new.categorical,
-        )
-        if old is not None:
-            if absent := [name for name in old.table.columns if name not in table.columns]:
-                raise InputError(f"The features lack {listing(absent)}, which the fit had. Add it.")
-            try:
-                table = pl.concat(
-                    [table.select(old.table.columns), old.table], how="vertical_relaxed"
-                )
-            except pl.exceptions.PolarsError:
-                raise InputError(
-                    "The features' types differ from those that the fit had. Give them alike."
-                ) from None
-            tasks, categorical = (
-                np.concatenate([tasks, np.flatnonzero(old.present)]),
-                old.categorical,
-            )
-        tasks, rows = np.unique(tasks, return_index=True)
-        return TaskFeatures(
-            table[rows], np.bincount(tasks, minlength=votes.n_tasks) > 0, categorical
-        )
-
-    def as_unvoted(self, like: Votes) -> Votes:
-        """These tasks, with no votes."""
-        return replace(
-            like.subset(np.arange(0)),
-            task_ids=self.task_ids,
-            offsets=np.zeros(len(self.task_ids) + 1, np.int64),
-            frame_type=self.frame_type,
-            abstentions=None,
-        )
-
-
-@record("TaskFeatures")
-@dataclass(frozen=True, eq=False)
-class TaskFeatures:
-    """Features in the order of the votes' tasks."""
-
-    table: pl.DataFrame
-    """A row for each task that is `present`."""
-    present: Array
-    categorical: frozenset[str] = frozenset()
-
-    def subset(self, tasks: Ints) -> "TaskFeatures":
-        rows = np.cumsum(self.present)[tasks[self.present[tasks]]] - 1
-        return replace(self, table=self.table[rows], present=self.present[tasks])
+                "The features' types differ from those that the fit had. Give them alike."
+            ) from None

@@ -1,27 +1,22 @@
-"""What a fitted model offers, in codes. `Result` turns it into tables."""
+"""What a fitted model offers, in codes. `Result` turns that into tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from labeljury.core.change import Change
-from labeljury.core.features import TaskFeatures
-from labeljury.core.parts import Parts
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset, Selection
+from labeljury.core.kind import KINDS, Decisions, TaskBlock
+from labeljury.core.partition import Partition
+from labeljury.core.store import Store
 from labeljury.data.arrays import Array, Floats, Ints
+from labeljury.data.errors import SettingError
 from labeljury.data.records import record
-
-
-class TaskBlock(NamedTuple):
-    """The answers for a run of consecutive tasks."""
-
-    first: int
-    posterior: Floats
-    """Shape [tasks, classes]."""
-    columns: Mapping[str, Array]
-    """The model's own columns, such as difficulty. NaN stands for unknown."""
+from labeljury.data.trees import concat_rows
 
 
 @record("Convergence")
@@ -47,57 +42,104 @@ class Regions(NamedTuple):
     region_of_places: Ints
 
 
-class FitState(Protocol):
-    @property
-    def votes(self) -> Votes: ...
+@dataclass(frozen=True, eq=False)
+class PartitionFit:
+    """A fit on one partition. Posteriors are computed on each call, a block at a time."""
 
-    @property
-    def parts(self) -> Parts | None:
-        """For votes in parts: the same fit on each. Only those have `blocks`."""
+    votes: Partition
+    blocks: Callable[[], Iterator[TaskBlock]]
 
-    @property
-    def convergence(self) -> Convergence: ...
+    def decisions(self) -> Iterator[Decisions]:
+        return KINDS[self.votes.kind_name].decide(self.votes, self.blocks())
+
+
+class FitState(ABC):
+    """The base of every fit. A subclass must have `data` and `convergence`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def data(self) -> Dataset: ...
+
+        @property
+        def convergence(self) -> Convergence: ...
 
     @property
     def explanation(self) -> str:
-        """What the fit chose for itself and why, in a sentence or two; or nothing."""
+        """What the fit chose for itself and why, in a sentence or two."""
+        return ""
 
-    @property
+    @cached_property
     def details(self) -> Mapping[str, Any]:
-        """The same as values that JSON can hold."""
+        """Those choices as values that JSON can hold."""
+        return {}
 
     @property
-    def uses_features(self) -> bool: ...
+    def uses_features(self) -> bool:
+        return False
 
-    def blocks(self) -> Iterator[TaskBlock]:
-        """Every task's posterior, a block at a time."""
+    @abstractmethod
+    def by_partition(self) -> Store[PartitionFit]: ...
 
-    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        """Shape [pairs, classes]: the distribution of each worker's next vote on each task.
-
-        With `true`, a class for every task, it is the distribution were that the true class.
-        """
-
+    @abstractmethod
     def worker_columns(self) -> Mapping[str, Array]:
-        """`accuracy`, then the model's own columns."""
+        """Return columns for the table of workers. A fit of classes must give `accuracy`."""
 
-    def confusion(self) -> Floats:
-        """Shape [worker, true, given]."""
-
-    def regions(self) -> Regions | None: ...
-
-    def predict(self, votes: Votes, features: TaskFeatures | None) -> "FitState":
-        """The fitted parameters, frozen, on votes that `Votes.recoded_like` has prepared."""
-
-    def partial_fit(self, change: Change) -> "FitState":
-        """Warm-started on changed votes, with the same classes."""
+    def predict(self, data: Dataset) -> "FitState":
+        """Apply the frozen parameters to other tasks, which `recoded_like` has prepared."""
+        raise self.unsupported()
 
     def without_data(self) -> "FitState":
-        """What `predict` needs, and nothing of any task."""
+        """Return what `predict` needs, and nothing about any task."""
+        raise self.unsupported()
+
+    def partial_fit(self, change: Change) -> "FitState":
+        """Go on from this fit with changed votes. The classes are the same."""
+        raise self.unsupported()
+
+    def unsupported(self) -> SettingError:
+        return SettingError(
+            f"That does not apply to the kind {self.data.kind_name}, which has no classes. Its "
+            "result has labels, workers and a summary, and can be saved whole."
+        )
+
+    def decisions_of(self, tasks: Ints) -> Decisions:
+        """Return the posteriors and labels of some tasks, given in ascending order."""
+
+        def pick(selected: Selection, fit: PartitionFit) -> tuple[Floats, Array]:
+            def within(block: Decisions) -> tuple[Floats, Array]:
+                first, last = np.searchsorted(selected.tasks, [block.first, block.tasks.stop])
+                rows = selected.tasks[first:last] - block.first
+                return block.posterior[rows], block.label[rows]
+
+            return concat_rows(map(within, fit.decisions()))
+
+        posterior, label = self.data.gather(tasks, pick, self.by_partition())
+        return Decisions(0, posterior, {}, label)
 
 
-def posterior_of(fit: FitState, tasks: Ints) -> Floats:
-    """The posteriors of some tasks, given in ascending order."""
-    return np.concatenate(
-        [rows[tasks[(tasks >= at) & (tasks < at + len(rows))] - at] for at, rows, _ in fit.blocks()]
-    )
+class ClassPosterior(FitState):
+    """A fit whose blocks hold a probability for each class."""
+
+    @abstractmethod
+    def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
+        """Return the distribution of each worker's next vote on each task, [pairs, classes].
+
+        With `true`, a class for each pair, it is the distribution if that were the true class.
+        """
+
+    def confusion(self) -> Floats | None:
+        """Return the model's own matrices, [worker, true, given], if it has any."""
+        return None
+
+    def regions(self) -> Regions | None:
+        return None
+
+    @abstractmethod
+    def predict(self, data: Dataset) -> "ClassPosterior": ...
+
+    @abstractmethod
+    def without_data(self) -> "ClassPosterior": ...
+
+    @abstractmethod
+    def partial_fit(self, change: Change) -> "ClassPosterior": ...

@@ -1,18 +1,20 @@
 """Known true labels, matched to the votes."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.votes import Votes
-from labeljury.data.arrays import Ints
+from labeljury.core.dataset import Dataset
+from labeljury.data.arrays import Array, Ints, unknown_like
 from labeljury.data.columns import find_columns
-from labeljury.data.errors import InputError, count, listing, warn
+from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.frames import UserTable
 from labeljury.data.ids import Ids, as_text, as_truth_values, text_of, without_fraction
+from labeljury.data.trees import concat_rows
 
-UNKNOWN = -1
 DECISION = "decision"
 """The review sheet's column. Where a table has it, no other column is taken for the label."""
 
@@ -53,49 +55,58 @@ def find_classes(classes: Ids, labels: pl.Series) -> Ints:
     )
 
 
-def overlaid(known: Ints | None, gold: Any, votes: Votes) -> Ints | None:
-    """`known` with more gold, which has the last word. A list holds several tables."""
-    for labels in gold if isinstance(gold, list | tuple) else [gold]:
-        if labels is not None:
-            codes = gold_codes(votes.gold_by_task(labels), votes)
-            known = codes if known is None else np.where(codes < 0, known, codes)
-    return known
+def gold_table(data: Dataset, gold: Any) -> pl.DataFrame:
+    if "gold" not in data.kind.supports:
+        raise SettingError(f"Gold does not apply to the kind {data.kind_name}. Leave it out.")
+    return task_values(data.kind.gold_rows(gold, data), "label", "gold")
 
 
-def gold_codes(gold: Any, votes: Votes) -> Ints:
-    """Each task's gold class, or `UNKNOWN`."""
-    rows = task_values(gold, "label", "gold")
-    task, label = (
-        votes.task_ids.get_indexer(rows["task"]),
-        find_classes(votes.class_ids, rows["label"]),
+def no_gold_has_votes(data: Dataset, rows: pl.DataFrame) -> InputError:
+    return InputError(
+        f"No task of the gold has votes. The gold has {listing(rows['task'].to_list(), 3)}; "
+        f"the votes have {data.examples()}. Use the same ids."
     )
-    matched = task >= 0
-    if rows.is_empty():
-        warn("The gold holds no labels, so none was used.")
-    elif not matched.any():
-        raise InputError(
-            f"No task of the gold has votes. The gold has {listing(rows['task'].to_list(), 3)}; "
-            f"the votes have {listing(votes.task_ids.values.to_list(), 3)}. Use the same ids."
-        )
-    elif not matched.all():
-        warn(
-            f"Ignored the gold of {count(int((~matched).sum()), 'task')} with no votes: "
-            f"{listing(rows['task'].filter(~matched).to_list(), 5)}."
-        )
-    rows, task, label = rows.filter(matched), task[matched], label[matched]
-    if (label < 0).any():
-        unknown = rows["label"].filter(label < 0).unique(maintain_order=True)
-        raise InputError(
-            f"The gold has the label {listing(unknown.to_list())}, which no worker gave; the "
-            f"classes are {listing(votes.classes)}. Spell it as the votes do, or, if it is a "
-            "real class, list every class with --classes (classes= in Python)."
-        )
-    codes = np.full(votes.n_tasks, UNKNOWN, np.int32)
-    codes[task] = label
-    conflicts = rows["task"].filter(codes[task] != label).unique(maintain_order=True)
+
+
+def one_label_each(ids: pl.Series, tasks: Ints, labels: Array) -> tuple[Ints, Array]:
+    """Drop repeated rows, and refuse a task with two labels. The tasks come back ascending."""
+    distinct, first, inverse = np.unique(tasks, return_index=True, return_inverse=True)
+    conflicts = ids.filter(labels != labels[first][inverse]).unique(maintain_order=True)
     if len(conflicts):
         raise InputError(
             f"The gold gives different labels to the task {listing(conflicts.to_list(), 5)}. "
             "Keep one label for each task."
         )
-    return codes
+    return distinct, labels[first]
+
+
+def match_gold(data: Dataset, tables: Iterable[Any]) -> tuple[Ints, Array]:
+    """Return the tasks that the tables name and their encoded gold. A later table wins."""
+    found = [_match(data, gold_table(data, table)) for table in tables if table is not None]
+    tasks, labels = concat_rows(found[::-1] or [(np.arange(0), np.arange(0))])
+    tasks, first = np.unique(tasks, return_index=True)
+    return tasks, labels[first]
+
+
+def with_gold(data: Dataset, tasks: Ints, labels: Array) -> Dataset:
+    """Return the dataset with this gold, and no other."""
+    if not len(tasks):
+        return data
+    gold = data.scatter(tasks, labels, unknown_like(labels, 1))
+    return data.with_partitions(data.partitions.view(lambda p, g: replace(p, gold=g), gold))
+
+
+def _match(data: Dataset, rows: pl.DataFrame) -> tuple[Ints, Array]:
+    tasks = data.get_indexer(rows["task"])
+    matched = tasks >= 0
+    if rows.is_empty():
+        warn("The gold holds no labels, so none was used.")
+    elif not matched.any():
+        raise no_gold_has_votes(data, rows)
+    elif not matched.all():
+        warn(
+            f"Ignored the gold of {count(int((~matched).sum()), 'task')} with no votes: "
+            f"{listing(rows['task'].filter(~matched).to_list(), 5)}."
+        )
+    rows = rows.filter(matched)
+    return one_label_each(rows["task"], tasks[matched], data.kind.encode_gold(rows["label"], data))

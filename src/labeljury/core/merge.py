@@ -9,82 +9,67 @@ import polars as pl
 
 from labeljury.core.account import Account
 from labeljury.core.change import Change
-from labeljury.core.encode import MAX_CLASSES, in_sorted_order
+from labeljury.core.dataset import Dataset
+from labeljury.core.features import Features
 from labeljury.core.gold import find_classes
-from labeljury.core.votes import Votes
+from labeljury.core.joining import join_features
+from labeljury.core.partition import Partition
+from labeljury.core.recoding import recoded
 from labeljury.data.arrays import Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.errors import LimitError, SettingError, count, listing, warn
-from labeljury.data.ids import Ids, alike, as_text
-
-_VOTE = ["task", "worker", "label"]
-
-
-def with_classes_of(old: Votes, batch: Votes) -> Votes:
-    """`old` with any new classes: in their sorted places, or last if the order was given."""
-    said = batch.class_ids.values
-    new = said.filter(find_classes(old.class_ids, said) < 0)
-    if new.is_empty():
-        return old
-    classes = old.class_ids.extended(new)
-    if len(classes) > MAX_CLASSES:
-        raise LimitError(
-            f"There would be {len(classes):,} classes, and the limit is {MAX_CLASSES:,}."
-        )
-    warn(f"Took in the new class {listing(new.to_list())}. If it is a misspelling, use --map.")
-    classes = classes if old.has_class_order else Ids(in_sorted_order(classes.values))
-    label = classes.get_indexer(old.class_ids.values).astype(np.uint16)[old.label]
-    account = replace(old.account, classes=tuple(classes.text))
-    return replace(old, class_ids=classes, label=label, account=account)
+from labeljury.data.errors import SettingError, count, warn
+from labeljury.data.ids import alike, as_text
+from labeljury.data.trees import concat_rows, rows_of
 
 
-def merge(old: Votes, batch: Votes, also: pl.Series | None, repeats: str | None) -> Change:
-    """`old` must have the batch's classes. `also` names further tasks to count as touched."""
+def append(data: Dataset, batch: Dataset, features: Features | None, repeats: str | None) -> Change:
+    """Take in more votes and features. `data` must already have the batch's classes."""
     if repeats not in (None, "all", "first", "last"):
         raise SettingError(f"repeats must be 'all', 'first' or 'last', not {repeats!r}.")
+    named = [batch.task_ids, *([] if features is None else [features.task_ids])]
+    known = np.unique(np.concatenate([data.get_indexer(ids.values) for ids in named]))
+    known = known[known >= 0]
+    after = _merged(data.take(known), batch.collect(), repeats)
+    after = after if features is None else join_features(after, features)
+    data = replace(
+        data,
+        item_rows=_overwritten(data.item_rows, batch.item_rows),
+        found_gold=_overwritten(data.found_gold, batch.found_gold),
+    )
+    new_tasks = data.n_tasks + np.arange(after.n_tasks - len(known))
+    return Change.of(data, np.append(known, new_tasks), after)
+
+
+def _merged(old: Partition, batch: Partition, repeats: str | None) -> Partition:
     task_ids, task = old.task_ids.grown(batch.task_ids.values)
     worker_ids, worker = old.worker_ids.grown(batch.worker_ids.values)
-    tasks = np.unique(task)
-    if also is not None:
-        task_ids, more = task_ids.grown(also)
-        tasks = np.union1d(tasks, more)
-    old_tasks = tasks[tasks < old.n_tasks]
-    had = _rows(old.subset(old_tasks), old_tasks)
-    label = find_classes(old.class_ids, batch.class_ids.values)[batch.label].astype(np.uint16)
-    new = _rows(replace(batch, worker=worker[batch.worker].astype(np.uint32), label=label), task)
+    classes = find_classes(old.class_ids, batch.class_ids.values)
+    batch = recoded(batch, worker, classes, {"worker_ids": worker_ids})
+    old = old.with_tasks(task_ids).widened(batch)
+    had, new = _rows(old, np.arange(old.n_tasks), 0), _rows(batch, task, old.n_votes)
     is_export = batch.account.question is not None
     rows = _settled(had, new, repeats, is_export).sort("task", maintain_order=True)
-
-    n_left_out = had.height + new.height - rows.height
-    frame = replace(
+    n_left_out, n_repeats = (
+        had.height + new.height - rows.height,
+        _n_repeats(rows) - _n_repeats(had),
+    )
+    both = concat_rows((p.worker, p.values, p.attributes) for p in (old, batch.widened(old)))
+    who, values, attributes = rows_of(both, rows["row"].to_numpy())
+    return replace(
         old,
-        task_ids=task_ids,
-        worker_ids=worker_ids,
-        account=_account(
-            old.account, batch.account, n_left_out, _n_repeats(rows) - _n_repeats(had)
-        ),
-        abstentions=_abstentions(old, batch, task, worker, len(task_ids), worker_ids),
-        item_rows=_overwritten(old.item_rows, batch.item_rows),
-        found_gold=_overwritten(old.found_gold, batch.found_gold),
+        account=_account(old.account, batch.account, n_left_out, n_repeats),
+        offsets=np.searchsorted(rows["task"].to_numpy(), np.arange(old.n_tasks + 1)),
+        worker=who,
+        values=values,
+        attributes=attributes,
+        abstentions=_abstentions(old, batch, task),
     )
-    seconds = rows["seconds"].to_numpy()
-    after = replace(
-        frame,
-        task_ids=Ids(task_ids.values.gather(tasks)),
-        offsets=np.append(np.searchsorted(rows["task"].to_numpy(), tasks), rows.height),
-        worker=rows["worker"].to_numpy(writable=True),
-        label=rows["label"].to_numpy(writable=True),
-        seconds=None if np.isnan(seconds).all() else seconds,
-        abstentions=None if frame.abstentions is None else frame.abstentions[tasks],
-    )
-    return Change(old, tasks, after, frame)
 
 
-def _rows(votes: Votes, codes: Ints) -> pl.DataFrame:
-    task = codes[task_of_votes(votes.offsets)].astype(np.int64)
-    return pl.DataFrame(
-        {"task": task, "worker": votes.worker, "label": votes.label, "seconds": votes.times}
-    )
+def _rows(votes: Partition, task_codes: Ints, first_row: int) -> pl.DataFrame:
+    task = task_codes[task_of_votes(votes.offsets)].astype(np.int64)
+    rows = pl.DataFrame({"task": task, "worker": votes.worker, **votes.values})
+    return rows.with_row_index("row", first_row)
 
 
 def _settled(
@@ -93,10 +78,11 @@ def _settled(
     """The votes that stand, where a worker already had one on the task."""
     if not np.isin(_pairs(new), _pairs(had)).any():
         return pl.concat([had, new])
-    nth = pl.int_range(pl.len()).over(_VOTE).alias("nth")
+    vote = had.drop("row").columns
+    nth = pl.int_range(pl.len()).over(vote).alias("nth")
     unseen = (
         new.with_columns(nth)
-        .join(had.with_columns(nth), [*_VOTE, "nth"], "anti", maintain_order="left")
+        .join(had.with_columns(nth), [*vote, "nth"], "anti", maintain_order="left")
         .drop("nth")
     )
     n_known, n_other = new.height - unseen.height, int(np.isin(_pairs(unseen), _pairs(had)).sum())
@@ -146,34 +132,23 @@ def _account(old: Account, batch: Account, n_left_out: int, n_repeats: int) -> A
     )
 
 
-def _abstentions(
-    old: Votes, batch: Votes, task: Ints, worker: Ints, n_tasks: int, worker_ids: Ids
-) -> Any:
+def _abstentions(old: Partition, batch: Partition, task: Ints) -> Any:
     """The greater of two counts stands, so that a batch given twice adds nothing."""
-    both, shape = [], (n_tasks, len(worker_ids))
-    for votes, tasks, workers in (
-        (old, np.arange(old.n_tasks), np.arange(old.n_workers)),
-        (batch, task, worker),
-    ):
-        if votes.abstentions is not None:
-            cells = votes.abstentions.tocoo()
-            both.append(sparse_counts(tasks[cells.row], workers[cells.col], shape, cells.data))
+    counts, shape = [old.abstentions] * (old.abstentions is not None), (old.n_tasks, old.n_workers)
+    if batch.abstentions is not None:
+        cells = batch.abstentions.tocoo()
+        counts.append(sparse_counts(task[cells.row], cells.col, shape, cells.data))
     if (lone := batch.lone_abstentions) is not None:
-        who = worker_ids.get_indexer(lone["worker"])
-        both.append(sparse_counts(task[lone["task"].to_numpy()][who >= 0], who[who >= 0], shape))
-    return reduce(lambda one, other: one.maximum(other), both) if both else None
+        who = old.worker_ids.get_indexer(lone["worker"])
+        counts.append(sparse_counts(task[lone["task"].to_numpy()][who >= 0], who[who >= 0], shape))
+    return reduce(lambda one, other: one.maximum(other), counts) if counts else None
 
 
-def new_gold(old: Votes, batch: Votes) -> pl.DataFrame | None:
-    """Of the gold that came with a batch, what earlier ones did not bring. It must not undo a
-    review."""
+def new_gold(old: Dataset, batch: Dataset) -> pl.DataFrame | None:
+    """Return the batch's gold that no earlier batch had, so that it cannot undo a review."""
     if old.found_gold is None or batch.found_gold is None:
         return batch.found_gold
-    had, new = (
-        pl.DataFrame([as_text(column) for column in own.found_gold])
-        for own in (old, batch)
-        if own.found_gold is not None
-    )
+    had, new = (pl.DataFrame(list(map(as_text, t))) for t in (old.found_gold, batch.found_gold))
     rows = new.join(had, had.columns, "anti", maintain_order="left")
     return rows if rows.height else None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.errors import SettingError, count, listing, warn
 from labeljury.data.ids import Ids, text_of
@@ -50,14 +51,16 @@ def as_dict(name: str, value: Any) -> dict[Any, Any] | None:
     return dict(value.items())
 
 
-def keyed(name: str, values: Mapping[Any, Any], ids: Ids, noun: str) -> tuple[Ints, list[Any]]:
+def keyed(
+    name: str, values: Mapping[Any, Any], ids: Ids | Dataset, noun: str
+) -> tuple[Ints, list[Any]]:
     """The codes and values of the entries whose key is among `ids`."""
     codes = ids.get_indexer(text_of(values))
     strangers = [key for key, code in zip(values, codes, strict=True) if code < 0]
     if strangers and len(strangers) == len(values):
         raise SettingError(
             f"{name} names no {noun} of the votes: it has {listing(strangers, 3)}, and the votes "
-            f"have {listing(ids.values.to_list(), 3)}. Use the same ids."
+            f"have {ids.examples()}. Use the same ids."
         )
     if strangers:
         warn(f"{name} names {count(len(strangers), noun)} with no votes: {listing(strangers, 5)}.")

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from labeljury.core.fit import TaskBlock
-from labeljury.core.votes import Votes
+from labeljury.core.kind import Decisions
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 
 TIE_TOLERANCE = 1e-9
@@ -31,40 +31,33 @@ def column_of(name: str, values: Array) -> pl.Series:
     return pl.Series(name, values, nan_to_null=True)
 
 
-def label_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
-    n_tasks = len(block.posterior)
-    label, tied = argmax_with_ties(block.posterior)
-    columns = dict(block.columns)
-    label = columns.pop("label", label)  # in a sequence, the best path decides
-    return pl.DataFrame(
-        {
-            "task": votes.task_ids.values.slice(block.first, n_tasks),
-            "label": votes.class_ids.values.gather(label),
-            "confidence": block.posterior[np.arange(n_tasks), label],
-            "n_votes": np.diff(votes.offsets[block.first : block.first + n_tasks + 1]),
-            "tied": tied,
-        }
-    ).with_columns(column_of(name, values) for name, values in columns.items())
+def label_rows(votes: Partition, decided: Decisions) -> pl.DataFrame:
+    columns = {
+        "task": votes.task_ids.values[decided.tasks],
+        "label": votes.class_ids.values.gather(decided.label),
+        "confidence": decided.confidence,
+        "n_votes": np.diff(votes.offsets[decided.first : decided.tasks.stop + 1]),
+        "tied": decided.tied,
+    }
+    return pl.DataFrame(columns).with_columns(column_of(*pair) for pair in decided.columns.items())
 
 
-def probability_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
-    tasks = votes.task_ids.values.slice(block.first, len(block.posterior)).alias("task")
-    names = [f"p_{name}" for name in votes.classes]
-    return pl.DataFrame(block.posterior, schema=names, orient="row").insert_column(0, tasks)
+def probability_rows(votes: Partition, first: int, posterior: Floats) -> pl.DataFrame:
+    rows = pl.DataFrame(posterior, schema=[f"p_{name}" for name in votes.classes], orient="row")
+    return votes.task_keys().slice(first, len(posterior)).hstack(rows)
 
 
-def full_rows(votes: Votes, block: TaskBlock) -> pl.DataFrame:
-    """The label rows with every class's probability or, with many classes, the runners-up."""
-    rows = label_rows(votes, block)
+def full_rows(votes: Partition, decided: Decisions) -> pl.DataFrame:
+    """Return the label rows with every class's probability or, of many, the runners-up."""
+    rows = label_rows(votes, decided)
     if votes.n_classes <= MAX_PROBABILITY_COLUMNS:
-        return rows.hstack(probability_rows(votes, block).drop("task"))
-    remaining, tasks = block.posterior.copy(), np.arange(rows.height)
-    for rank in range(1, N_LIKELIEST + 1):
-        label = argmax_with_ties(remaining)[0]
-        if rank > 1:
-            rows = rows.with_columns(
-                votes.class_ids.values.gather(label).alias(f"label_{rank}"),
-                pl.Series(f"confidence_{rank}", remaining[tasks, label]),
-            )
+        return rows.hstack(probability_rows(votes, decided.first, decided.posterior).drop("task"))
+    remaining, tasks, label = decided.posterior.copy(), np.arange(rows.height), decided.label
+    for rank in range(2, N_LIKELIEST + 1):
         remaining[tasks, label] = -1
+        label = argmax_with_ties(remaining)[0]
+        rows = rows.with_columns(
+            votes.class_ids.values.gather(label).alias(f"label_{rank}"),
+            pl.Series(f"confidence_{rank}", remaining[tasks, label]),
+        )
     return rows

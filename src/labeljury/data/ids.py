@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.data.arrays import Ints
-from labeljury.data.errors import InputError
+from labeljury.data.errors import InputError, listing
 from labeljury.data.records import record
 
 _MANY_ROWS = 200_000
@@ -29,6 +29,9 @@ class Ids:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def examples(self) -> str:
+        return listing(self.values.head(3).to_list())
 
     @cached_property
     def text(self) -> pl.Series:

@@ -1,17 +1,19 @@
-"""Parts on a Dask cluster. Each is the output of a task, so a lost one is made again."""
+"""Partitions on a Dask cluster. Each is the output of a task, so a lost one is made again."""
 
 import atexit
 import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from operator import getitem
-from typing import Any
+from dataclasses import dataclass, replace
+from operator import getitem, itemgetter
+from typing import Any, NoReturn, cast
 
 import polars as pl
 
-from labeljury.core.parts import Out, sum_stats
+from labeljury.core.store import Item, Store
+from labeljury.core.threads import Executor, Out
 from labeljury.data.errors import SettingError
+from labeljury.data.trees import sum_stats
 
 _FAN_IN = 8
 _AHEAD = 4
@@ -46,59 +48,54 @@ def connect(cluster: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class OnCluster:
+class OnCluster(Store[Item]):
     client: Any
     futures: Sequence[Any]
+    executor: Executor
 
-    @classmethod
-    def of(cls, items: Sequence[Any], client: Any) -> "OnCluster":
-        return cls(
-            client, [client.submit(pickle.loads, _dumps(item), pure=False) for item in items]
-        )
+    def __len__(self) -> int:
+        return len(self.futures)
 
-    def each(self, function: Callable[..., Out], *others: Any) -> Iterator[Out]:
-        for first in range(0, len(self.futures), _AHEAD):
-            some, *rest = (
-                OnCluster(self.client, o.futures[first : first + _AHEAD]) for o in (self, *others)
-            )
-            yield from self.client.gather(some.map(function, *rest).futures)
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A function that is sent to the cluster must not refer to a store.")
 
-    def total(self, function: Callable[..., Out], *others: Any) -> Out:
-        """Summed in a tree whose shape depends on the parts alone, so the bits repeat."""
-        sums = self.map(function, *others).futures
-        while len(sums) > _FAN_IN:
-            sums = self.client.map(
-                sum_stats, [sums[i : i + _FAN_IN] for i in range(0, len(sums), _FAN_IN)], pure=False
-            )
-        return sum_stats(self.client.gather(sums))  # type: ignore[no-any-return]
+    def place(self, items: Sequence[Out]) -> "OnCluster[Out]":
+        return self._of([self.client.submit(pickle.loads, _dumps(i), pure=False) for i in items])
 
-    def map(self, function: Callable[..., Any], *others: Any) -> "OnCluster":
+    def map(self, function: Callable[..., Out], *aligned: Any) -> "OnCluster[Out]":
         # A task of its own, so that the parameters in it travel once to each worker.
         shared = self.client.submit(bytes, _dumps(function), pure=False)
-        columns = [[shared] * len(self.futures), self.futures, *(own.futures for own in others)]
-        return OnCluster(self.client, self.client.map(_call, *columns, pure=False))
+        columns = [[shared] * len(self), self.futures, *(store.futures for store in aligned)]
+        return self._of(self.client.map(_call, *columns, pure=False))
 
-    view = map
+    def iterate(self, function: Callable[..., Out], *aligned: Any) -> Iterator[Out]:
+        for at in range(0, len(self), _AHEAD):
+            some, *rest = (self._of(s.futures[at : at + _AHEAD]) for s in (self, *aligned))
+            yield from self.client.gather(some.map(function, *rest).futures)
 
-    def sweep(
-        self, function: Callable[..., tuple[Out, Any]], *others: Any
-    ) -> tuple[Out, "OnCluster"]:
-        both = self.map(function, *others)
-        seconds = both.map(lambda pair: pair[1])
-        return both.total(lambda pair: pair[0]), seconds
+    def sum(self, function: Callable[..., Out], *aligned: Any) -> Out:
+        """Add in a tree whose shape depends only on the partitions, so that rounding repeats."""
+        sums = self.map(function, *aligned).futures
+        while len(sums) > _FAN_IN:
+            groups = [sums[at : at + _FAN_IN] for at in range(0, len(sums), _FAN_IN)]
+            sums = self.client.map(sum_stats, groups, pure=False)
+        return cast(Out, sum_stats(self.client.gather(sums)))
 
     def shuffle(
-        self, hash_partition: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
+        self, divide: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
     ) -> tuple[list[Out], Any]:
         """As `OnDisk.shuffle`."""
-        both = self.map(hash_partition)
-        tables = both.map(lambda pair: pair[1]).futures
+        both = self.map(divide)
+        tables = both.map(itemgetter(1)).futures
 
-        def rows(parts: Sequence[int]) -> OnCluster:
-            shares = (self.client.map(getitem, tables, [part] * len(tables)) for part in parts)
-            return OnCluster(self.client, [self.client.submit(list, own) for own in shares])
+        def rows(numbers: Sequence[int]) -> OnCluster[list[pl.DataFrame]]:
+            shares = (self.client.map(getitem, tables, [n] * len(tables)) for n in numbers)
+            return self._of([self.client.submit(list, share) for share in shares])
 
-        return self.client.gather(both.map(lambda pair: pair[0]).futures), rows
+        return self.client.gather(both.map(itemgetter(0)).futures), rows
+
+    def _of(self, futures: Sequence[Any]) -> "OnCluster[Any]":
+        return replace(self, futures=futures)
 
 
 def _dumps(value: Any) -> bytes:

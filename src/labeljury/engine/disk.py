@@ -1,4 +1,4 @@
-"""Parts on this machine's disk, worked on by threads."""
+"""Partitions in memory-mapped files on this machine, worked on by threads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,68 +6,79 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.core.parts import Out, sum_stats
-from labeljury.engine.executors import Threads
-from labeljury.engine.spill import StoredTable, spilled
+from labeljury.core.store import Item, Store
+from labeljury.core.threads import Executor, Out
+from labeljury.data.trees import sum_stats
+from labeljury.engine.spill import StoredPartition, StoredTable, spilled
 
-_COPIES_OF_LATENTS = 8
-"""Two arrays, before and after the present step and the one on trial."""
+_LATENTS_SHARE = 24
+"""Latent variables may take a third of the memory limit, and a line search holds 8 copies."""
 
 
 @dataclass(frozen=True, eq=False)
-class OnDisk:
-    get: Callable[[int], Any]
-    n_parts: int
-    threads: Threads
-    room: int
-    """The bytes that the locals of a fit may take in memory. Larger ones go to disk too."""
+class OnDisk(Store[Item]):
+    get: Callable[[int], Item]
+    n_items: int
+    executor: Executor
+    limit: int
 
-    @classmethod
-    def of(cls, items: Sequence[Any], threads: Threads, room: int) -> "OnDisk":
-        return cls(items.__getitem__, len(items), threads, room)
+    def __len__(self) -> int:
+        return self.n_items
 
-    def each(self, function: Callable[..., Out], *others: Any) -> Iterator[Out]:
-        return self.threads.map(self.view(function, *others).get, range(self.n_parts))
+    @property
+    def memory_limit(self) -> int:
+        return self.limit
 
-    def total(self, function: Callable[..., Out], *others: Any) -> Out:
-        return sum_stats(self.each(function, *others))
+    def place(self, items: Sequence[Out]) -> "OnDisk[Out]":
+        def get(index: int) -> Any:
+            item = items[index]
+            return item.read() if isinstance(item, StoredPartition) else item
 
-    def map(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
-        return self.of(list(self.view(function, *others).each(spilled)), self.threads, self.room)
+        return OnDisk(get, len(items), self.executor, self.limit)
 
-    def view(self, function: Callable[..., Any], *others: Any) -> "OnDisk":
-        def get(part: int) -> Any:
-            return function(*(own.get(part) for own in (self, *others)))
+    def view(self, function: Callable[..., Out], *aligned: Any) -> "OnDisk[Out]":
+        def get(index: int) -> Out:
+            return function(*(store.get(index) for store in (self, *aligned)))
 
-        return OnDisk(get, self.n_parts, self.threads, self.room)
+        return OnDisk(get, self.n_items, self.executor, self.limit)
 
-    def sweep(self, function: Callable[..., tuple[Out, Any]], *others: Any) -> tuple[Out, "OnDisk"]:
-        kept, least_bytes = [], self.room // (_COPIES_OF_LATENTS * self.n_parts)
+    def iterate(self, function: Callable[..., Out], *aligned: Any) -> Iterator[Out]:
+        return self.executor.map(self.view(function, *aligned).get, range(self.n_items))
+
+    def first(self, function: Callable[[Item], Out]) -> Out:
+        return function(self.get(0))
+
+    def map(self, function: Callable[..., Out], *aligned: Any) -> "OnDisk[Out]":
+        return self.place(list(self.view(function, *aligned).iterate(spilled)))
+
+    def sweep(
+        self, function: Callable[..., tuple[Out, Any]], *aligned: Any
+    ) -> tuple[Out, "OnDisk[Any]"]:
+        kept, least_bytes = [], self.limit // (_LATENTS_SHARE * self.n_items)
 
         def firsts() -> Iterator[Out]:
-            for first, second in self.view(function, *others).each(
-                lambda o: (o[0], spilled(o[1], least_bytes))
-            ):
+            pairs = self.view(function, *aligned)
+            for first, second in pairs.iterate(lambda p: (p[0], spilled(p[1], least_bytes))):
                 kept.append(second)
                 yield first
 
-        return sum_stats(firsts()), self.of(kept, self.threads, self.room)
+        return sum_stats(firsts()), self.place(kept)
 
     def shuffle(
-        self, hash_partition: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
+        self, divide: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
     ) -> tuple[list[Out], Any]:
-        """`hash_partition` gives notes on a chunk, and its rows for each part. Returns the notes,
-        and a function from the numbers of some parts to their rows."""
+        """Send rows to their partitions. `divide` returns notes on a chunk, and a table for each.
 
-        def store(piece: Any) -> tuple[Out, list[StoredTable]]:
-            notes, tables = hash_partition(piece)
-            return notes, spilled([StoredTable(table) for table in tables])
+        Returns the notes, and a function from some partitions' numbers to a store of their tables.
+        """
 
-        notes, stored = zip(*self.each(store), strict=True)
+        def store(chunk: Any) -> tuple[Out, list[StoredTable]]:
+            notes, tables = divide(chunk)
+            return notes, spilled(list(map(StoredTable.of, tables)))
 
-        def rows(parts: Sequence[int]) -> OnDisk:
-            return self.of(parts, self.threads, self.room).view(
-                lambda part: [own[part].read() for own in stored]
-            )
+        notes, stored = zip(*self.iterate(store), strict=True)
+
+        def rows(numbers: Sequence[int]) -> OnDisk[list[pl.DataFrame]]:
+            return self.place(numbers).view(lambda n: [tables[n].read() for tables in stored])
 
         return list(notes), rows

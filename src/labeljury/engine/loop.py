@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from labeljury.core.fit import Convergence
+from labeljury.core.threads import Threads
 from labeljury.data.records import record
-from labeljury.engine.executors import Latents, Sharded, Threads
+from labeljury.engine.passes import Latents, Sharded
 from labeljury.engine.progress import Progress
 from labeljury.engine.shards import Shard
 
@@ -43,7 +44,7 @@ class EMModel(Protocol):
 
     def objective(self, parameters: Any, statistics: Any) -> float: ...
 
-    def m_step(self, data: Sharded, point: EMState, step: float) -> Any:
+    def m_step(self, data: Sharded, state: EMState, step: float) -> Any:
         """The next parameters. A `step` below 1 asks to go only that part of the way."""
 
 
@@ -65,9 +66,9 @@ class EMOptions:
 
 
 def run_em(
-    steps: EMModel,
+    model: EMModel,
     data: Sharded,
-    schedule: EMOptions,
+    options: EMOptions,
     title: str | None,
     first: tuple[Any, Latents] | None = None,
 ) -> tuple[EMState, Convergence]:
@@ -77,67 +78,67 @@ def run_em(
     """
     with Progress(title) as progress:
         # Threads go to the restarts where those outnumber the shards. The bits are the same.
-        side_by_side = schedule.n_restarts > len(data.shards) > 0
+        side_by_side = options.n_restarts > 1 and options.n_restarts > data.shards.sum(len)
         each = replace(data, executor=Threads(1)) if side_by_side else data
         runs = (data.executor if side_by_side else Threads(1)).map(
             lambda restart: _run_once(
-                steps, each, schedule, first or steps.initialize(each, restart), progress
+                model, each, options, first or model.initialize(each, restart), progress
             ),
-            range(schedule.n_restarts),
+            range(options.n_restarts),
         )
         best = next(runs)
         for run in runs:
             # Rounding must not choose between equally good optima.
-            if run[0].objective > best[0].objective + schedule.min_gain + _slack(best[0]):
+            if run[0].objective > best[0].objective + options.min_gain + _slack(best[0]):
                 best = run
         return best
 
 
-def evaluate(steps: EMModel, data: Sharded, parameters: Any, latents: Latents) -> EMState:
-    statistics, next_latents = data.sweep(steps.e_step, latents, parameters)
-    objective = steps.objective(parameters, statistics)
+def evaluate(model: EMModel, data: Sharded, parameters: Any, latents: Latents) -> EMState:
+    statistics, next_latents = data.sweep(model.e_step, latents, parameters)
+    objective = model.objective(parameters, statistics)
     return EMState(parameters, latents, statistics, next_latents, objective)
 
 
 def _run_once(
-    steps: EMModel,
+    model: EMModel,
     data: Sharded,
-    schedule: EMOptions,
+    options: EMOptions,
     first: tuple[Any, Latents],
     progress: Progress,
 ) -> tuple[EMState, Convergence]:
-    point = evaluate(steps, data, *first)
-    history = [point.objective]
-    converged, is_stuck, early = steps.is_closed_form, False, schedule.early_stop
-    best, best_score, best_length = point, early.score(point) if early else 0.0, 1
-    while len(history) < schedule.max_iter and not converged:
-        point, step = _line_search(steps, data, point)
-        if is_stuck := not step and schedule.min_gain > 0:
+    state = evaluate(model, data, *first)
+    history = [state.objective]
+    converged, is_stuck, early = model.is_closed_form, False, options.early_stop
+    best, best_score, best_length = state, early.score(state) if early else 0.0, 1
+    while len(history) < options.max_iter and not converged:
+        state, step = _line_search(model, data, state)
+        if is_stuck := not step and options.min_gain > 0:
             break
-        gain = point.objective - history[-1]
-        history.append(point.objective)
+        gain = state.objective - history[-1]
+        history.append(state.objective)
         # A shortened step gains little for that reason alone, so less is expected of it.
-        expected = max(schedule.min_gain * step, 2 * _slack(point))
-        converged = schedule.min_gain > 0 and abs(gain) < expected
-        progress.show(f"iteration {len(history)} of at most {schedule.max_iter}, gain {gain:.3g}")
-        score = early.score(point) if early else 0.0
+        expected = max(options.min_gain * step, 2 * _slack(state))
+        converged = options.min_gain > 0 and abs(gain) < expected
+        progress.show(f"iteration {len(history)} of at most {options.max_iter}, gain {gain:.3g}")
+        score = early.score(state) if early else 0.0
         if early is None or score > best_score:
-            best, best_score, best_length = point, score, len(history)
+            best, best_score, best_length = state, score, len(history)
         elif len(history) - best_length >= early.patience:
             converged = True
     return best, Convergence(converged, tuple(history[:best_length]), is_stuck)
 
 
-def _line_search(steps: EMModel, data: Sharded, point: EMState) -> tuple[EMState, float]:
+def _line_search(model: EMModel, data: Sharded, state: EMState) -> tuple[EMState, float]:
     """Take one step, halving it until the objective does not fall. Length 0 means none did."""
     step = 1.0
     while step >= _SHORTEST_STEP:
-        trial = evaluate(steps, data, steps.m_step(data, point, step), point.next_latents)
-        if not steps.can_overshoot or trial.objective >= point.objective - _slack(point):
+        trial = evaluate(model, data, model.m_step(data, state, step), state.next_latents)
+        if not model.can_overshoot or trial.objective >= state.objective - _slack(state):
             return trial, step
         step /= 2
-    return point, 0.0
+    return state, 0.0
 
 
-def _slack(point: EMState) -> float:
-    return _ROUNDING * (1 + abs(point.objective))
+def _slack(state: EMState) -> float:
+    return _ROUNDING * (1 + abs(state.objective))

@@ -1,8 +1,12 @@
 """Random numbers keyed on ids, so that row order and shard bounds do not change them."""
 
-import numpy as np
+from collections.abc import Callable
 
-from labeljury.core.votes import Votes
+import numpy as np
+import polars as pl
+
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 
@@ -17,14 +21,28 @@ def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
     return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
 
 
-def worker_keys(votes: Votes) -> Ints:
-    """A key for each worker from their votes, since their name must not matter."""
-    of_votes = _mix(votes.task_ids.hashes[task_of_votes(votes.offsets)]) * (
-        votes.label + np.uint64(1)
-    )
+def worker_keys(votes: Partition) -> Ints:
+    """Return a key for each worker from their votes, since their name must not matter."""
+    of_tasks = _mix(votes.task_ids.hashes)[task_of_votes(votes.offsets)]
     keys = np.zeros(votes.n_workers, np.uint64)
-    np.add.at(keys, votes.worker, of_votes)
+    np.add.at(keys, votes.worker, of_tasks * (votes.label + np.uint64(1)))
     return keys
+
+
+def task_draws(votes: Partition, seed: int) -> Floats:
+    return uniforms(votes.task_ids.hashes, 1, seed)[:, 0]
+
+
+def sample_tasks(
+    data: Dataset, n: int | None, seed: int, is_eligible: Callable[[Partition], Array]
+) -> Ints:
+    """Draw `n` of the eligible tasks, or all for None. A larger sample extends a smaller one."""
+
+    def draws(votes: Partition) -> pl.DataFrame:
+        tasks = np.flatnonzero(is_eligible(votes))
+        return pl.DataFrame({"code": tasks, "draw": task_draws(votes, seed)[tasks]})
+
+    return data.top(n, draws, "draw")["code"].to_numpy()
 
 
 def _mix(bits: Array) -> Array:

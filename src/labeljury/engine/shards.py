@@ -2,21 +2,22 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from labeljury.core.votes import Votes
+from labeljury.core.kind import KINDS
+from labeljury.core.partition import LABEL, Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
+from labeljury.data.trees import rows_of
 from labeljury.kernels.rows import count_votes
+from labeljury.kinds.sequence import STARTS
 
-STARTS = "starts"
-"""The per-task input that is true where a sequence begins. A shard holds whole sequences."""
 _MAX_CELLS = 2**22
 """The most that a shard's tasks x states may be."""
 
@@ -28,12 +29,34 @@ class Shard:
     first: int
     offsets: Ints
     worker: Ints
-    label: Ints
+    values: Mapping[str, Array]
     n_workers: int
     n_classes: int
-    per_task: Mapping[str, Array] = field(default_factory=dict)
-    """Other inputs with a row for each task, such as gold."""
-    per_vote: Mapping[str, Array] = field(default_factory=dict)
+    gold: Array | None
+    abstentions: Any
+    per_task: Mapping[str, Array]
+    """A model's other inputs with a row for each task, such as the features."""
+
+    @classmethod
+    def of(
+        cls, votes: Partition, per_task: Mapping[str, Array] = {}, tasks: slice = slice(None)
+    ) -> "Shard":
+        first, last, _ = tasks.indices(votes.n_tasks)
+        offsets = votes.offsets[first : last + 1]
+        arrays = rows_of((votes.worker, votes.values), slice(offsets[0], offsets[-1]))
+        gold, abstentions, per_task = rows_of((votes.gold, votes.abstentions, per_task), tasks)
+        offsets = offsets - offsets[0] if offsets[0] else offsets
+        return cls(
+            first, offsets, *arrays, votes.n_workers, votes.n_classes, gold, abstentions, per_task
+        )
+
+    @property
+    def label(self) -> Ints:
+        return self.values[LABEL]
+
+    @property
+    def tasks(self) -> slice:
+        return slice(self.first, self.first + self.n_tasks)
 
     @property
     def n_tasks(self) -> int:
@@ -75,7 +98,7 @@ class Shard:
 
 
 def split(
-    votes: Votes, per_task: Mapping[str, Array], n_states: int, n_statistics: float = math.inf
+    votes: Partition, per_task: Mapping[str, Array], n_states: int, n_statistics: float = math.inf
 ) -> list[Shard]:
     """Shards of about equal work. Their bounds never depend on the number of threads.
 
@@ -83,6 +106,7 @@ def split(
     has plenty. Each must also be worth the `n_statistics` numbers that it has to sum; without
     that number, they are as few as memory allows.
     """
+    per_task = {**per_task, **KINDS[votes.kind_name].task_inputs(votes)}
     total = votes.n_votes + votes.n_tasks
     wanted = min(math.sqrt(total * max(n_states / 8, 1)) / 120, total * n_states / n_statistics)
     n_shards = 2 ** int(math.log2(max(wanted, 1)))
@@ -93,39 +117,4 @@ def split(
     if STARTS in per_task:
         starts = np.flatnonzero(per_task[STARTS])
         firsts = np.unique(starts[np.searchsorted(starts, firsts, "right") - 1]).tolist()
-    return [whole(votes, per_task, *bounds) for bounds in pairwise([*firsts, votes.n_tasks])]
-
-
-def whole(
-    votes: Votes, per_task: Mapping[str, Array], first: int = 0, last: int | None = None
-) -> Shard:
-    """One shard of all the tasks, or of those from `first` up to `last`."""
-    last = votes.n_tasks if last is None else last
-    rows = slice(votes.offsets[first], votes.offsets[last])
-    offsets = votes.offsets[first : last + 1]
-    return Shard(
-        first,
-        offsets - offsets[0] if offsets[0] else offsets,
-        votes.worker[rows],
-        votes.label[rows],
-        votes.n_workers,
-        votes.n_classes,
-        {name: values[first:last] for name, values in per_task.items()},
-        {name: values[rows] for name, values in votes.per_vote.items()},
-    )
-
-
-def rows_of(latent: Any, rows: Ints | slice) -> Any:
-    """A local is None, or a named tuple of arrays with a row for each task."""
-    return None if latent is None else latent._make(values[rows] for values in latent)
-
-
-def joined(latents: Sequence[Any]) -> Any:
-    first = latents[0]
-    if len(latents) == 1:
-        return first
-    return None if first is None else first._make(map(np.concatenate, zip(*latents, strict=True)))
-
-
-GOLD = "gold"
-"""The per-task input with each task's known class, or -1."""
+    return [Shard.of(votes, per_task, slice(*ends)) for ends in pairwise([*firsts, votes.n_tasks])]

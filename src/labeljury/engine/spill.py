@@ -6,88 +6,82 @@ The files have no names, so the system removes them however the process ends.
 import io
 import mmap
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.votes import Votes
-from labeljury.data.arrays import Array, Ints
+from labeljury.core.partition import Partition
+from labeljury.data.arrays import Array
 from labeljury.data.errors import LimitError
 from labeljury.data.ids import Ids
+from labeljury.data.trees import map_leaves
 from labeljury.engine.shards import Shard
 
 _LEAST_BYTES = 2**16
 _ALIGNMENT = 64
 
 
-class StoredTable:
-    def __init__(self, table: pl.DataFrame) -> None:
+class StoredTable(NamedTuple):
+    compressed: Array
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "StoredTable":
         file = io.BytesIO()
         table.write_ipc(file, compression="lz4")
-        self.bytes: Array = np.frombuffer(file.getbuffer(), np.uint8)
+        return cls(np.frombuffer(file.getbuffer(), np.uint8))
 
     def read(self) -> pl.DataFrame:
-        return pl.read_ipc(self.bytes.tobytes())
+        return pl.read_ipc(self.compressed.tobytes())
 
 
-class StoredIds(Ids):
-    """Read back at each use, so that the ids of all the parts are never in memory at once."""
+class StoredPartition(NamedTuple):
+    """A partition whose ids and features are stored too, so that they take no memory."""
 
-    def __init__(self, ids: Ids) -> None:
-        vars(self).update(table=StoredTable(ids.values.to_frame()), n_ids=len(ids))
+    arrays: Partition
+    task_ids: StoredTable
+    features: StoredTable | None
 
-    def __len__(self) -> int:
-        return int(vars(self)["n_ids"])
+    @classmethod
+    def of(cls, votes: Partition) -> "StoredPartition":
+        ids, features = votes.task_ids.values, votes.features
+        blank = features and replace(features, table=pl.DataFrame())
+        arrays = replace(votes, task_ids=Ids(ids.clear()), features=blank)
+        table = None if features is None else StoredTable.of(features.table)
+        return cls(arrays, StoredTable.of(ids.to_frame()), table)
 
-    @property
-    def values(self) -> pl.Series:
-        table: StoredTable = vars(self)["table"]
-        return table.read().to_series()
-
-    @property
-    def text(self) -> pl.Series:
-        return Ids(self.values).text
-
-    @cached_property
-    def hashes(self) -> Ints:
-        return np.asarray(spilled(Ids(self.values).hashes))
+    def read(self) -> Partition:
+        features = self.arrays.features
+        if features is not None and self.features is not None:
+            features = replace(features, table=self.features.read())
+        ids = Ids(self.task_ids.read().to_series())
+        return replace(self.arrays, task_ids=ids, features=features)
 
 
 def spilled(value: Any, least_bytes: int = 0) -> Any:
-    """`value` with its large arrays in one file."""
-    if isinstance(value, Votes) and not isinstance(value.task_ids, StoredIds):
-        value = replace(value, task_ids=StoredIds(value.task_ids))
+    """Return `value` with its large arrays moved to one file."""
+    value = StoredPartition.of(value) if isinstance(value, Partition) else value
     found: dict[int, Array] = {}
     _walk(value, lambda array: found.setdefault(id(array), array))
-    large = [
-        own
-        for own in found.values()
-        if own.nbytes >= max(least_bytes, _LEAST_BYTES) and not _is_mapped(own)
-    ]
+    least = max(least_bytes, _LEAST_BYTES)
+    large = [array for array in found.values() if array.nbytes >= least and not _is_mapped(array)]
     mapped = dict(zip(map(id, large), _mapped(large), strict=True))
     return _walk(value, lambda array: mapped.get(id(array), array))
 
 
 def _walk(value: Any, change: Callable[[Array], Array]) -> Any:
-    if isinstance(value, np.ndarray):
-        return change(value)
-    if isinstance(value, StoredTable):
-        value.bytes = change(value.bytes)
-    elif isinstance(value, Votes | Shard):
-        arrays = {name: change(getattr(value, name)) for name in ("offsets", "worker", "label")}
-        if isinstance(value, Shard):
-            return replace(value, **arrays, per_task=_walk(value.per_task, change))  # type: ignore[arg-type]
-        _walk(vars(value.task_ids)["table"], change)
-        return replace(value, **arrays)  # type: ignore[arg-type]
-    elif isinstance(value, Mapping):
-        return {name: _walk(own, change) for name, own in value.items()}
-    elif isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))(_walk(own, change) for own in value)
-    return value
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, Partition | Shard):
+            return replace(
+                leaf, **{f.name: _walk(getattr(leaf, f.name), change) for f in fields(leaf)}
+            )
+        if isinstance(leaf, list):
+            return [_walk(item, change) for item in leaf]
+        return change(leaf) if isinstance(leaf, np.ndarray) and leaf.dtype != object else leaf
+
+    return map_leaves(visit, value)
 
 
 def _is_mapped(array: Any) -> bool:

@@ -4,22 +4,37 @@ from dataclasses import replace
 
 import polars as pl
 
-from labeljury.core.encode import Options
+from labeljury.core.dataset import Dataset
 from labeljury.core.gold import find_classes, task_values
-from labeljury.core.votes import Votes
+from labeljury.core.options import Options
+from labeljury.core.partition import Partition
 from labeljury.data.errors import count, listing, warn
 from labeljury.data.ids import text_of
+from labeljury.io.options import ReadOptions
 from labeljury.kinds.multi import one_option_a_row
 
 
 def with_extras(
-    votes: Votes, gold: pl.DataFrame | None, items: pl.DataFrame | None, options: Options
-) -> Votes:
-    if votes.units is not None:
-        return _with_parts_extras(votes, gold, items)
-    votes = replace(votes, item_rows=items)
+    votes: Partition, gold: pl.DataFrame | None, items: pl.DataFrame | None, options: ReadOptions
+) -> Dataset:
+    data = Dataset.of(votes)
+    if votes.subtask_keys is None:
+        found = _known_gold(data, gold, options)
+    else:
+        items, found = _by_subtask(votes, items), _of_whole_tasks(votes, gold)
+    if found is None or found.is_empty():
+        return replace(data, item_rows=items)
+    data = data.changed(account=replace(data.account, n_gold=found["task"].n_unique()))
+    return replace(data, found_gold=found, item_rows=items)
+
+
+def _known_gold(votes: Dataset, gold: pl.DataFrame | None, options: Options) -> pl.DataFrame | None:
+    """Keep the gold that names a task and a class of the votes. The user did not ask for it, so
+    what does not fit is a warning and no error."""
     if gold is None or (gold := task_values(gold, "label", "gold")).is_empty():
-        return votes
+        return None
+    if "classes" not in votes.kind.supports:
+        return gold
     labels = gold["label"]
     if options.map:
         labels = labels.cast(pl.String).replace(text_of(options.map), text_of(options.map.values()))
@@ -44,32 +59,25 @@ def with_extras(
             f"Left out gold that conflicts with itself, on the task {listing(tasks.to_list(), 5)}."
         )
     coded = coded.filter(~conflicts)
-    found = pl.DataFrame(
+    return pl.DataFrame(
         {
             "task": votes.task_ids.values.gather(coded["task"]),
             "label": votes.class_ids.values.gather(coded["label"]),
         }
     )
-    account = replace(votes.account, n_gold=found.height)
-    return replace(votes, found_gold=found if found.height else None, account=account)
 
 
-def _with_parts_extras(
-    votes: Votes, gold: pl.DataFrame | None, items: pl.DataFrame | None
-) -> Votes:
-    """For the kinds that split a task into parts, each of which gets the task's columns."""
-    units = votes.units
-    assert units is not None
-    if items is not None and votes.kind in ("multi", "sequence"):
-        keys = [name for name in units.columns if name in ("task", "position")]
-        ids = units.select(keys).cast(pl.String).with_columns(_unit=votes.task_ids.values)
-        rows = (
-            items.cast(dict.fromkeys(keys, pl.String)).unique(maintain_order=True).join(ids, keys)
-        )
-        votes = replace(votes, item_rows=rows.drop(keys).rename({"_unit": "task"}))
+def _by_subtask(votes: Partition, items: pl.DataFrame | None) -> pl.DataFrame | None:
+    """Give each subtask, such as an option or a position, its task's columns."""
+    if items is None:
+        return None
+    keys = [name for name in votes.task_keys().columns if name in ("task", "position")]
+    ids = votes.task_keys().select(keys).cast(pl.String).with_columns(_id=votes.task_ids.values)
+    rows = items.cast(dict.fromkeys(keys, pl.String)).unique(maintain_order=True).join(ids, keys)
+    return rows.drop(keys).rename({"_id": "task"})
+
+
+def _of_whole_tasks(votes: Partition, gold: pl.DataFrame | None) -> pl.DataFrame | None:
     if gold is None or gold.is_empty():
-        return votes
-    gold = one_option_a_row(gold).filter(pl.col("task").is_in(units["task"].implode()))
-    return replace(
-        votes, found_gold=gold, account=replace(votes.account, n_gold=gold["task"].n_unique())
-    )
+        return None
+    return one_option_a_row(gold).filter(pl.col("task").is_in(votes.task_keys()["task"].implode()))

@@ -26,7 +26,7 @@ def gather(paths: Sequence[PathLike], request: ReadOptions) -> Rows:
         raise SettingError(
             f"There is no format {request.format!r}. Choose from {listing(FORMATS, 30)}."
         )
-    if request.format in EXPORTS and request.kind not in ("single", "multi"):
+    if request.format in EXPORTS and not request.supports("exports"):
         raise SettingError(f"A {request.format} export is read as the kind single or multi only.")
     harvest, exports, parts, notes, stems = Harvest(request), [], [], [], []
     for path in paths:
@@ -120,14 +120,14 @@ def _format(document: Document, request: ReadOptions) -> str:
         return str(request.format)
     if request.raters is not None:
         return "wide"
-    if request.kind not in ("single", "multi"):
+    if not request.supports("exports"):
         return "long"
     if document.has("task", "worker", "label"):
         return "long"
     for name, reader in EXPORTS.items():
         if reader.recognises(document):
             return name
-    is_wide = request.kind == "single" and wide.recognises(
+    is_wide = request.supports("wide") and wide.recognises(
         document, request, surely=long.recognises(document, request)
     )
     return "wide" if is_wide else "long"

@@ -6,8 +6,11 @@ from typing import Any
 
 import polars as pl
 
+import labeljury.kinds  # noqa: F401  (registers them)
 from labeljury.core.account import Account
-from labeljury.core.encode import Options
+from labeljury.core.kind import KINDS, Kind
+from labeljury.core.options import Options
+from labeljury.data.columns import matching_columns
 from labeljury.data.errors import SettingError, listing
 
 EXPORT_GOLD = ("use", "ignore", "votes")
@@ -29,12 +32,36 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.kind not in KINDS:
+            raise SettingError(f"Unknown kind {self.kind!r}. Choose from {listing(sorted(KINDS))}.")
+        if (self.ordinal or self.levels is not None) and not self.supports("ordinal"):
+            raise SettingError(f"ordinal and levels go with the kind single, not {self.kind}.")
         if self.export_gold not in EXPORT_GOLD:
             raise SettingError(f"export_gold must be one of {listing(EXPORT_GOLD)}.")
         if self.worker_from_file and self.worker is not None:
             raise SettingError("Give either --worker or --worker-from-file, not both.")
         if isinstance(self.raters, str):
             raise SettingError(f"raters must be a list, such as {self.raters.split(',')}.")
+
+    @property
+    def vote_kind(self) -> Kind:
+        return KINDS[self.kind]
+
+    def supports(self, feature: str) -> bool:
+        return feature in self.vote_kind.supports
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """Each column that the kind needs, and the name that the user gave it, if any."""
+        asked = {"task": self.task, "worker": self.worker, "label": self.label, "item": self.label}
+        return {role: asked.get(role) for role in self.vote_kind.columns}
+
+    def columns_among(self, names: Sequence[str]) -> dict[str, str | None]:
+        """Like `columns`, without the optional ones that a table lacks."""
+        absent = [
+            r for r in self.vote_kind.optional_columns if not matching_columns(names, r, None)
+        ]
+        return {role: name for role, name in self.columns.items() if role not in absent}
 
 
 @dataclass

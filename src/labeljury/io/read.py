@@ -9,24 +9,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import RowOrigin
+from labeljury.core.dataset import Dataset
+from labeljury.core.options import RowOrigin
+from labeljury.core.threads import Threads
 from labeljury.core.votes import Votes
 from labeljury.data.errors import InputError, SettingError, collecting, listing
 from labeljury.data.frames import Frame, FrameType, UserTable
 from labeljury.data.ids import retype
 from labeljury.data.memory import available_bytes, bytes_of
-from labeljury.engine.cluster import connect
-from labeljury.engine.executors import Threads
+from labeljury.engine.cluster import OnCluster, connect
+from labeljury.engine.disk import OnDisk
 from labeljury.io.document import Document
 from labeljury.io.extras import with_extras
 from labeljury.io.formats import matrix, wide
+from labeljury.io.frames import from_frame
 from labeljury.io.gather import gather
 from labeljury.io.input_file import PathLike, is_path
 from labeljury.io.large.chunks import rough_rows, table_files
-from labeljury.io.large.placing import Site, is_dask_frame
+from labeljury.io.large.placing import BigStore, is_dask_frame
 from labeljury.io.large.split import NotLong, can_split, read_split
 from labeljury.io.options import ReadOptions, Rows
-from labeljury.kinds.dispatch import encode_kind, from_frame
 
 _PLACING = ("source", "memory_limit", "cluster", "threads")
 _BYTES_A_ROW_IN_MEMORY = 200
@@ -91,8 +93,9 @@ def read(
     )
     with collecting() as warnings:
         votes = _read_if_large(source, request, memory_limit, cluster, Threads(threads))
-        votes = _read(source, request) if votes is None else votes
-    return replace(votes, account=replace(votes.account, warnings=tuple(warnings)))
+        votes = Votes(_read(source, request)) if votes is None else votes
+    account = replace(votes.account, warnings=tuple(warnings))
+    return replace(votes, _data=votes._data.changed(account=account))
 
 
 def _read_if_large(
@@ -115,21 +118,25 @@ def _read_if_large(
             return None
     if are_paths:
         _check_paths(paths)
-    site = Site(None if cluster is None else connect(cluster), threads, limit)
+    store: BigStore = (
+        OnDisk([].__getitem__, 0, threads, limit)
+        if cluster is None
+        else OnCluster(connect(cluster), [], threads)
+    )
     try:
-        return read_split(list(paths) if are_paths else source, request, site)
+        return read_split(list(paths) if are_paths else source, request, store)
     except NotLong:
         if memory_limit is None and cluster is None:  # our estimate was rough, so try in memory
             return None
         raise
 
 
-def _read(source: PathLike | Sequence[PathLike] | Frame, request: ReadOptions) -> Votes:
+def _read(source: PathLike | Sequence[PathLike] | Frame, request: ReadOptions) -> Dataset:
     paths = [source] if is_path(source) else source
     for_files = request.encoding, request.worker_from_file, request.sheet, request.gold_column
     library = "polars"
     is_tabular = isinstance(source, np.ndarray) or request.format == "wide" or request.raters
-    if request.kind != "single" and (is_tabular or request.gold_column):
+    if not request.supports("wide") and (is_tabular or request.gold_column):
         raise SettingError(
             f"The kind {request.kind} needs a long table with the columns "
             f"{listing(list(request.columns))}, and any gold in a table of its own."
@@ -144,10 +151,10 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, request: ReadOptions) -
     elif request.format not in (None, "long") or any(for_files):
         raise SettingError("A frame is long or wide, and takes none of the options for files.")
     else:
-        return from_frame(source, request)
+        return Dataset.of(from_frame(source, request))
     gold = rows.gold if request.export_gold == "use" else None
     frame_type = FrameType(library, rows.dtypes)
-    votes = encode_kind(
+    votes = request.vote_kind.encode(
         rows.votes, request, RowOrigin(rows.account, frame_type, rows.class_order, rows.is_text)
     )
     return with_extras(votes, gold, rows.items, request)

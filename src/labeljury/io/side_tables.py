@@ -1,16 +1,24 @@
 """Reading the tables that go beside the votes: gold, features, and who is available."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from labeljury.core.gold import DECISION
+from labeljury.core.dataset import Dataset
+from labeljury.core.features import Features
+from labeljury.core.gold import DECISION, match_gold, with_gold
+from labeljury.core.joining import route_features, with_features
+from labeljury.core.store import Store
+from labeljury.core.votes import Votes
 from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import warn
 from labeljury.data.frames import Frame
 from labeljury.io.document import parse
 from labeljury.io.input_file import PathLike, is_path, load
+from labeljury.io.large.chunks import table_files
+from labeljury.io.large.placing import is_dask_frame
+from labeljury.io.large.split import Partitioner
 
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
@@ -22,11 +30,12 @@ def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) 
     )
 
 
-def read_features(
-    path: PathLike, encoding: str | None = None, task: str | None = None
-) -> pl.DataFrame:
-    """A table of task and features. `task` is the votes' own name for it, which also serves."""
-    return _read_beside_votes(path, encoding, {"task": task})
+class FeatureFile(NamedTuple):
+    """A file of features. `task` is the votes' own name for that column, which also serves."""
+
+    path: PathLike
+    encoding: str | None = None
+    task: str | None = None
 
 
 def read_workers(path: PathLike, encoding: str | None = None) -> pl.DataFrame:
@@ -38,8 +47,36 @@ def given_gold(gold: Any) -> list[Any]:
     return [read_gold(table) if is_path(table) else table for table in tables]
 
 
-def given_features(features: Frame | None) -> Frame | None:
-    return read_features(features) if is_path(features) else features
+def feature_frame(features: Any) -> Frame:
+    file = FeatureFile(features) if is_path(features) else features
+    if isinstance(file, FeatureFile):
+        return _read_beside_votes(file.path, file.encoding, {"task": file.task})
+    return features
+
+
+def with_side_tables(votes: Votes, gold: Any, features: Any) -> Dataset:
+    """Return the votes with their features, and with the gold found in the input and given."""
+    data = with_given_features(votes, features)
+    return with_gold(data, *match_gold(data, [data.found_gold, *given_gold(gold)]))
+
+
+def with_given_features(votes: Votes, features: Any) -> Dataset:
+    return (
+        votes._data
+        if features is None
+        else with_features(votes._data, _partitioned(votes, features))
+    )
+
+
+def _partitioned(votes: Votes, features: Any) -> Store[Features]:
+    data, file = votes._data, FeatureFile(features) if is_path(features) else features
+    partitioner: Partitioner | None = votes._partitioner
+    if partitioner and isinstance(file, FeatureFile) and table_files([file.path]):
+        return partitioner([file.path], file.encoding, file.task)
+    if partitioner and is_dask_frame(features):
+        return partitioner(features, None, None)
+    rows = data.kind.feature_rows(feature_frame(features), data.get_indexer)
+    return route_features(data, Features.of(rows))
 
 
 def _read_beside_votes(

@@ -36,7 +36,7 @@ def table_of(frame: Any, what: str, *roles: str) -> pl.DataFrame:
     return pl.DataFrame({role: table.column(name) for role, name in names.items()})
 
 
-def unit_ids(task: pl.Series, part: pl.Series) -> pl.Series:
+def subtask_ids(task: pl.Series, part: pl.Series) -> pl.Series:
     """Such as "doc7 [3]". Brackets within `part` are doubled, so that no two are alike."""
     inner = as_text(part).str.replace_all("[", "[[", literal=True).replace("", None)
     return (as_text(task).replace("", None) + " [" + inner + "]").alias("task")

@@ -1,56 +1,62 @@
 """Multi-select answers. Each option of each task is a yes-or-no task to the models."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, RowOrigin, encode, renamed
+from labeljury.core.encoding import encode, renamed
 from labeljury.core.gold import find_classes
-from labeljury.core.votes import CONTEXT, Votes
+from labeljury.core.kind import Decisions, register_kind
+from labeljury.core.options import Options, RowOrigin
+from labeljury.core.partition import CONTEXT, LABEL, Partition, Schema
+from labeljury.data.arrays import Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
+from labeljury.data.frames import Frame
 from labeljury.data.ids import Ids, as_text, text_of
-from labeljury.data.records import record
-from labeljury.kinds.columns import table_of, unit_ids
+from labeljury.kinds.columns import subtask_ids, table_of
+from labeljury.kinds.single import ClassKind
 
 _NONE_APPLY = ["", "(none)", "none apply", "none of these", "none of the above"]
 _MOST_DECISIONS = 200_000_000
 
 
-@record("MultiVotes", frame_type="flavour")
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MultiVotes(Votes):
-    """`units` has task and label, the option. A vote's context is its option."""
+@register_kind
+class Multi(ClassKind):
+    """`subtask_keys` has the task and, as label, the option. A vote's context is its option."""
 
-    options: Ids
+    name = "multi"
+    default_model = "multi-select"
+    supports = ClassKind.supports | {"exports"}
 
-    @property
-    def answers(self) -> list[Any]:
-        return self.options.values.to_list()
+    def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+        return _encode(rows, options, origin)
 
-    def describe(self) -> str:
-        n = len(self.options)
+    def choices(self, some: Partition) -> list[Any]:
+        return _options(some).values.to_list()
+
+    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
+        n = len(_options(some))
         return (
-            f"{count(self.n_votes // n, 'answer')} by {count(self.n_workers, 'worker')} on "
-            f"{count(self.n_tasks // n, 'task')}, with {count(n, 'option')}: "
-            f"{listing(self.answers)}"
+            f"{count(n_votes // n, 'answer')} by {count(some.n_workers, 'worker')} on "
+            f"{count(n_tasks // n, 'task')}, with {count(n, 'option')}: "
+            f"{listing(self.choices(some))}"
         )
 
-    def vote_rows(self) -> pl.DataFrame:
+    def vote_rows(self, votes: Partition) -> pl.DataFrame:
         """A row for each option ticked, and one with no label for an answer with none."""
-        assert self.units is not None
-        rows = self.units[task_of_votes(self.offsets)].select(
+        rows = votes.task_keys()[task_of_votes(votes.offsets)].select(
             "task",
-            worker=self.worker_ids.values.gather(self.worker),
-            label=pl.when(pl.Series(self.label > 0)).then("label"),
+            worker=votes.worker_ids.values.gather(votes.worker),
+            label=pl.when(pl.Series(votes.label > 0)).then("label"),
         )
         is_none = pl.col("label").is_null().all() & (pl.int_range(pl.len()) == 0)
         return rows.filter(pl.col("label").is_not_null() | is_none.over("task", "worker"))
 
-    def gold_by_task(self, gold: Any) -> Any:
+    def gold_rows(self, gold: Any, schema: Schema) -> Any:
         """Gold lists a task's options; the others are then known not to apply."""
         if hasattr(gold, "columns") and "decision" in gold.columns:
             return gold
@@ -65,7 +71,8 @@ class MultiVotes(Votes):
             )
         rows = one_option_a_row(table_of(gold, "gold", "task", "label"))
         ticked = rows.filter(~_is_none(rows["label"]))
-        option = find_classes(self.options, ticked["label"])
+        options = _options(schema)
+        option = find_classes(options, ticked["label"])
         if (option < 0).any():
             raise InputError(
                 "The gold has the option "
@@ -73,22 +80,24 @@ class MultiVotes(Votes):
                 "which no worker ticked. Spell it as the votes do, or list every option with "
                 "--classes."
             )
-        units = _units(rows["task"].unique(maintain_order=True), self.options)
-        ids, yes = unit_ids(*units), unit_ids(ticked["task"], self.options.values.gather(option))
+        units = _subtask_keys(rows["task"].unique(maintain_order=True), options)
+        ids, yes = subtask_ids(*units), subtask_ids(ticked["task"], options.values.gather(option))
         return pl.DataFrame({"task": ids, "label": np.where(ids.is_in(yes.implode()), "yes", "no")})
 
-    def features_by_task(self, features: Any) -> Any:
+    def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
         raise SettingError("Features do not apply to the kind multi. Leave them out.")
 
-    def shaped(self, tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        is_yes, sure = pl.col("label") == "yes", pl.col("confidence")
-        chance = pl.when(is_yes).then(sure).otherwise(1 - sure)
-        return self.with_units(
-            t.select("task", selected=is_yes, probability=chance) for t in tables
-        )
+    def table(self, votes: Partition, decided: Decisions, is_full: bool) -> pl.DataFrame:
+        keys = votes.task_keys()[decided.tasks]
+        return keys.with_columns(selected=decided.label == 1, probability=decided.posterior[:, 1])
 
 
-def encode_multi(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> MultiVotes:
+def _options(schema: Schema) -> Ids:
+    assert schema.options is not None
+    return schema.options
+
+
+def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
     rows = one_option_a_row(rows.select("task", "worker", "label"))
     if options.map:
         rows = rows.with_columns(label=renamed(rows["label"], options.map))
@@ -118,24 +127,26 @@ def encode_multi(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Mul
         raise LimitError(
             f"Answers x options may number {_MOST_DECISIONS:,}. Fuse some of the options at a time."
         )
-    said, is_ticked = np.zeros((len(first), n), np.uint16), each.per_vote["is_ticked"]
+    said, is_ticked = np.zeros((len(first), n), np.uint16), each.values["is_ticked"]
     said[answer[is_ticked], each.label[is_ticked]] = 1
     unit = (task[first, None] * n + np.arange(n)).ravel()
-    order, units = np.argsort(unit, kind="stable"), _units(each.task_ids.values, each.class_ids)
+    order, units = (
+        np.argsort(unit, kind="stable"),
+        _subtask_keys(each.task_ids.values, each.class_ids),
+    )
     notes = (f"Read {count(int(np.sum(~said.any(axis=1))), 'answer')} as 'none apply'.",) * bool(
         is_none.any()
     )
-    return each.as_kind(
-        MultiVotes,
-        task_ids=Ids(unit_ids(*units)),
+    return replace(
+        each,
+        task_ids=Ids(subtask_ids(*units)),
         class_ids=Ids(pl.Series("label", ["no", "yes"])),
         offsets=np.searchsorted(unit[order], np.arange(units.height + 1)),
         worker=np.repeat(each.worker[first], n)[order],
-        label=said.ravel()[order],
-        per_vote={CONTEXT: (unit[order] % n).astype(np.uint32)},
+        values={LABEL: said.ravel()[order], CONTEXT: (unit[order] % n).astype(np.uint32)},
         account=replace(each.account, n_repeats=0, notes=each.account.notes + notes),
         abstentions=None,
-        units=units,
+        subtask_keys=units,
         options=each.class_ids,
     )
 
@@ -151,6 +162,6 @@ def _is_none(labels: pl.Series) -> pl.Series:
     return as_text(labels).fill_null("").str.to_lowercase().is_in(_NONE_APPLY)
 
 
-def _units(tasks: pl.Series, options: Ids) -> pl.DataFrame:
+def _subtask_keys(tasks: pl.Series, options: Ids) -> pl.DataFrame:
     task, option = np.divmod(np.arange(len(tasks) * len(options)), len(options))
     return pl.DataFrame({"task": tasks.gather(task), "label": options.values.gather(option)})

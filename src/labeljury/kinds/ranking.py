@@ -1,13 +1,17 @@
 """Votes that put items in order: rankings, and pairs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, RowOrigin, encode
-from labeljury.core.votes import Votes
+from labeljury.core.encoding import encode_values
+from labeljury.core.kind import Decisions, Kind, TaskBlock, register_kind
+from labeljury.core.options import Options, RowOrigin
+from labeljury.core.partition import Partition
+from labeljury.core.task_table import column_of
 from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
@@ -23,103 +27,131 @@ _LEADS = {
 """The words that a label may be, in place of the winner's id."""
 
 
-@record("Ballots", frame_type="flavour")
+@record("RankingVotes")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RankingVotes(Votes):
+class RankingVotes(Partition):
     """A vote is one worker's ballot, whose rows are `bounds[vote]:bounds[vote + 1]`, best first.
 
-    `units` has task and item, grouped by task. Pairs are ballots of two, all on one task.
+    `unit` is a row of `items`, which has task and item and is grouped by task.
+    Pairs are ballots of two, all on one task.
     """
 
+    items: pl.DataFrame
     bounds: Ints
     unit: Ints
     rank: Floats
     """Equal in a tie, and infinite for an item that was shown but not ranked."""
     unit_offsets: Ints
 
-    @property
-    def answers(self) -> list[object]:
-        assert self.units is not None
-        return self.units["item"].unique(maintain_order=True).to_list()
 
-    def gold_by_task(self, gold: Any) -> Any:
-        raise SettingError(f"Gold does not apply to the kind {self.kind}. Leave it out.")
+@register_kind
+class Ranking(Kind):
+    """A block's `posterior` has a score for each row of `items`, and its columns an interval."""
 
-    def describe(self) -> str:
-        what, tasks = (
-            ("ranking", f" on {count(self.n_tasks, 'task')}")
-            if self.kind == "ranking"
-            else ("comparison", "")
+    name = "ranking"
+    columns = ("task", "worker", "item", "rank")
+    default_model = "plackett-luce"
+
+    def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+        rank = numbers(rows["rank"], "numbers, lowest for the best")
+        rows = rows.with_columns(rank=np.nan_to_num(rank, nan=np.inf))
+        refuse_twice(
+            rows.drop_nulls(),
+            ["task", "worker", "item"],
+            "Keep one, or give each list its own worker name.",
         )
-        return (
-            f"{count(self.n_votes, what)} by {count(self.n_workers, 'worker')}{tasks}, with "
-            f"{count(len(self.answers), 'item')}"
-        )
+        return _encode(rows.with_columns(ballot=0), options, origin)
 
-    def vote_rows(self) -> pl.DataFrame:
-        assert self.units is not None
-        if self.kind == "ranking":
-            worker = self.worker_ids.values.gather(self.worker[task_of_votes(self.bounds)])
-            rank = pl.Series(np.where(np.isinf(self.rank), np.nan, self.rank), nan_to_null=True)
-            return self.units[self.unit].select("task", worker=worker, item="item", rank=rank)
-        items = as_text(self.units["item"]).gather(self.unit)
-        label = items[::2].set(pl.Series(self.rank[::2] == self.rank[1::2]), "tie")
-        worker = self.worker_ids.values.gather(self.worker)
-        return pl.DataFrame(
-            {"worker": worker, "left": items[::2], "right": items[1::2], "label": label}
+    def decide(self, votes: Partition, blocks: Iterator[TaskBlock]) -> Iterator[Decisions]:
+        """An item's label is its rank in its task. Items with equal scores share a rank."""
+        rank = pl.col("score").rank("min", descending=True).over("task").cast(pl.Int64)
+        for block in blocks:
+            rows = cast(RankingVotes, votes).items.with_columns(score=block.posterior.round(7))
+            yield Decisions(*block, rows.select(rank).to_series().to_numpy())
+
+    def table(self, votes: Partition, decided: Decisions, is_full: bool) -> pl.DataFrame:
+        ballots, columns = cast(RankingVotes, votes), decided.columns.items()
+        rows = ballots.items.with_columns(rank=decided.label, score=decided.posterior)
+        rows = rows.with_columns(column_of(*pair) for pair in columns)
+        rows = rows.sort(
+            pl.Series(task_of_votes(ballots.unit_offsets)), "rank", maintain_order=True
         )
+        return rows if "task" in self.columns else rows.drop("task")
+
+    def choices(self, some: Partition) -> list[Any]:
+        return cast(RankingVotes, some).items["item"].unique(maintain_order=True).to_list()
+
+    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
+        workers, items = count(some.n_workers, "worker"), count(len(self.choices(some)), "item")
+        if "task" not in self.columns:
+            return f"{count(n_votes, 'comparison')} by {workers}, with {items}"
+        return f"{count(n_votes, 'ranking')} by {workers} on {count(n_tasks, 'task')}, with {items}"
+
+    def vote_rows(self, votes: Partition) -> pl.DataFrame:
+        ballots = cast(RankingVotes, votes)
+        worker = votes.worker_ids.values.gather(votes.worker[task_of_votes(ballots.bounds)])
+        rank = column_of("rank", np.where(np.isinf(ballots.rank), np.nan, ballots.rank))
+        return ballots.items[ballots.unit].select("task", worker=worker, item="item", rank=rank)
 
 
-def encode_ranking(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
-    rank = numbers(rows["rank"], "numbers, lowest for the best")
-    rows = rows.with_columns(rank=np.nan_to_num(rank, nan=np.inf))
-    refuse_twice(
-        rows.drop_nulls(),
-        ["task", "worker", "item"],
-        "Keep one, or give each list its own worker name.",
-    )
-    return _encode(rows.with_columns(ballot=0), options, origin)
+@register_kind
+class Pairwise(Ranking):
+    name = "pairwise"
+    columns = ("worker", "left", "right", "label")
+    default_model = "bradley-terry"
 
+    def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+        text = rows.select(as_text(column).replace("", None) for column in rows)
+        left, right, label = pl.col("left"), pl.col("right"), pl.col("label")
+        is_complete = text.select(
+            pl.all_horizontal(pl.all().is_not_null()) & (left != right)
+        ).to_series()
+        if n_left_out := int((~is_complete).sum()):
+            warn(
+                f"Left out {count(n_left_out, 'row')} with an empty cell, or the same item on both "
+                "sides."
+            )
+            skipped = {**origin.account.skipped, "not being a whole comparison": n_left_out}
+            origin = origin._replace(account=replace(origin.account, skipped=skipped))
+        rows, text, word = (
+            rows.filter(is_complete),
+            text.filter(is_complete),
+            label.str.to_lowercase(),
+        )
+        lead = text.select(
+            pl.when(label == left)
+            .then(1)
+            .when(label == right)
+            .then(-1)
+            .otherwise(word.replace_strict(_LEADS, default=None))
+        ).to_series()
+        if lead.null_count():
+            strange = text["label"].filter(lead.is_null()).unique(maintain_order=True).to_list()
+            raise InputError(
+                f"The label {listing(strange, 3)} names neither item of its row. Give the "
+                "winner's id, or left, right or tie."
+            )
+        items = rows if rows["left"].dtype == rows["right"].dtype else text
+        sides = [
+            rows.select(
+                "worker",
+                task=pl.lit("all"),
+                item=items[side],
+                rank=sign * lead.cast(float),
+                ballot=pl.int_range(pl.len()),
+            )
+            for side, sign in (("left", -1), ("right", 1))
+        ]
+        return _encode(pl.concat(sides).sort("ballot", maintain_order=True), options, origin)
 
-def encode_pairwise(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
-    text = rows.select(as_text(column).replace("", None) for column in rows)
-    left, right, label = pl.col("left"), pl.col("right"), pl.col("label")
-    is_complete = text.select(
-        pl.all_horizontal(pl.all().is_not_null()) & (left != right)
-    ).to_series()
-    if n_left_out := int((~is_complete).sum()):
-        warn(
-            f"Left out {count(n_left_out, 'row')} with an empty cell, or the same item on both "
-            "sides."
+    def vote_rows(self, votes: Partition) -> pl.DataFrame:
+        ballots = cast(RankingVotes, votes)
+        items = as_text(ballots.items["item"]).gather(ballots.unit)
+        label = items[::2].set(pl.Series(ballots.rank[::2] == ballots.rank[1::2]), "tie")
+        worker = votes.worker_ids.values.gather(votes.worker)
+        return worker.to_frame("worker").with_columns(
+            left=items[::2], right=items[1::2], label=label
         )
-        skipped = {**origin.account.skipped, "not being a whole comparison": n_left_out}
-        origin = origin._replace(account=replace(origin.account, skipped=skipped))
-    rows, text, word = rows.filter(is_complete), text.filter(is_complete), label.str.to_lowercase()
-    lead = text.select(
-        pl.when(label == left)
-        .then(1)
-        .when(label == right)
-        .then(-1)
-        .otherwise(word.replace_strict(_LEADS, default=None))
-    ).to_series()
-    if lead.null_count():
-        strange = text["label"].filter(lead.is_null()).unique(maintain_order=True).to_list()
-        raise InputError(
-            f"The label {listing(strange, 3)} names neither item of its row. Give the winner's id, "
-            "or left, right or tie."
-        )
-    items = rows if rows["left"].dtype == rows["right"].dtype else text
-    sides = [
-        rows.select(
-            "worker",
-            task=pl.lit("all"),
-            item=items[side],
-            rank=sign * lead.cast(float),
-            ballot=pl.int_range(pl.len()),
-        )
-        for side, sign in (("left", -1), ("right", 1))
-    ]
-    return _encode(pl.concat(sides).sort("ballot", maintain_order=True), options, origin)
 
 
 def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
@@ -129,31 +161,25 @@ def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingV
             "or abstain."
         )
     has_item = as_text(rows["item"]).fill_null("") != ""
-    coded = rows.select(
-        "task",
-        "worker",
-        "rank",
-        "ballot",
-        label=pl.when(has_item).then(0),
-        row=pl.int_range(pl.len()),
+    row = pl.when(has_item).then(pl.int_range(pl.len()))
+    each = encode_values(
+        rows.select("task", "worker", "rank", "ballot", label=row), options, origin
     )
-    each = encode(coded, options, origin)
-    task, own = task_of_votes(each.offsets), each.per_vote
-    items = rows["item"].gather(own["row"])
+    task, own = task_of_votes(each.offsets), each.values
+    items = rows["item"].gather(own["value"])
     ((item, _),) = factorise(items.to_frame())
     _, first, unit = np.unique(task << 32 | item, return_index=True, return_inverse=True)
     order = np.lexsort((own["rank"], own["ballot"], each.worker, task))
     keys = np.stack([task, each.worker, own["ballot"]])[:, order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
     every_task = np.arange(each.n_tasks + 1)
-    return each.as_kind(
+    return each.as_subclass(
         RankingVotes,
         offsets=np.searchsorted(keys[0, starts], every_task),
         worker=each.worker[order][starts],
-        label=each.label[: len(starts)],
-        per_vote={},
-        account=replace(each.account, n_repeats=0, classes=()),
-        units=pl.DataFrame(
+        values={},
+        account=replace(each.account, n_repeats=0),
+        items=pl.DataFrame(
             {"task": each.task_ids.values.gather(task[first]), "item": items.gather(first)}
         ),
         bounds=np.append(starts, len(order)),

@@ -1,79 +1,96 @@
 """Votes on the positions of sequences. Each position is a task to the models."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import Options, RowOrigin, encode
-from labeljury.core.votes import CONTEXT, Votes
+from labeljury.core.encoding import ROLES, encode
+from labeljury.core.kind import Decisions, TaskBlock, register_kind
+from labeljury.core.options import Options, RowOrigin
+from labeljury.core.partition import CONTEXT, Partition, Schema
+from labeljury.core.task_table import label_rows
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count, warn
 from labeljury.data.frames import Frame, UserTable
 from labeljury.data.ids import Ids, factorise, retype
-from labeljury.data.records import record
-from labeljury.kinds.columns import numbers, table_of, unit_ids
+from labeljury.kinds.columns import numbers, subtask_ids, table_of
+from labeljury.kinds.single import ClassKind
+
+STARTS = "starts"
+"""The per-task input that is true where a sequence begins. A shard holds whole sequences."""
 
 
-@record("SequenceVotes", frame_type="flavour")
-@dataclass(frozen=True, eq=False, repr=False)
-class SequenceVotes(Votes):
-    """`units` has task and position. A vote's context is its worker's previous label, if any."""
+@register_kind
+class Sequences(ClassKind):
+    """`subtask_keys` has task and position. A vote's context is its worker's previous label."""
 
-    @cached_property
-    def starts(self) -> Array:
-        assert self.units is not None
-        task = self.units["task"]
-        return (task != task.shift(1)).fill_null(True).to_numpy(writable=True)
+    name = "sequence"
+    columns = (*ROLES, "position")
+    default_model = "class-chain"
 
-    @cached_property
-    def allowed(self) -> Array:
-        """Shape [previous class or the start, class]. With BIO tags, I-X follows only B-X or
-        I-X."""
-        names = self.class_ids.text.to_list()
-        allowed = np.ones((len(names) + 1, len(names)), bool)
-        inside = [
-            k
-            for k, name in enumerate(names)
-            if name[:2] in ("I-", "I_") or (name == "I" and set(names) == set("BIO"))
+    def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+        rows = rows.with_columns(position=_positions(rows["position"]))
+        ((sequence, _),) = factorise(rows.select(pl.col("task").cast(pl.String).fill_null("")))
+        rows = rows.sort(pl.Series(sequence), "position", maintain_order=True)
+        ids = subtask_ids(rows["task"], rows["position"])
+        votes = encode(rows.select("worker", "label", task=ids), options, origin)
+        firsts = ids.is_first_distinct() & ids.is_not_null()
+        units = rows.filter(firsts).select("task", "position")[
+            Ids(ids.filter(firsts)).get_indexer(votes.task_ids.values)
         ]
-        if all(f"B{names[k][1:]}" in names for k in inside):
-            for k in inside:
-                allowed[:, k] = [*(name in (names[k], f"B{names[k][1:]}") for name in names), False]
-        # In IOB1, most spans begin with I-. Such tags are not ours to mend.
-        previous, is_inside = self.per_vote[CONTEXT], ~allowed[-1]
-        n_broken = np.sum(~allowed[previous, self.label] & (previous < len(names)))
-        begins = allowed[:-1, is_inside].any(axis=1) & ~is_inside
-        return allowed if n_broken <= np.sum(begins[self.label]) else np.ones_like(allowed)
+        sequences = replace(votes, subtask_keys=units)
+        return replace(sequences, values={**votes.values, CONTEXT: _previous_labels(sequences)})
 
-    def describe(self) -> str:
-        sequences = count(int(self.starts.sum()), "sequence")
+    def decide(self, votes: Partition, blocks: Iterator[TaskBlock]) -> Iterator[Decisions]:
+        """Take the best valid path, even from a model that labelled each position alone."""
+        decided, allowed = list(super().decide(votes, blocks)), allowed_transitions(votes)
+        if "label" in decided[0].columns:  # the model found the path itself
+            path = np.concatenate([block.columns["label"] for block in decided])
+        elif allowed.all():
+            return iter(decided)
+        else:
+            posterior = np.concatenate([block.posterior for block in decided])
+            path = best_path(sequence_starts(votes), posterior, 1.0 * allowed)
         return (
-            super()
-            .describe()
-            .replace(
-                count(self.n_tasks, "task"), f"{count(self.n_tasks, 'position')} of {sequences}", 1
+            block._replace(
+                label=path[block.tasks],
+                columns={name: v for name, v in block.columns.items() if name != "label"},
             )
+            for block in decided
         )
 
-    def gold_by_task(self, gold: Any) -> Any:
+    def table(self, votes: Partition, decided: Decisions, is_full: bool) -> pl.DataFrame:
+        rows = label_rows(votes, decided).select("label", "confidence", pl.col("^region$"))
+        return votes.task_keys()[decided.tasks].hstack(rows)
+
+    def task_inputs(self, votes: Partition) -> dict[str, Array]:
+        return {STARTS: sequence_starts(votes)}
+
+    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
+        n_sequences = int(sequence_starts(some).sum())
+        positions = f"{count(n_tasks, 'position')} of {count(n_sequences, 'sequence')}"
+        return (
+            super().describe(some, n_votes, n_tasks).replace(count(n_tasks, "task"), positions, 1)
+        )
+
+    def gold_rows(self, gold: Any, schema: Schema) -> Any:
         if hasattr(gold, "columns") and "decision" in gold.columns:
             return gold
         rows = table_of(gold, "gold", "task", "position", "label")
-        return rows.select("label", task=unit_ids(rows["task"], _positions(rows["position"])))
+        return rows.select("label", task=subtask_ids(rows["task"], _positions(rows["position"])))
 
-    def features_by_task(self, features: Frame) -> Frame:
+    def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
         rows, table = (
             table_of(features, "features", "task", "position"),
             UserTable(features, "features"),
         )
-        ids = unit_ids(rows["task"], _positions(rows["position"]))
+        ids = subtask_ids(rows["task"], _positions(rows["position"]))
         own = [table.column(name) for name in table.names if name.lower() not in rows.columns]
-        is_voted = self.task_ids.get_indexer(ids) >= 0
+        is_voted = find_tasks(ids) >= 0
         if not is_voted.all():
             warn(
                 f"Ignored the features of {count(int(np.sum(~is_voted)), 'position')} with no "
@@ -81,25 +98,29 @@ class SequenceVotes(Votes):
             )
         return pl.DataFrame([ids, *own]).filter(is_voted)
 
-    def shaped(self, tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        return (
-            table.select("task", "position", "label", "confidence", pl.col("^region$"))
-            for table in self.with_units(tables)
-        )
+
+def sequence_starts(votes: Partition) -> Array:
+    task = votes.task_keys()["task"]
+    return (task != task.shift(1)).fill_null(True).to_numpy(writable=True)
 
 
-def encode_sequence(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> SequenceVotes:
-    rows = rows.with_columns(position=_positions(rows["position"]))
-    ((sequence, _),) = factorise(rows.select(pl.col("task").cast(pl.String).fill_null("")))
-    rows = rows.sort(pl.Series(sequence), "position", maintain_order=True)
-    ids = unit_ids(rows["task"], rows["position"])
-    votes = encode(rows.select("worker", "label", task=ids), options, origin)
-    firsts = ids.is_first_distinct() & ids.is_not_null()
-    units = rows.filter(firsts).select("task", "position")[
-        Ids(ids.filter(firsts)).get_indexer(votes.task_ids.values)
+def allowed_transitions(votes: Partition) -> Array:
+    """Return [previous class or the start, class]. In BIO tags, I-X follows only B-X or I-X."""
+    names = votes.class_ids.text.to_list()
+    allowed = np.ones((len(names) + 1, len(names)), bool)
+    inside = [
+        k
+        for k, name in enumerate(names)
+        if name[:2] in ("I-", "I_") or (name == "I" and set(names) == set("BIO"))
     ]
-    sequences = votes.as_kind(SequenceVotes, units=units)
-    return replace(sequences, per_vote={CONTEXT: _previous_labels(sequences)})
+    if all(f"B{names[k][1:]}" in names for k in inside):
+        for k in inside:
+            allowed[:, k] = [*(name in (names[k], f"B{names[k][1:]}") for name in names), False]
+    # In IOB1, most spans begin with I-. Such tags are not ours to mend.
+    previous, is_inside = votes.values[CONTEXT], ~allowed[-1]
+    n_broken = np.sum(~allowed[previous, votes.label] & (previous < len(names)))
+    begins = allowed[:-1, is_inside].any(axis=1) & ~is_inside
+    return allowed if n_broken <= np.sum(begins[votes.label]) else np.ones_like(allowed)
 
 
 def _positions(column: pl.Series) -> pl.Series:
@@ -110,13 +131,13 @@ def _positions(column: pl.Series) -> pl.Series:
     return values if whole is None else whole
 
 
-def _previous_labels(votes: SequenceVotes) -> Ints:
+def _previous_labels(votes: Partition) -> Ints:
     """The number of classes stands for none."""
     task = task_of_votes(votes.offsets)
     order = np.argsort(votes.worker, kind="stable")
     later, earlier = order[1:], order[:-1]
     follows = (votes.worker[later] == votes.worker[earlier]) & (task[later] == task[earlier] + 1)
-    follows &= ~votes.starts[task[later]]
+    follows &= ~sequence_starts(votes)[task[later]]
     previous = np.full(votes.n_votes, votes.n_classes, np.uint32)
     previous[later[follows]] = votes.label[earlier[follows]]
     return previous

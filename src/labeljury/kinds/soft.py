@@ -1,20 +1,22 @@
 """Votes that spread over the classes: probabilities, "A or B", or a ranked list."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.encode import ROLES, Options, RowOrigin, encode
+from labeljury.core.encoding import ROLES, encode
+from labeljury.core.kind import register_kind
+from labeljury.core.options import Options, RowOrigin
+from labeljury.core.partition import LABEL, Partition
 from labeljury.core.task_table import argmax_with_ties
-from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import task_of_votes
-from labeljury.data.errors import InputError, LimitError
+from labeljury.data.errors import InputError, LimitError, SettingError
 from labeljury.data.ids import as_text, text_of
-from labeljury.data.records import record
 from labeljury.kinds.columns import numbers
+from labeljury.kinds.single import ClassKind
 
 CHANCES = "chances"
 """Per vote, [votes, classes]. A hard vote's row is NaN."""
@@ -22,20 +24,27 @@ _MOST_CELLS = 500_000_000
 _ROUNDING = 0.03
 
 
-@record("SoftVotes", frame_type="flavour")
-@dataclass(frozen=True, eq=False, repr=False)
-class SoftVotes(Votes):
-    """`label` holds each vote's likeliest class, which is all that other models see."""
+@register_kind
+class SoftVotes(ClassKind):
+    """The value `label` is each vote's likeliest class, which is all that other models see."""
 
-    def vote_rows(self) -> pl.DataFrame:
-        chances, hard = self.per_vote[CHANCES], super().vote_rows()
+    name = "soft"
+    columns = (*ROLES, "probability")
+    optional_columns = ("probability",)
+    default_model = "soft"
+
+    def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+        return _encode(rows, options, origin)
+
+    def vote_rows(self, votes: Partition) -> pl.DataFrame:
+        chances, hard = votes.values[CHANCES], super().vote_rows(votes)
         is_hard = np.isnan(chances[:, 0])
         vote, label = np.nonzero(
-            np.where(is_hard[:, None], self.label[:, None] == np.arange(self.n_classes), True)
+            np.where(is_hard[:, None], votes.label[:, None] == np.arange(votes.n_classes), True)
         )
-        rows = hard[vote].with_columns(label=self.class_ids.values.gather(label))
+        rows = hard[vote].with_columns(label=votes.class_ids.values.gather(label))
         values = pl.Series(chances[vote, label], nan_to_null=True)
-        if self.kind == "soft":
+        if self.name == "soft":
             return rows.with_columns(probability=values)
         rank = values.rank("min", descending=True)
         return rows.with_columns(rank=rank).with_columns(
@@ -43,7 +52,17 @@ class SoftVotes(Votes):
         )
 
 
-def encode_soft(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> SoftVotes:
+@register_kind
+class RankedClasses(SoftVotes):
+    name = "ranked-classes"
+    columns = (*ROLES, "rank")
+
+
+def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+    if options.repeats in ("first", "last"):
+        raise SettingError(
+            f"In the kind {options.kind} a vote is several rows, so repeats does not apply."
+        )
     is_ranked = options.kind == "ranked-classes"
     name, meaning = (
         ("rank", "numbers, 1 for the best") if is_ranked else ("probability", "numbers from 0 to 1")
@@ -54,7 +73,7 @@ def encode_soft(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Soft
     if not is_ranked:
         rows, origin = _with_alternatives(rows, options, origin)
     each = encode(rows, replace(options, repeats="all"), origin)
-    value, task, n_classes = each.per_vote["value"], task_of_votes(each.offsets), each.n_classes
+    value, task, n_classes = each.values["value"], task_of_votes(each.offsets), each.n_classes
     _, first, vote = np.unique(task << 32 | each.worker, return_index=True, return_inverse=True)
     if len(first) * n_classes > _MOST_CELLS:
         raise LimitError(
@@ -99,12 +118,11 @@ def encode_soft(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Soft
     label = np.where(
         is_hard, each.label[first], argmax_with_ties(np.nan_to_num(chances))[0]
     ).astype(np.uint16)
-    return each.as_kind(
-        SoftVotes,
+    return replace(
+        each,
         offsets=np.searchsorted(task[first], np.arange(each.n_tasks + 1)),
         worker=each.worker[first],
-        label=label,
-        per_vote={CHANCES: chances},
+        values={LABEL: label, CHANCES: chances},
         account=replace(each.account, n_repeats=0),
     )
 

@@ -7,22 +7,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from labeljury.core.features import Features
+from labeljury.core.dataset import Dataset
+from labeljury.core.estimator import RefitCounters
 from labeljury.core.fit import FitState
-from labeljury.core.gold import overlaid
-from labeljury.core.parts import total
+from labeljury.core.kind import KINDS, Kind
+from labeljury.core.partition import Partition
 from labeljury.core.registry import MODELS
 from labeljury.core.settings import check_number, check_whole, describe
-from labeljury.core.split_votes import SplitVotes
+from labeljury.core.threads import Executor
 from labeljury.core.votes import Votes
 from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.frames import Frame
-from labeljury.engine.executors import Executor, Threads
 from labeljury.engine.loop import EMOptions
-from labeljury.engine.problem import Problem, RefitCounters
-from labeljury.kinds.dispatch import as_votes
-from labeljury.kinds.ranking import RankingVotes
-from labeljury.models.split_problem import split_problem
+from labeljury.io.read import given_votes
+from labeljury.io.side_tables import with_side_tables
 from labeljury.result import Result
 
 
@@ -33,8 +31,8 @@ class Model(ABC):
     name: ClassVar[str]
     citation: ClassVar[str] = ""
     """How a paper's methods section would name the model."""
-    kinds: ClassVar[tuple[str, ...]] = ("single", "soft", "ranked-classes", "multi", "sequence")
-    """The kinds of votes that it takes. A frame is read as the first."""
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of votes that it takes. Empty means every kind that has classes."""
     uses_features: ClassVar[bool] = False
     estimates_accuracy: ClassVar[bool] = True
     """False if all it knows of a worker is agreement with labels that they helped to choose."""
@@ -53,26 +51,37 @@ class Model(ABC):
         executor: Executor | None = None,
     ) -> Result:
         """Fuse `votes`, holding the tasks in `gold` to their known labels."""
-        if executor is not None and not isinstance(executor, Threads):
+        if executor is not None and not isinstance(executor, Executor):
             raise SettingError(
                 f"executor must be like labeljury.Threads(2), not {executor!r}. A Dask client goes "
                 "to read or fuse, as cluster=."
             )
+        votes = votes if isinstance(votes, Votes) else given_votes(votes, self.default_kind)
         with collecting() as warnings:
-            votes = as_votes(votes, self.kinds[0])
-            model = self._resolve(votes)
-            problem = model._problem(votes, gold, features, executor or Threads())
-            _warn_of_little_overlap(problem.votes)
-            fit = model._fit(problem)
+            model = self._resolve(votes._data.kind)
+            data = with_side_tables(votes, gold, model._usable(features)).using(executor)
+            if "classes" in data.kind.supports:
+                _warn_of_little_overlap(data)
+            fit = model._fit(data)
             model._warn_if_stopped(fit)
-        return Result(model, problem, fit, tuple(warnings), RefitCounters.of(problem))
+        return Result(model, fit, tuple(warnings), RefitCounters(data.n_votes, data.n_gold))
 
-    def _resolve(self, votes: Votes) -> "Model":
+    @property
+    def default_kind(self) -> str:
+        """The kind that a frame or a file is read as, unless the user names another."""
+        return self.kinds[0] if self.kinds else "single"
+
+    @classmethod
+    def takes(cls, kind: Kind) -> bool:
+        return kind.name in cls.kinds if cls.kinds else "classes" in kind.supports
+
+    def _resolve(self, kind: Kind) -> "Model":
         """The model that fits these votes."""
-        if votes.kind not in self.kinds:
+        if not self.takes(kind):
+            taken = [name for name in sorted(KINDS) if self.takes(KINDS[name])]
             raise SettingError(
-                f"The model {self.name} takes votes of the kind {listing(self.kinds)}, not "
-                f"'{votes.kind}'. Leave the model to auto, or read the votes with another --kind."
+                f"The model {self.name} takes votes of the kind {listing(taken)}, not "
+                f"'{kind.name}'. Leave the model to auto, or read the votes with another --kind."
             )
         return self
 
@@ -94,18 +103,6 @@ class Model(ABC):
         by_id = [getattr(self, s.name) for s in fields(self) if s.name != "class_prior"]
         return growth > 2 or any(isinstance(value, Mapping) for value in by_id)
 
-    def _problem(
-        self, votes: Votes, gold: Any, features: Frame | None, executor: Executor
-    ) -> Problem:
-        features = self._usable(features)
-        if isinstance(votes, SplitVotes):
-            return split_problem(votes, gold, features)
-        aligned = None
-        if features is not None:
-            votes, aligned = Features.of(votes.features_by_task(features)).join(votes)
-        known = overlaid(overlaid(None, votes.found_gold, votes), gold, votes)
-        return Problem(votes, known, executor, aligned)
-
     def _untuned(self) -> Self:
         """Return the same model with settings that need no gold."""
         return self
@@ -126,7 +123,7 @@ class Model(ABC):
         return f"{self.name} ({', '.join(own)})" if own else self.name
 
     @abstractmethod
-    def _fit(self, problem: Problem) -> FitState: ...
+    def _fit(self, data: Dataset) -> FitState: ...
 
     def _keep(self, **copies: Any) -> None:
         """Replace settings with private copies, so that the caller cannot change them later."""
@@ -150,13 +147,11 @@ class IterativeModel(Model):
         check_whole("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
 
-    def _schedule(self, votes: Votes) -> EMOptions:
-        return EMOptions(self.max_iter, self.tol * votes.n_votes)
+    def _em_options(self, data: Dataset) -> EMOptions:
+        return EMOptions(self.max_iter, self.tol * data.n_votes)
 
 
-def _warn_of_little_overlap(votes: Votes) -> None:
-    if isinstance(votes, RankingVotes):
-        return
+def _warn_of_little_overlap(votes: Dataset) -> None:
     if votes.n_classes == 1:
         warn(
             f"Every vote is {listing(votes.classes)}, so every task gets that label. If other "
@@ -164,14 +159,14 @@ def _warn_of_little_overlap(votes: Votes) -> None:
         )
     if votes.n_workers == 1:
         warn("There is only one worker, so the votes cannot show how reliable the labels are.")
-    elif not total(_workers_overlap, votes):
+    elif not votes.partitions.sum(_workers_overlap):
         warn(
             "No task has votes from two workers, so the votes cannot show who is reliable. "
             "Check that the task column has the same id for the same item."
         )
 
 
-def _workers_overlap(votes: Votes) -> bool:
+def _workers_overlap(votes: Partition) -> bool:
     for n_tasks in (min(votes.n_tasks, 1000), votes.n_tasks):  # the first few nearly always tell
         offsets = votes.offsets[: n_tasks + 1]
         worker, starts_task = votes.worker[: offsets[-1]], np.zeros(offsets[-1] + 1, bool)

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number
-from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.bwa import BwaWorkers
 from labeljury.models.parts.frequencies import uniform
-from labeljury.models.plan import Plan
 
 
 @register
@@ -33,6 +33,6 @@ class BWA(IterativeModel):
         super().__post_init__()
         check_number("prior_strength", self.prior_strength, above=True)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        steps = LatentClassModel(uniform(problem.votes.n_classes), BwaWorkers(self.prior_strength))
-        return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)
+    def _fit(self, data: Dataset) -> EMFit:
+        model = LatentClassModel(uniform(data.n_classes), BwaWorkers(self.prior_strength))
+        return fit_em(model, data, self._em_options(data), self.name)

@@ -7,9 +7,9 @@ import numpy as np
 
 from labeljury.data.arrays import Floats
 from labeljury.data.records import record
-from labeljury.engine.shards import STARTS, Shard
+from labeljury.engine.shards import Shard
 from labeljury.kernels.chains import forward_backward
-from labeljury.kinds.sequence import best_path
+from labeljury.kinds.sequence import STARTS, best_path
 from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
 from labeljury.models.parts.base import EStep, TruthPart
 from labeljury.models.parts.dirichlet import Estimate, estimate
@@ -109,8 +109,8 @@ class ChainModel(LatentClassModel):
         path = best_path(shard.per_task[STARTS], emissions, transitions.weight)
         return alone._replace(posterior=posterior, latent=path)
 
-    def task_columns(self, shard: Shard, seen: EStep) -> Any:
-        return {"label" if self.truth.n_groups == 1 else "region": seen.latent}
+    def task_columns(self, shard: Shard, inferred: EStep) -> Any:
+        return {"label" if self.truth.n_groups == 1 else "region": inferred.latent}
 
     def _smoothed(
         self, shard: Shard, parameters: ModelParams, alone: EStep

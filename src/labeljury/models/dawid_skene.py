@@ -6,22 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import as_dict, by_class, check_choice, check_number, keyed
-from labeljury.core.votes import Votes
 from labeljury.data.arrays import Floats
 from labeljury.data.errors import SettingError, listing
 from labeljury.data.ids import Ids, text_of
-from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.abstention import AbstentionWorkers
 from labeljury.models.parts.base import WorkerPart
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.dirichlet import METHODS, Method
 from labeljury.models.parts.frequencies import Frequencies
-from labeljury.models.plan import Plan
 
 
 @register
@@ -59,36 +58,33 @@ class DawidSkene(IterativeModel):
             if value is not None and name != "worker_priors":
                 check_number(name, value, above=self.method == "variational")
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes = problem.votes
-        require_room_for_matrices(votes)
-        answers = Confusion(self._prior(votes), self.method, votes.n_votes)
+    def _fit(self, data: Dataset) -> EMFit:
+        require_room_for_matrices(data)
+        answers = Confusion(self._prior(data), self.method, data.n_votes)
         workers: WorkerPart[Any, Any] = answers
-        if self.silence or votes.abstentions is not None:
-            workers = AbstentionWorkers.around(
-                answers, votes, np.full(votes.n_workers, self.silence)
-            )
-        steps = LatentClassModel(Frequencies(self.method), workers)
-        return Plan(steps, self._schedule(votes)).run(problem, self.name)
+        if self.silence or data.has("abstentions"):
+            workers = AbstentionWorkers.around(answers, data, np.full(data.n_workers, self.silence))
+        model = LatentClassModel(Frequencies(self.method), workers)
+        return fit_em(model, data, self._em_options(data), self.name)
 
-    def _prior(self, votes: Votes) -> Floats:
+    def _prior(self, data: Dataset) -> Floats:
         right, wrong = {
             "ml": (0.0, 0.0),
-            "map": (2.0, 1 / max(votes.n_classes - 1, 1)),
+            "map": (2.0, 1 / max(data.n_classes - 1, 1)),
             "variational": (4.0, 1.0),
         }[self.method]
         prior = pseudo_votes(
-            votes.n_classes,
+            data.n_classes,
             right if self.prior_right is None else self.prior_right,
             wrong if self.prior_wrong is None else self.prior_wrong,
         )
         if self.worker_priors:
-            prior = np.repeat(prior, votes.n_workers, axis=0)
+            prior = np.repeat(prior, data.n_workers, axis=0)
             workers, matrices = keyed(
-                "worker_priors", self.worker_priors, votes.worker_ids, "worker"
+                "worker_priors", self.worker_priors, data.worker_ids, "worker"
             )
             for worker, matrix in zip(workers, matrices, strict=True):
-                prior[worker] += _matrix(matrix, votes.class_ids).T
+                prior[worker] += _matrix(matrix, data.class_ids).T
         return prior
 
 

@@ -5,18 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number, check_whole
-from labeljury.data.arrays import Floats
-from labeljury.engine.problem import Problem
-from labeljury.engine.shards import Shard
+from labeljury.engine.passes import sum_shards
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em, task_hashes
 from labeljury.models.latent_class import LatentClassModel, guess_classes
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import state_totals
 from labeljury.models.parts.subtypes import Subtypes
-from labeljury.models.plan import Plan, task_keys
 
 _LEAST_CLASS_PRIOR = 0.01
 _TASKS_A_STATE = 3
@@ -48,21 +47,18 @@ class EBCC(IterativeModel):
         for name in ("prior_right", "prior_wrong", "subtype_prior"):
             check_number(name, getattr(self, name), above=True)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes = problem.votes
+    def _fit(self, data: Dataset) -> EMFit:
         # With more subtypes than tasks can fill, their sparse prior pulls all into one class.
-        n_shared = votes.n_shared
-        n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * votes.n_classes), 1))
-        require_room_for_matrices(votes, n_subtypes)
+        n_shared = data.n_shared
+        n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * data.n_classes), 1))
+        require_room_for_matrices(data, n_subtypes)
 
-        def shares(shard: Shard, latent: None, parameters: None) -> Floats:
-            return state_totals(guess_classes(shard))
-
-        class_prior = np.maximum(problem.sharded().total(shares, None, None), _LEAST_CLASS_PRIOR)
-        prior = pseudo_votes(votes.n_classes, self.prior_right, self.prior_wrong)
-        steps = LatentClassModel(
+        totals = sum_shards(data, lambda shard: state_totals(guess_classes(shard)))
+        class_prior = np.maximum(totals, _LEAST_CLASS_PRIOR)
+        prior = pseudo_votes(data.n_classes, self.prior_right, self.prior_wrong)
+        model = LatentClassModel(
             Subtypes(n_subtypes, class_prior, self.subtype_prior, self.seed),
-            Confusion(np.tile(prior, n_subtypes), "variational", votes.n_votes),
+            Confusion(np.tile(prior, n_subtypes), "variational", data.n_votes),
         )
-        schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
-        return Plan(steps, schedule, task_keys).run(problem, self.name)
+        options = replace(self._em_options(data), n_restarts=self.n_restarts)
+        return fit_em(model, data, options, self.name, task_hashes(data))

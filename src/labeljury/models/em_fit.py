@@ -1,222 +1,187 @@
-"""A fitted composite model, read out through the same pass that fitted it."""
+"""A fitted latent class model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from labeljury.core.change import Change
-from labeljury.core.features import TaskFeatures
-from labeljury.core.fit import Convergence, FitState, Regions, TaskBlock
-from labeljury.core.parts import Parts, sum_stats, total
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset, Selection
+from labeljury.core.fit import ClassPosterior, Convergence, PartitionFit
+from labeljury.core.kind import TaskBlock
+from labeljury.core.partition import Partition
+from labeljury.core.store import InMemory, Store
+from labeljury.core.threads import Threads
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
-from labeljury.data.memory import require_memory
 from labeljury.data.records import record
-from labeljury.engine.executors import Executor, Latents, Sharded, Threads
+from labeljury.data.trees import concat_rows, map_leaves, rows_of
 from labeljury.engine.loop import EMOptions, run_em
-from labeljury.engine.shards import GOLD, STARTS, Shard, joined, rows_of, split, whole
-from labeljury.kinds.sequence import SequenceVotes
-from labeljury.models.chained import Chain
-from labeljury.models.incremental import IncrementalEM, without
+from labeljury.engine.passes import Sharded, TaskInputs, no_inputs, splitter
+from labeljury.engine.shards import Shard
+from labeljury.models.incremental import IncrementalEM, subtract_stats
 from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
-from labeljury.models.parts.abstention import ABSTAINED
-from labeljury.models.parts.base import EStep, HasConfusion, Incremental
-from labeljury.models.parts.confusion import confusion_counts
+from labeljury.models.parts.base import HasConfusion, Incremental
 from labeljury.models.parts.regional import margins
 
 _INCREMENTAL_PASSES = 4
+SAVED_NAMES = {"data": "votes", "model": "steps", "options": "schedule", "latent": "local"}
 
 
-@record("Fitted", latent="local")
+@record("Fitted", **SAVED_NAMES)
 @dataclass(frozen=True, eq=False)
-class EMFit:
-    """Keeps no posterior: one pass gives it back, a shard at a time."""
+class EMFit(ClassPosterior):
+    """Stores no posterior, which would take tasks x classes. One E-step gives it back."""
 
-    votes: Votes
-    steps: LatentClassModel
-    per_task: Mapping[str, Array]
-    executor: Executor
-    schedule: EMOptions
+    data: Dataset
+    model: LatentClassModel
+    per_task: TaskInputs
+    options: EMOptions
     parameters: ModelParams
-    latent: Any
-    """The locals of all the shards, joined."""
+    latent: Store[Any]
     statistics: SufficientStats
     convergence: Convergence
     explanation: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
-    parts: Parts | None = None
 
-    @cached_property
-    def data(self) -> Sharded:
-        return shard_for(self.steps, self.votes, self.per_task, self.executor)
+    def by_partition(self) -> Store[PartitionFit]:
+        model, parameters = self.model, self.parameters
+        executor = self.data.partitions.shard_executor
 
-    @cached_property
-    def latents(self) -> Latents:
-        return [rows_of(self.latent, slice(s.first, s.first + s.n_tasks)) for s in self.data.shards]
+        def block(shard: Shard, latent: Any) -> TaskBlock:
+            inferred = model.infer(shard, rows_of(latent, shard.tasks), parameters)
+            columns = model.task_columns(shard, inferred)
+            return TaskBlock(shard.first, _by_class(inferred.posterior, shard.n_classes), columns)
 
-    @property
-    def uses_features(self) -> bool:
-        return False
+        def of_partition(votes: Partition, shards: list[Shard], latent: Any) -> PartitionFit:
+            return PartitionFit(votes, lambda: executor.map(partial(block, latent=latent), shards))
 
-    def blocks(self) -> Iterator[TaskBlock]:
-        def block(shard: Shard, latent: Any, parameters: ModelParams) -> TaskBlock:
-            seen = self.steps.infer(shard, latent, parameters)
-            return TaskBlock(
-                shard.first, _by_class(shard, seen), self.steps.task_columns(shard, seen)
-            )
-
-        return self.data.each(block, self.latents, self.parameters)
+        return self.data.partitions.view(of_partition, self._shards, self.latent)
 
     def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        def chances(shard: Shard, latent: Any, parameters: ModelParams) -> tuple[Ints, Floats]:
-            pairs = np.flatnonzero((tasks >= shard.first) & (tasks < shard.first + shard.n_tasks))
-            seen = self.steps.infer(shard, latent, parameters)
-            if true is not None:
-                state = np.arange(seen.posterior.shape[1]) % shard.n_classes
-                allowed = state == true[shard.first : shard.first + shard.n_tasks, None]
-                seen = seen._replace(posterior=shares((seen.posterior + 1e-200) * allowed, 0))
-            return pairs, self.steps.workers.predict_vote(
-                shard, parameters.workers, seen, tasks[pairs] - shard.first, workers[pairs]
-            )
+        model, parameters, n_classes = self.model, self.parameters, self.data.n_classes
 
-        distributions = np.empty((len(tasks), self.votes.n_classes))
-        for pairs, of_pairs in self.data.each(chances, self.latents, self.parameters):
-            distributions[pairs] = of_pairs
-        return distributions
+        def of_partition(selected: Selection, shards: list[Shard], latent: Any) -> Floats:
+            chances = np.empty((len(selected.rows), n_classes))
+            for shard in shards:
+                at = selected.tasks - shard.first
+                inside = (at >= 0) & (at < shard.n_tasks)
+                at, pairs = at[inside], selected.rows[inside]
+                inferred = model.infer(shard, rows_of(latent, shard.tasks), parameters)
+                if true is not None:
+                    posterior = inferred.posterior
+                    allowed = np.arange(posterior.shape[1]) % n_classes == true[pairs, None]
+                    posterior[at] = shares((posterior[at] + 1e-200) * allowed, 0)
+                chances[inside] = model.workers.predict_vote(
+                    shard, parameters.workers, inferred, at, workers[pairs]
+                )
+            return chances
+
+        return self.data.gather(tasks, of_partition, self._shards, self.latent)
 
     def worker_columns(self) -> Mapping[str, Array]:
-        return self.steps.workers.worker_columns(self.parameters.workers, self.statistics.workers)
+        return self.model.workers.worker_columns(self.parameters.workers, self.statistics.workers)
 
-    def confusion(self) -> Floats:
-        require_room_for_table(self.votes)
-        if isinstance(self.steps.workers, HasConfusion):
-            return self.steps.workers.confusion(self.parameters.workers, self.statistics.workers)
-        return confusion_of(total(expected_confusion_counts, self))
+    def confusion(self) -> Floats | None:
+        if not isinstance(self.model.workers, HasConfusion):
+            return None
+        return self.model.workers.confusion(self.parameters.workers, self.statistics.workers)
 
-    def regions(self) -> Regions | None:
-        return None
-
-    def predict(self, votes: Votes, features: TaskFeatures | None) -> Self:
-        parameters, inputs = self._add_workers(votes), self._inputs(votes, features)
-        data = shard_for(self.steps, votes, inputs, self.executor)
-        latent = joined(list(data.each(self.steps.infer_latent, None, parameters)))
-        return replace(
-            self, votes=votes, per_task=inputs, parameters=parameters, latent=latent, parts=None
-        )
+    def predict(self, data: Dataset) -> Self:
+        parameters = self._with_workers_of(data, self.parameters.workers)
+        per_task = data.partitions.map(self._task_inputs())
+        sharded = Sharded.of(data, per_task, *self.model.sizes(data))
+        latent = sharded.sweep(self.model.infer_latent, None, parameters)[1].view(concat_rows)
+        return replace(self, data=data, per_task=per_task, parameters=parameters, latent=latent)
 
     def without_data(self) -> Self:
-        return replace(self, votes=self.votes.without_data(), per_task={}, latent=None, parts=None)
+        data = self.data.without_data()
+        return replace(
+            self, data=data, per_task=no_inputs(data), latent=data.partitions.place([None])
+        )
 
     def partial_fit(self, change: Change) -> Self:
-        votes, inputs = change.votes, self._inputs(change.after, change.features, change.own_gold)
-        per_task = {
-            name: change.rows_replaced(self.per_task[name], inputs[name]) for name in inputs
-        }
-        if change.gold is not None:
-            per_task[GOLD] = change.gold
-        incremental = self.steps.workers.incremental
-        workers, latent = (incremental or Incremental(self.steps.workers)).apply_pending_step(
-            self.parameters.workers, self.latent
+        model = LatentClassModel(self.model.truth, self.model.workers.resized(change.new))
+        incremental = model.workers.incremental
+        settle = partial(
+            (incremental or Incremental(model.workers)).apply_pending_step, self.parameters.workers
         )
-        parameters = self._add_workers(votes, workers)
-        steps = LatentClassModel(self.steps.truth, self.steps.workers.resized(votes))
-        touched = whole(change.after, {name: own[change.tasks] for name, own in per_task.items()})
-        of_new = rows_of(steps.per_task.initial_latent(touched), slice(len(change.old_tasks), None))
-        touched_latent = joined([rows_of(latent, change.old_tasks), of_new])
-        new = replace(self, votes=votes, steps=steps, per_task=per_task, parameters=parameters)
-        if change.is_thorough or (incremental := steps.workers.incremental) is None:
-            return replace(new, latent=_replaced(change, latent, touched_latent))._continued()
+        parameters = self._with_workers_of(
+            change.new, settle(self.data.rows(np.arange(0), self.latent))[0]
+        )
+        latent = self.latent.view(lambda pending: settle(pending)[1])
 
-        old_inputs = {name: own[change.old_tasks] for name, own in self.per_task.items()}
-        before = whole(change.before, old_inputs)
-        gone = steps.infer(before, rows_of(latent, change.old_tasks), parameters)
+        inputs = self._task_inputs()(change.after)
+        kept = self.per_task.view(lambda old: {name: old[name] for name in inputs})
+        touched, old_latent = (
+            Shard.of(change.after, inputs),
+            self.data.rows(change.old_tasks, latent),
+        )
+        new_latent = rows_of(
+            model.per_task.initial_latent(touched), slice(len(change.old_tasks), None)
+        )
+        first = concat_rows([old_latent, new_latent])
+        fit = replace(self, data=change.new, model=model, per_task=change.applied(kept, inputs))
+        if change.is_thorough or incremental is None:
+            return replace(
+                fit, parameters=parameters, latent=change.applied(latent, first)
+            )._resumed()
+
+        before = Shard.of(change.before, self.data.rows(change.old_tasks, self.per_task))
+        gone = model.infer(before, old_latent, parameters)
         held = self.statistics._replace(
             log_likelihood=self.statistics.log_likelihood - gone.log_likelihood,
-            workers=without(self.statistics.workers, gone.statistics),
+            workers=map_leaves(subtract_stats, self.statistics.workers, gone.statistics),
         )
+        shards = InMemory([[touched]], Threads(1))
         end, run = run_em(
-            IncrementalEM(steps, incremental, parameters, [touched_latent], held),
-            Sharded([touched], Threads(1)),
+            IncrementalEM(model, incremental, parameters, shards.place([[first]]), held),
+            Sharded(shards, shards.executor),
             EMOptions(_INCREMENTAL_PASSES, 0),
             None,
         )
         return replace(
-            new,
+            fit,
             parameters=end.parameters,
-            latent=_replaced(change, latent, end.latents[0]),
+            latent=change.applied(latent, end.latents.first(concat_rows)),
             statistics=end.statistics,
             convergence=replace(self.convergence, history=run.history),
         )
 
-    def _continued(self) -> Self:
-        """EM over every task, from where this fit stands."""
-        first = self.parameters, self.latents
-        end, run = run_em(self.steps, self.data, self.schedule, None, first)
+    @cached_property
+    def _shards(self) -> Store[list[Shard]]:
+        cut = splitter(self.data, *self.model.sizes(self.data))
+        return self.data.partitions.view(cut, self.per_task)
+
+    def _resumed(self) -> Self:
+        """Run EM over every task, from where this fit stands."""
+        sharded = Sharded.of(self.data, self.per_task, *self.model.sizes(self.data))
+        latents = sharded.shards.view(
+            lambda shards, latent: [rows_of(latent, shard.tasks) for shard in shards], self.latent
+        )
+        end, run = run_em(self.model, sharded, self.options, None, (self.parameters, latents))
+        latent = end.latents.view(concat_rows)
         return replace(
             self,
             parameters=end.parameters,
-            latent=joined(end.latents),
+            latent=latent,
             statistics=end.statistics,
             convergence=run,
         )
 
-    def _add_workers(self, votes: Votes, workers: Any = None) -> ModelParams:
-        workers = self.parameters.workers if workers is None else workers
-        if n_new := votes.n_workers - self.votes.n_workers:
-            workers = self.steps.workers.add_workers(workers, self.statistics.workers, n_new)
+    def _with_workers_of(self, data: Dataset, workers: Any) -> ModelParams:
+        if n_new := data.n_workers - self.data.n_workers:
+            workers = self.model.workers.add_workers(workers, self.statistics.workers, n_new)
         return ModelParams(self.parameters.truth, workers)
 
-    def _inputs(
-        self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
-    ) -> dict[str, Array]:
-        """The per-task inputs of new tasks."""
-        return {}
+    def _task_inputs(self) -> Callable[[Partition], Mapping[str, Array]]:
+        """Return how to make the per-task inputs of tasks that the fit has not seen."""
+        return lambda votes: {}
 
 
-def shard_for(
-    steps: LatentClassModel, votes: Votes, per_task: Mapping[str, Array], executor: Executor
-) -> Sharded:
-    n_states = steps.truth.n_groups * votes.n_classes
-    n_statistics = steps.workers.n_statistics(votes.n_workers, votes.n_classes)
-    if votes.abstentions is not None:
-        per_task = {**per_task, ABSTAINED: votes.abstentions}
-    if isinstance(votes, SequenceVotes) and isinstance(steps.truth, Chain):
-        per_task = {**per_task, STARTS: votes.starts}
-    return Sharded(split(votes, per_task, n_states, n_statistics), executor)
-
-
-def require_room_for_table(votes: Votes) -> None:
-    require_memory(
-        12 * votes.n_workers * votes.n_classes**2,
-        "The table of confusion matrices",
-        "The table of workers gives each one's accuracy.",
-    )
-
-
-def expected_confusion_counts(fit: FitState) -> Floats:
-    """Shape [worker, given, true]: the votes against the posterior."""
-    return sum_stats(
-        confusion_counts(whole(fit.votes, {}, at, at + len(rows)), rows)
-        for at, rows, _ in fit.blocks()
-    )
-
-
-def confusion_of(counts: Floats) -> Floats:
-    """[worker, true, given] from counts [worker, given, true]; NaN for a class never met."""
-    met = counts.sum(axis=1, keepdims=True)
-    return (counts / np.where(met > 0, met, np.nan)).transpose(0, 2, 1)
-
-
-def _replaced(change: Change, latent: Any, own: Any) -> Any:
-    return None if latent is None else latent._make(map(change.rows_replaced, latent, own))
-
-
-def _by_class(shard: Shard, seen: EStep) -> Floats:
-    if seen.posterior.shape[1] == shard.n_classes:
-        return seen.posterior
-    posterior: Floats = margins(seen.posterior, shard.n_classes).classes
-    return np.minimum(posterior, 1)
+def _by_class(posterior: Floats, n_classes: int) -> Floats:
+    if posterior.shape[1] == n_classes:
+        return posterior
+    return np.asarray(np.minimum(margins(posterior, n_classes).classes, 1))

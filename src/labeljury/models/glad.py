@@ -7,21 +7,20 @@ from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import as_dict, by_class, check_choice, check_normal, keyed
-from labeljury.core.votes import Votes
-from labeljury.data.arrays import Array, Floats
+from labeljury.data.arrays import Floats
 from labeljury.data.errors import SettingError
-from labeljury.data.ids import Ids
-from labeljury.engine.problem import Problem
+from labeljury.engine.passes import TaskInputs, no_inputs
 from labeljury.engine.random import uniforms, worker_keys
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel, ModelParams
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior, Frequencies, uniform
 from labeljury.models.parts.glad import EASE_PRIOR, FIRST_EASE, GladParams, GladWorkers
-from labeljury.models.plan import Plan
 
 Normal = tuple[float, float]
 """A mean and a standard deviation."""
@@ -79,59 +78,67 @@ class GLAD(IterativeModel):
         check_choice("zero_at_chance", self.zero_at_chance, (True, False))
         check_choice("start", self.start, ("prior", "random"))
 
-    def _fit(self, problem: Problem) -> EMFit:
-        plan = self._plan(problem)
-        fitted = plan.run(problem, self.name)
-        workers, ability = cast(GladWorkers, plan.steps.workers), fitted.parameters.workers.ability
+    def _fit(self, data: Dataset) -> EMFit:
+        model, options, inputs = self._model(data), self._em_options(data), self._task_inputs(data)
+        fitted = fit_em(model, data, options, self.name, inputs)
+        workers, ability = cast(GladWorkers, model.workers), fitted.parameters.workers.ability
         if not workers.mirrors or self.worker_priors or self.ability_prior[0] < 0:
             return fitted
         if not _most_are_adversaries(ability, fitted.statistics.workers.curvature):
             return fitted
         # The prior favours the side with more ability in all, which a few able liars can win.
         mirrored = LatentClassModel(
-            plan.steps.truth,
+            model.truth,
             replace(workers, mirrors=False),
             warm_start=ModelParams(None, GladParams(-ability)),
         )
-        return replace(plan, steps=mirrored).run(problem, self.name)
+        return fit_em(mirrored, data, options, self.name, inputs)
 
-    def _plan(self, problem: Problem) -> Plan:
-        votes = problem.votes
-        per_task: dict[str, Array] = {}
+    def _task_inputs(self, data: Dataset) -> TaskInputs:
+        stores, seed = {}, self.seed
         if self.ease_priors:
-            per_task[EASE_PRIOR] = _normals(
-                self.ease_prior, "ease_priors", self.ease_priors, votes.task_ids, "task"
-            )
+            tasks, rows = keyed("ease_priors", self.ease_priors, data, "task")
+            stores[EASE_PRIOR] = data.scatter(tasks, np.array(rows, float), self.ease_prior)
         if self.task_priors:
-            tasks, rows = keyed("task_priors", self.task_priors, votes.task_ids, "task")
-            per_task[TASK_PRIOR] = np.full((votes.n_tasks, votes.n_classes), np.nan)
-            per_task[TASK_PRIOR][tasks] = [_distribution("task_priors", r, votes) for r in rows]
-        ability_prior = _normals(
-            self.ability_prior, "worker_priors", self.worker_priors, votes.worker_ids, "worker"
+            tasks, rows = keyed("task_priors", self.task_priors, data, "task")
+            priors = np.array([_distribution("task_priors", row, data) for row in rows])
+            stores[TASK_PRIOR] = data.scatter(tasks, priors, np.nan)
+        if self.start == "random":
+            stores[FIRST_EASE] = data.partitions.map(
+                lambda votes: 3 * uniforms(votes.task_ids.hashes, 1, seed, 1)[:, 0]
+            )
+        names = list(stores)
+        return no_inputs(data).view(
+            lambda _, *arrays: dict(zip(names, arrays, strict=True)), *stores.values()
         )
+
+    def _model(self, data: Dataset) -> LatentClassModel:
+        ability_prior = np.tile(np.array(self.ability_prior, float), (data.n_workers, 1))
+        if self.worker_priors:
+            named, normals = keyed("worker_priors", self.worker_priors, data.worker_ids, "worker")
+            ability_prior[named] = normals
         first_ability = ability_prior[:, 0].copy()
         if self.start == "random":
-            first_ability = 4 * uniforms(worker_keys(votes), 1, self.seed, 0)[:, 0]
-            per_task[FIRST_EASE] = 3 * uniforms(votes.task_ids.hashes, 1, self.seed, 1)[:, 0]
+            first_ability = 4 * uniforms(data.partitions.sum(worker_keys), 1, self.seed, 0)[:, 0]
         workers = GladWorkers(
             ability_prior,
             self.ease_prior,
             self.adversaries,
-            math.log(max(votes.n_classes - 1, 1)) if self.zero_at_chance else 0.0,
-            votes.votes_per_worker,
+            math.log(max(data.n_classes - 1, 1)) if self.zero_at_chance else 0.0,
+            data.votes_per_worker,
             first_ability,
-            mirrors=votes.n_classes == 2 and self.adversaries and not self._knows_classes(problem),
+            mirrors=data.n_classes == 2 and self.adversaries and not self._knows_classes(data),
         )
-        return Plan(LatentClassModel(self._truth(votes), workers), self._schedule(votes), per_task)
+        return LatentClassModel(self._truth(data), workers)
 
-    def _knows_classes(self, problem: Problem) -> bool:
+    def _knows_classes(self, data: Dataset) -> bool:
         is_uniform = isinstance(self.class_prior, str) and self.class_prior == "uniform"
-        return problem.gold is not None or bool(self.task_priors) or not is_uniform
+        return data.n_gold > 0 or bool(self.task_priors) or not is_uniform
 
-    def _truth(self, votes: Votes) -> TruthPart[Any, Any]:
+    def _truth(self, data: Dataset) -> TruthPart[Any, Any]:
         if not isinstance(self.class_prior, str):
-            return FixedPrior(_distribution("class_prior", self.class_prior, votes))
-        return Frequencies("map") if self.class_prior == "learned" else uniform(votes.n_classes)
+            return FixedPrior(_distribution("class_prior", self.class_prior, data))
+        return Frequencies("map") if self.class_prior == "learned" else uniform(data.n_classes)
 
 
 def _most_are_adversaries(ability: Floats, curvature: Floats) -> bool:
@@ -140,18 +147,8 @@ def _most_are_adversaries(ability: Floats, curvature: Floats) -> bool:
     return bool(np.sign(ability[is_clear]).sum() < -2 * math.sqrt(len(ability) / 20))
 
 
-def _normals(
-    shared: Normal, name: str, own: Mapping[Any, Normal] | None, ids: Ids, noun: str
-) -> Floats:
-    normals = np.tile(np.array(shared, dtype=np.float64), (len(ids), 1))
-    if own:
-        codes, values = keyed(name, own, ids, noun)
-        normals[codes] = values
-    return normals
-
-
-def _distribution(name: str, values: ByClass, votes: Votes) -> Floats:
-    weights = by_class(name, values, votes.class_ids)
+def _distribution(name: str, values: ByClass, data: Dataset) -> Floats:
+    weights = by_class(name, values, data.class_ids)
     if not weights.any():
         raise SettingError(f"{name} gives every class 0. Give at least one a probability.")
     return weights / float(weights.sum())

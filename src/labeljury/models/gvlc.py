@@ -41,13 +41,13 @@ class Raykar(FeatureModel):
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [10.0, 3.0] if self.tune == "votes" else [10.0, 1.0, 0.0]
 
-    def _steps(
+    def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
-        votes = prepared.problem.votes
-        require_room_for_matrices(votes, choice.n_regions)
+        data = prepared.data
+        require_room_for_matrices(data, choice.n_regions)
         prior = np.tile(choice.shrinkage * _global_matrices(prepared), choice.n_regions)
-        return LatentClassModel(classes, Confusion(prior, "map", votes.n_votes))
+        return LatentClassModel(classes, Confusion(prior, "map", data.n_votes))
 
 
 @register
@@ -90,19 +90,19 @@ class GVLC(Raykar):
                 f"the tasks take in feature space, so at most {prepared.n_places} were used."
             )
         if not asked:
-            most = max(len(prepared.train_tasks) // _TASKS_A_REGION, 1)
+            most = max(prepared.n_train // _TASKS_A_REGION, 1)
             usual = (1, 2, 3, 4, 6, 8, 10) if self.tune == "votes" else range(1, 11)
             asked = tuple(min(n, most) for n in usual)
         return sorted({int(min(n, prepared.n_places)) for n in asked}), shrinkage
 
-    def _steps(
+    def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
         assert prepared.pipeline.layout is not None
         regions = Mixture(
             prepared.pipeline.layout, prepared.centres(choice.n_regions), self.variance_floor
         )
-        return super()._steps(prepared, choice, Regional(regions, classes))
+        return super()._latent_class_model(prepared, choice, Regional(regions, classes))
 
 
 def _global_matrices(prepared: Prepared) -> Floats:
@@ -110,7 +110,7 @@ def _global_matrices(prepared: Prepared) -> Floats:
 
     A sparse worker's matrix has empty rows, so each row gains a few votes spread as the crowd's.
     """
-    counts, n_classes = prepared.first_counts, prepared.problem.votes.n_classes
+    counts, n_classes = prepared.first_counts, prepared.data.n_classes
     crowd = counts.sum(axis=0) + pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1))
     smoothed = counts + 3 * crowd / crowd.sum(axis=1, keepdims=True)
     matrices: Floats = smoothed / smoothed.sum(axis=1, keepdims=True)

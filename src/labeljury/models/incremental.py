@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from labeljury.core.parts import add_stats
-from labeljury.engine.executors import Latents, Sharded
+from labeljury.data.trees import add_stats
 from labeljury.engine.loop import EMState
+from labeljury.engine.passes import Latents, Sharded
 from labeljury.engine.shards import Shard
 from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
 from labeljury.models.parts.base import Incremental
@@ -41,15 +41,13 @@ class IncrementalEM:
     def objective(self, parameters: ModelParams, statistics: SufficientStats) -> float:
         return self.whole.objective(parameters, statistics)
 
-    def m_step(self, data: Sharded, point: EMState, step: float) -> ModelParams:
-        workers = self.workers.m_step(point.parameters.workers, point.statistics.workers)
+    def m_step(self, data: Sharded, state: EMState, step: float) -> ModelParams:
+        workers = self.workers.m_step(state.parameters.workers, state.statistics.workers)
         return ModelParams(self.first.truth, workers)
 
 
-def without(total: Any, part: Any) -> Any:
-    """The statistics less a part of them, which may know of more workers."""
-    if isinstance(total, tuple):
-        return getattr(total, "_make", tuple)(map(without, total, part))
+def subtract_stats(total: Any, part: Any) -> Any:
+    """Take some tasks' statistics out of the total. Theirs may have rows for more workers."""
     if isinstance(total, np.ndarray) and len(part) > len(total):
         total = np.concatenate([total, np.zeros_like(part[len(total) :])])
     return total - part

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.counts import shares
 from labeljury.data.records import record
-from labeljury.engine.executors import Latents, Sharded
 from labeljury.engine.loop import EMState
-from labeljury.engine.shards import GOLD, Shard
+from labeljury.engine.passes import Latents, Sharded
+from labeljury.engine.shards import Shard
 from labeljury.models.parts.base import EStep, PerTask, TruthPart, WorkerPart
 from labeljury.models.parts.vote_shares import VoteShares
 
@@ -54,6 +55,11 @@ class LatentClassModel:
     def per_task(self) -> PerTask:
         return self.workers if isinstance(self.workers, PerTask) else PerTask()
 
+    def sizes(self, data: Dataset) -> tuple[int, int]:
+        """Return the numbers of hidden states and of statistics, which set the shards' size."""
+        n_statistics = self.workers.n_statistics(data.n_workers, data.n_classes)
+        return self.truth.n_groups * data.n_classes, n_statistics
+
     def initialize(self, data: Sharded, restart: int) -> tuple[ModelParams, Latents]:
         first, latents = data.sweep(partial(self._first_pass, restart=restart), None, None)
         if self.warm_start is not None and restart == 0:
@@ -66,10 +72,10 @@ class LatentClassModel:
     ) -> tuple[SufficientStats, Any]:
         prior, log_factor = self.truth.prior(shard, parameters.truth)
         clamped, log_gold = _clamp(shard, prior)
-        seen = self.workers.e_step(shard, latent, parameters.workers, clamped)
-        log_likelihood = seen.log_likelihood + log_factor + log_gold
-        of_truth = self.truth.sufficient_stats(shard, seen.posterior, prior)
-        return SufficientStats(log_likelihood, of_truth, seen.statistics), seen.latent
+        inferred = self.workers.e_step(shard, latent, parameters.workers, clamped)
+        log_likelihood = inferred.log_likelihood + log_factor + log_gold
+        of_truth = self.truth.sufficient_stats(shard, inferred.posterior, prior)
+        return SufficientStats(log_likelihood, of_truth, inferred.statistics), inferred.latent
 
     def objective(self, parameters: ModelParams, statistics: SufficientStats) -> float:
         log_prior = self.truth.log_prior(parameters.truth) + self.workers.log_prior(
@@ -77,8 +83,8 @@ class LatentClassModel:
         )
         return float(statistics.log_likelihood + log_prior)
 
-    def m_step(self, data: Sharded, point: EMState, step: float) -> ModelParams:
-        old, statistics = point.parameters, point.statistics
+    def m_step(self, data: Sharded, state: EMState, step: float) -> ModelParams:
+        old, statistics = state.parameters, state.statistics
         return ModelParams(
             self.truth.m_step(old.truth, statistics.truth, step),
             self.workers.m_step(old.workers, statistics.workers, step),
@@ -89,17 +95,19 @@ class LatentClassModel:
             shard, latent, parameters.workers, self._prior(shard, parameters)
         )
 
-    def task_columns(self, shard: Shard, seen: EStep) -> Mapping[str, Array]:
+    def task_columns(self, shard: Shard, inferred: EStep) -> Mapping[str, Array]:
         return {
-            **self.per_task.task_columns(seen),
-            **self.truth.task_columns(shard, seen.posterior),
+            **self.per_task.task_columns(inferred),
+            **self.truth.task_columns(shard, inferred.posterior),
         }
 
     def log_gold(self, shard: Shard, prior: Floats) -> float:
         return _clamp(shard, prior)[1]
 
-    def infer_latent(self, shard: Shard, latent: None, parameters: ModelParams) -> Any:
-        return self.per_task.infer_latent(shard, parameters.workers, self._prior(shard, parameters))
+    def infer_latent(self, shard: Shard, latent: None, parameters: ModelParams) -> tuple[None, Any]:
+        return None, self.per_task.infer_latent(
+            shard, parameters.workers, self._prior(shard, parameters)
+        )
 
     def _prior(self, shard: Shard, parameters: ModelParams) -> Floats:
         return _clamp(shard, self.truth.prior(shard, parameters.truth)[0])[0]
@@ -119,8 +127,7 @@ class LatentClassModel:
 def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:
     """Each task's gold, or else its shares of votes; zeros where there is nothing to go on."""
     guess = shares(shard.vote_counts(), 0.0)
-    if GOLD in shard.per_task:
-        gold = shard.per_task[GOLD]
+    if (gold := shard.gold) is not None:
         known = np.flatnonzero(gold >= 0)
         guess[slice(None) if gold_alone else known] = 0
         guess[known, gold[known]] = 1
@@ -132,9 +139,8 @@ def _clamp(shard: Shard, prior: Floats) -> tuple[Floats, float]:
 
     Also returns the log of the prior probability of the gold.
     """
-    if GOLD not in shard.per_task:
+    if (gold := shard.gold) is None:
         return prior, 0.0
-    gold = shard.per_task[GOLD]
     known = np.flatnonzero(gold >= 0)
     clamped = np.broadcast_to(prior, (shard.n_tasks, prior.shape[1])).copy()
     allowed = np.arange(prior.shape[1]) % shard.n_classes == gold[known, None]

@@ -5,21 +5,21 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number, check_whole
 from labeljury.data.arrays import Floats
 from labeljury.data.counts import shares
 from labeljury.data.records import record
-from labeljury.engine.problem import Problem
 from labeljury.engine.random import uniforms
 from labeljury.engine.shards import Shard
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em, task_hashes
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import FixedPrior
 from labeljury.models.parts.mace import MaceWorkers
 from labeljury.models.parts.subtypes import KEYS
-from labeljury.models.plan import Plan, task_keys
 
 
 @register
@@ -47,14 +47,12 @@ class MACE(IterativeModel):
             check_number("knowing_prior", value, above=True)
         check_number("guess_prior", self.guess_prior, above=True)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes = problem.votes
-        truth = RandomInitPrior(np.full(votes.n_classes, 1 / votes.n_classes), self.seed)
-        steps = LatentClassModel(truth, MaceWorkers(self.knowing_prior, self.guess_prior))
-        schedule = replace(self._schedule(votes), n_restarts=self.n_restarts)
-        return Plan(steps, schedule, task_keys if self.n_restarts > 1 else {}).run(
-            problem, self.name
-        )
+    def _fit(self, data: Dataset) -> EMFit:
+        truth = RandomInitPrior(np.full(data.n_classes, 1 / data.n_classes), self.seed)
+        model = LatentClassModel(truth, MaceWorkers(self.knowing_prior, self.guess_prior))
+        options = replace(self._em_options(data), n_restarts=self.n_restarts)
+        inputs = task_hashes(data) if self.n_restarts > 1 else None
+        return fit_em(model, data, options, self.name, inputs)
 
 
 @record("ShakenPrior")

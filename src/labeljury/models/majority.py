@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import as_dict, check_number, keyed
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.engine.loop import EMOptions
-from labeljury.engine.problem import Problem
 from labeljury.models.base import Model
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import uniform
 from labeljury.models.parts.vote_shares import VoteShares
-from labeljury.models.plan import Plan
 
 
 @register
@@ -39,21 +39,20 @@ class MajorityVote(Model):
         for worker, weight in (self.weights or {}).items():
             check_number(f"The weight of worker {worker!r}", weight)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes = problem.votes
-        weights = np.ones(votes.n_workers)
+    def _fit(self, data: Dataset) -> EMFit:
+        weights = np.ones(data.n_workers)
         if self.weights:
-            workers, given = keyed("weights", self.weights, votes.worker_ids, "worker")
+            workers, given = keyed("weights", self.weights, data.worker_ids, "worker")
             weights[workers] = given
             if not weights.any():
                 raise SettingError("Every worker has weight 0. Give at least one a weight above 0.")
-            if len(workers) < votes.n_workers:
-                unnamed = count(votes.n_workers - len(workers), "worker")
+            if len(workers) < data.n_workers:
+                unnamed = count(data.n_workers - len(workers), "worker")
                 warn(f"weights leaves out {unnamed}, who got the weight 1.")
-        return count_votes(problem, VoteShares(weights))
+        return count_votes(data, VoteShares(weights))
 
 
-def count_votes(problem: Problem, shares: VoteShares) -> EMFit:
+def count_votes(data: Dataset, shares: VoteShares) -> EMFit:
     """One pass, since there is nothing to learn."""
-    steps = LatentClassModel(uniform(problem.votes.n_classes), shares)
-    return Plan(steps, EMOptions(max_iter=1, min_gain=0)).run(problem, None)
+    model = LatentClassModel(uniform(data.n_classes), shares)
+    return fit_em(model, data, EMOptions(max_iter=1, min_gain=0), None)

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number
-from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.contexts import MultiSelectWorkers, Prevalences
-from labeljury.models.plan import Plan
 
 
 @register
@@ -30,12 +30,12 @@ class MultiSelect(IterativeModel):
         super().__post_init__()
         check_number("shrinkage", self.shrinkage, above=True)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes, n_options = problem.votes, len(problem.votes.answers)
-        require_room_for_matrices(votes, n_options)
-        plain = Confusion(pseudo_votes(2, 4, 1), "map", votes.n_votes)
-        steps = LatentClassModel(
+    def _fit(self, data: Dataset) -> EMFit:
+        n_options = len(data.choices)
+        require_room_for_matrices(data, n_options)
+        plain = Confusion(pseudo_votes(2, 4, 1), "map", data.n_votes)
+        model = LatentClassModel(
             Prevalences(n_options),
             MultiSelectWorkers(plain, n_options, self.shrinkage, self.shrinkage),
         )
-        return Plan(steps, self._schedule(votes)).run(problem, self.name)
+        return fit_em(model, data, self._em_options(data), self.name)

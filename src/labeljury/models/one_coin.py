@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number
-from labeljury.engine.problem import Problem
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.frequencies import Frequencies
 from labeljury.models.parts.one_coin import OneCoinWorkers
-from labeljury.models.plan import Plan
 
 
 @register
@@ -34,8 +34,8 @@ class OneCoin(IterativeModel):
         check_number("prior_right", self.prior_right)
         check_number("prior_wrong", self.prior_wrong)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        steps = LatentClassModel(
+    def _fit(self, data: Dataset) -> EMFit:
+        model = LatentClassModel(
             Frequencies("map"), OneCoinWorkers(self.prior_right, self.prior_wrong, "map")
         )
-        return Plan(steps, self._schedule(problem.votes)).run(problem, self.name)
+        return fit_em(model, data, self._em_options(data), self.name)

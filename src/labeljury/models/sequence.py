@@ -1,26 +1,26 @@
 """The models of sequences: a Markov chain on the class, and GVLC with one on the region."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
 from labeljury.core.settings import check_choice, check_number
 from labeljury.data.errors import warn
-from labeljury.engine.problem import Problem
-from labeljury.kinds.sequence import SequenceVotes
+from labeljury.kinds.sequence import allowed_transitions
 from labeljury.models.base import IterativeModel
 from labeljury.models.chained import Chain, ChainModel, ChainParams
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.gvlc import GVLC
 from labeljury.models.latent_class import ModelParams
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.contexts import ContextWorkers
 from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.frequencies import uniform
-from labeljury.models.plan import Plan
 
 _FIRST_STAY = 0.8
 
@@ -47,19 +47,19 @@ class ClassChain(IterativeModel):
         check_choice("previous_tag", self.previous_tag, (True, False))
         check_number("shrinkage", self.shrinkage, above=True)
 
-    def _fit(self, problem: Problem) -> EMFit:
-        votes, n_classes = cast(SequenceVotes, problem.votes), problem.votes.n_classes
-        require_room_for_matrices(votes, n_classes + 1 if self.previous_tag else 1)
+    def _fit(self, data: Dataset) -> EMFit:
+        n_classes, allowed = data.n_classes, allowed_transitions(data.collect())
+        require_room_for_matrices(data, n_classes + 1 if self.previous_tag else 1)
         plain = Confusion(
-            pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1)), "map", votes.n_votes
+            pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1)), "map", data.n_votes
         )
         workers = (
             ContextWorkers(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
             if self.previous_tag
             else plain
         )
-        steps = ChainModel(Chain(uniform(n_classes), 1.0 * votes.allowed), workers)
-        return Plan(steps, self._schedule(votes)).run(problem, self.name)
+        model = ChainModel(Chain(uniform(n_classes), 1.0 * allowed), workers)
+        return fit_em(model, data, self._em_options(data), self.name)
 
 
 @register
@@ -73,18 +73,18 @@ class RegionChain(GVLC):
     )
     kinds: ClassVar[tuple[str, ...]] = ("sequence",)
 
-    def _fit_alone(self, problem: Problem) -> FeatureFit:
-        plain = super()._fit_alone(problem)
-        n = plain.steps.truth.n_groups
+    def _fit_alone(self, data: Dataset) -> FeatureFit:
+        plain = super()._fit_alone(data)
+        n = plain.model.truth.n_groups
         if n == 1:
             warn("The fit has one region, so the chain has nothing to link. Set n_regions.")
             return plain
         sticky = np.vstack([_FIRST_STAY * np.eye(n), np.zeros(n)]) + (1 - _FIRST_STAY) / n
         truth = ChainParams(estimate(sticky, np.zeros(n), "ml"), plain.parameters.truth)
-        steps = ChainModel(
-            Chain(plain.steps.truth, np.ones((n + 1, n))),
-            plain.steps.workers,
+        model = ChainModel(
+            Chain(plain.model.truth, np.ones((n + 1, n))),
+            plain.model.workers,
             warm_start=ModelParams(truth, plain.parameters.workers),
         )
-        chained = Plan(steps, self._schedule(problem.votes), plain.per_task).run(problem, self.name)
-        return plain.with_run(replace(chained, steps=replace(steps, warm_start=None)))
+        chained = fit_em(model, data, self._em_options(data), self.name, plain.per_task)
+        return plain.with_run(replace(chained, model=replace(model, warm_start=None)))

@@ -6,31 +6,34 @@ from typing import ClassVar, cast
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.fit import FitState
 from labeljury.core.registry import register
 from labeljury.data.arrays import Array, Floats
 from labeljury.data.records import record
-from labeljury.engine.problem import Problem
-from labeljury.engine.shards import Shard, whole
+from labeljury.engine.passes import sum_shards
+from labeljury.engine.shards import Shard
 from labeljury.models.auto.blend import Blend
+from labeljury.models.auto.calibration import Calibration
+from labeljury.models.auto.policy import POLICY
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.gvlc import GVLC
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
 from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
 from labeljury.models.parts.recalibration import Recalibration
-from labeljury.models.plan import Plan
-from labeljury.stats.pooling import HIDDEN_CORRELATION, Calibration, stated_chances, with_votes
+from labeljury.stats.posteriors import stated_chances, sum_with_posteriors
 
 _PILOT_ITERATIONS = 15
 _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
 """These two are set from real data."""
 
 
-@record("SoftFit")
+@record("SoftFit", data="votes")
 @dataclass(frozen=True, eq=False)
 class SoftFit(Blend):
     """A blend of one, for its calibration."""
@@ -58,47 +61,36 @@ class Soft(IterativeModel):
 
     tol: float = 1e-6
 
-    def _fit(self, problem: Problem) -> SoftFit:
-        votes, hard = problem.votes, None
-        if problem.features is not None:
-            hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(problem)
-        pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(problem, None, 0.0)
-        seen = max(_residual_correlation(pilot, own) for own in (stated_chances, _confidence))
-        correlation = min(HIDDEN_CORRELATION * seen, _MOST_CORRELATION)
+    def _fit(self, data: Dataset) -> SoftFit:
+        hard = None
+        if data.has("features"):
+            hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(data)
+        pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(data, None, 0.0)
+        inferred = max(_residual_correlation(pilot, own) for own in (stated_chances, _confidence))
+        correlation = min(POLICY.hidden_correlation * inferred, _MOST_CORRELATION)
         reason = "The workers share errors, so recalibrated each against the others"
         if correlation <= _INDEPENDENT:
             correlation = 0.0
             reason = "The workers err independently, so multiplied their recalibrated votes"
-        fit = self._recalibrated(problem, hard, correlation)
-        members, calibration = {self.name: fit}, Calibration(correlation)
+        fit = self._recalibrated(data, hard, correlation)
+        alone = np.arange(data.n_workers)
         return SoftFit(
-            votes,
-            np.arange(votes.n_workers),
-            votes,
-            members,
-            [self.name],
-            calibration,
-            problem.gold,
-            reason,
+            data, alone, {self.name: fit}, {self.name: 1}, Calibration(correlation), reason
         )
 
-    def _recalibrated(self, problem: Problem, hard: FeatureFit | None, correlation: float) -> EMFit:
+    def _recalibrated(self, data: Dataset, hard: FeatureFit | None, correlation: float) -> EMFit:
         """`hard` is GVLC's fit of the top classes, whose classifier and regions are kept on."""
-        votes, schedule = problem.votes, self._schedule(problem.votes)
+        options = self._em_options(data)
         if hard is not None:
-            workers = Recalibration(cast(Confusion, hard.steps.workers), correlation)
-            plan = Plan(
-                LatentClassModel(Frozen(hard.steps.truth, hard.parameters.truth), workers),
-                schedule,
-                hard.per_task,
-            )
-            return hard.with_run(plan.run(problem, self.name))
-        require_room_for_matrices(votes)
-        prior = pseudo_votes(votes.n_classes, 2, 1 / max(votes.n_classes - 1, 1))
-        workers = Recalibration(Confusion(prior, "map", votes.n_votes), correlation)
-        totals = stated_chances(whole(votes, {})).sum(axis=0) + 1
+            workers = Recalibration(cast(Confusion, hard.model.workers), correlation)
+            model = LatentClassModel(Frozen(hard.model.truth, hard.parameters.truth), workers)
+            return hard.with_run(fit_em(model, data, options, self.name, hard.per_task))
+        require_room_for_matrices(data)
+        prior = pseudo_votes(data.n_classes, 2, 1 / max(data.n_classes - 1, 1))
+        workers = Recalibration(Confusion(prior, "map", data.n_votes), correlation)
+        totals = sum_shards(data, lambda shard: stated_chances(shard).sum(axis=0)) + 1
         truth = FixedPrior(totals / totals.sum()) if correlation else Frequencies("map")
-        return Plan(LatentClassModel(truth, workers), schedule).run(problem, self.name)
+        return fit_em(LatentClassModel(truth, workers), data, options, self.name)
 
 
 def _confidence(shard: Shard) -> Floats:
@@ -107,20 +99,24 @@ def _confidence(shard: Shard) -> Floats:
 
 
 def _residual_correlation(fit: FitState, signal: Callable[[Shard], Floats]) -> float:
-    """Between two workers' signals, given the true class."""
-    sums = np.zeros((2, fit.votes.n_workers, fit.votes.n_classes))
-    for shard, posterior in with_votes(fit):
-        truth = posterior[shard.task()]
+    """Return the correlation between two workers' signals, given the true class."""
+
+    def by_worker(shard: Shard, posterior: Floats) -> Floats:
+        sums, truth = np.zeros((2, shard.n_workers, shard.n_classes)), posterior[shard.task()]
         np.add.at(sums[0], shard.worker, truth * signal(shard))
         np.add.at(sums[1], shard.worker, truth)
-    usual, shared, possible = sums[0] / np.maximum(sums[1], 1e-12), 0.0, 0.0
-    for shard, posterior in with_votes(fit):
-        residuals = signal(shard) - usual[shard.worker]
+        return sums
+
+    totals, n_met = sum_with_posteriors(by_worker, fit)
+    means = totals / np.maximum(n_met, 1e-12)
+
+    def products(shard: Shard, posterior: Floats) -> tuple[float, float]:
+        residuals = signal(shard) - means[shard.worker]
         total, squares = np.zeros((2, *posterior.shape))
         np.add.at(total, shard.task(), residuals)
         np.add.at(squares, shard.task(), residuals**2)
-        shared += float(np.sum(posterior * (total**2 - squares)))
-        possible += float(
-            np.sum(posterior * squares, axis=1) @ np.maximum(np.diff(shard.offsets) - 1, 0)
-        )
+        possible = np.sum(posterior * squares, axis=1) @ np.maximum(np.diff(shard.offsets) - 1, 0)
+        return float(np.sum(posterior * (total**2 - squares))), float(possible)
+
+    shared, possible = sum_with_posteriors(products, fit)
     return max(shared / possible, 0.0) if possible > 1e-9 else 0.0

@@ -15,7 +15,7 @@ from labeljury.models.features.prepared import Choice, Prepared
 from labeljury.models.features.preprocessing import Preprocessing, Projection
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
-from labeljury.models.parts.yan import COMPONENTS, YanWorkers
+from labeljury.models.parts.yan import YanWorkers
 
 
 @register
@@ -42,13 +42,12 @@ class Yan(FeatureModel):
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [1000.0, 100.0, 10.0, 1.0]
 
-    def _steps(
+    def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
-        n_workers, n_inputs = (
-            prepared.problem.votes.n_workers,
-            prepared.per_task[COMPONENTS].shape[1],
-        )
+        assert prepared.pipeline.projection is not None
+        n_workers = prepared.data.n_workers
+        n_inputs = 1 + prepared.pipeline.projection.axes.shape[1]
         require_memory(
             8 * n_workers * n_inputs**2,
             f"Yan's model of {count(n_workers, 'worker')}",

@@ -1,6 +1,6 @@
 """What the words and the figures of a report are made from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,27 +12,25 @@ from labeljury.analysis.evaluation import GoldSet
 from labeljury.analysis.flags import TOO_FEW
 from labeljury.analysis.uncertainty import Uncertainty
 from labeljury.core.estimator import Estimator
-from labeljury.core.fit import FitState
-from labeljury.core.votes import Votes
+from labeljury.core.fit import ClassPosterior
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import quietly
-from labeljury.engine.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Facts:
     model: Estimator
-    problem: Problem
-    fit: FitState
+    fit: ClassPosterior
     uncertainty: Uncertainty
     labels: pl.DataFrame
     workers: pl.DataFrame
     warnings: tuple[str, ...]
 
-    @property
-    def votes(self) -> Votes:
-        return self.problem.votes
+    @cached_property
+    def votes(self) -> Partition:
+        return self.fit.data.collect()
 
     @cached_property
     def confidence(self) -> Floats:
@@ -46,7 +44,7 @@ class Facts:
     @cached_property
     def fused(self) -> Ints:
         """For each vote, its task's label."""
-        return np.repeat(self.uncertainty.labels, np.diff(self.votes.offsets))
+        return np.repeat(self.uncertainty.labels.collect(), self.votes.votes_per_task)
 
     def busiest(self, n: int) -> Ints:
         return np.argsort(-self.votes.votes_per_worker, kind="stable")[:n]
@@ -70,21 +68,20 @@ class Facts:
     @cached_property
     def on_gold(self) -> tuple[Floats, Array] | None:
         """Confidence and rightness on the gold tasks, from a second fit that is given no gold."""
-        gold = self.problem.gold
-        tasks = np.flatnonzero(gold >= 0) if gold is not None else np.zeros(0, np.int64)
-        tasks = tasks[np.diff(self.votes.offsets)[tasks] > 0]
-        if gold is None or not len(tasks):
+        tasks, gold = self.fit.data.gold
+        has_votes = self.votes.votes_per_task[tasks] > 0
+        if not has_votes.any():
             return None
         with quietly():
-            blind = self.model._untuned()._fit(replace(self.problem, gold=None))
-        gold_set = GoldSet(self.votes, tasks, gold[tasks])
+            blind = self.model._untuned()._fit(self.fit.data.changed(gold=None))
+        gold_set = GoldSet(self.votes, tasks[has_votes], gold[has_votes])
         answers = gold_set.answers_of(blind)
         assert answers.posterior is not None
         return answers.posterior[answers.rows, answers.label], gold_set.is_right(answers)
 
 
-def _alpha(votes: Votes) -> float | None:
-    if not votes.n_shared:
+def _alpha(votes: Partition) -> float | None:
+    if not np.any(votes.votes_per_task > 1):
         return None
     patterns = Patterns(votes)
     alpha = Sums(patterns, 1.0 * patterns.n_tasks[None]).nominal_alpha(by_class=False).item()

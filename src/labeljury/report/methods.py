@@ -7,7 +7,7 @@ from labeljury.report.facts import Facts
 
 
 def methods(facts: Facts) -> str:
-    votes, gold = facts.votes, facts.problem.gold
+    votes, n_gold = facts.votes, facts.fit.data.n_gold
     members = facts.fit.details.get("members", [facts.model.name])
     *others, last = map(_citation, members)
     model = f"a calibrated blend of {', '.join(others)} and {last}" if others else last
@@ -21,8 +21,8 @@ def methods(facts: Facts) -> str:
         f"The labels were fused by {model}, using labeljury {__version__} with the model "
         f"{facts.model.describe()}."
     )
-    if gold is not None:
-        sentences.append(f"Known labels were fixed for {count(facts.problem.n_gold, 'item')}.")
+    if n_gold:
+        sentences.append(f"Known labels were fixed for {count(n_gold, 'item')}.")
     how = (
         "Gibbs sampling of the true classes and the workers' accuracies"
         if facts.uncertainty.is_sampled

@@ -51,7 +51,7 @@ class Report:
 def make_report(facts: Facts) -> Report:
     regions = facts.fit.regions()
     pictures = _pictures(facts, regions)
-    queue = review_rows(facts.fit, facts.problem, _QUEUE_LENGTH)
+    queue = review_rows(facts.fit, _QUEUE_LENGTH)
     queue = queue.filter(
         (pl.col("confidence") < SETTLED) | pl.col("reason").str.contains(CONTRADICTED)
     )
@@ -59,7 +59,7 @@ def make_report(facts: Facts) -> Report:
         "page.html",
         version=__version__,
         facts=facts,
-        verdict=verdict(facts, contradicted_gold(facts.fit, facts.problem).height),
+        verdict=verdict(facts, contradicted_gold(facts.fit).height),
         tiles=_tiles(facts),
         pictures={name: (data_address(own.figure), own.caption) for name, own in pictures.items()},
         workers=tables.worker_table(facts),

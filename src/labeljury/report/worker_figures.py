@@ -111,7 +111,10 @@ def confusion(facts: Facts) -> Picture:
 
 
 def similarity(facts: Facts) -> Picture | None:
-    sample, workers = affordable_sample(facts.votes, facts.model.seed), facts.busiest(_MOST_NAMED)
+    sample, workers = (
+        affordable_sample(facts.fit.data, facts.model.seed),
+        facts.busiest(_MOST_NAMED),
+    )
     n_partners = (compare_pairs(sample, workers).overlap >= _LEAST_SHARED).sum(axis=1)
     workers = workers[n_partners > n_partners.max() / 5]
     pairs = compare_pairs(sample, workers)

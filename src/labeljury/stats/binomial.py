@@ -7,6 +7,9 @@ import scipy
 
 from labeljury.data.arrays import Floats
 
+LEVEL = 0.9
+"""Of the intervals in a result."""
+
 
 def wilson(n_right: Any, n: Any, level: float) -> tuple[Floats, Floats]:
     z = scipy.special.ndtri((1 + level) / 2)

@@ -5,17 +5,16 @@ is the product of their reliabilities, so a group's kappa with pairs of outsider
 its members should agree. Copies agree far better than that.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
-from labeljury.core.parts import total
-from labeljury.core.split_votes import SplitVotes
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import cell_counts, dense, task_of_votes
-from labeljury.engine.random import uniforms
+from labeljury.engine.random import task_draws
 
 LEAST_OVERLAP = 20
 _LEAST_WITNESSES = 4
@@ -30,14 +29,16 @@ class Pairs(NamedTuple):
     kappa: Floats
 
 
-def find_groups(votes: Votes, seed: int) -> Ints:
+def find_groups(data: Dataset, seed: int) -> Ints:
     """Each worker's group, numbered in order of first appearance. Most groups have one member."""
-    workers, leader = comparable_workers(votes), np.arange(votes.n_workers)
+    workers, leader = comparable_workers(data), np.arange(data.n_workers)
     if len(workers) >= 4:
-        pairs = compare_pairs(affordable_sample(votes, seed), workers)
+        pairs = compare_pairs(affordable_sample(data, seed), workers)
         for link in _LINKS:
             linked = (pairs.kappa >= link) & (pairs.overlap >= LEAST_OVERLAP)
-            cluster = _components(linked)
+            if not linked.any():  # the usual case, which spares a small fit the import of SciPy
+                continue
+            cluster = scipy.sparse.csgraph.connected_components(linked, directed=False)[1]
             strangers = pairs.overlap * (cluster[:, None] != cluster)
             for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
                 if _share_errors(pairs, members, leader[workers[members]], strangers):
@@ -45,56 +46,40 @@ def find_groups(votes: Votes, seed: int) -> Ints:
     return np.unique(leader, return_inverse=True)[1]
 
 
-def _components(linked: Array) -> Ints:
-    """Each worker takes the lowest number among those linked to them, until none changes."""
-    (one, other), lowest = np.nonzero(linked), np.arange(len(linked))
-    while np.any(lowest[one] != lowest[other]):
-        np.minimum.at(lowest, one, lowest[other])
-        np.minimum.at(lowest, other, lowest[one])
-        lowest = lowest[lowest]
-    return lowest
+def comparable_workers(data: Dataset) -> Ints:
+    busiest = np.sort(data.votes_per_worker)[::-1]
+    too_few = busiest[_MOST_WORKERS] if data.n_workers > _MOST_WORKERS else 0
+    return np.flatnonzero(data.votes_per_worker > max(too_few, LEAST_OVERLAP - 1))
 
 
-def comparable_workers(votes: Votes) -> Ints:
-    busiest = np.sort(votes.votes_per_worker)[::-1]
-    too_few = busiest[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
-    return np.flatnonzero(votes.votes_per_worker > max(too_few, LEAST_OVERLAP - 1))
-
-
-def affordable_sample(votes: Votes, seed: int) -> Votes:
-    cost = total(_cost_of_pairs, votes)
+def affordable_sample(data: Dataset, seed: int) -> Dataset:
+    """Return a random share of the tasks, small enough to compare every pair of votes on each."""
+    cost = data.partitions.sum(_cost_of_pairs)
     if cost <= _MOST_PAIRS:
-        return votes
-
-    def sample(own: Votes) -> Votes:
-        draws = uniforms(own.task_ids.hashes, 1, seed)[:, 0]
-        return own.subset(np.flatnonzero(draws < _MOST_PAIRS / cost))
-
-    return (
-        replace(votes, held=votes.held.view(sample))
-        if isinstance(votes, SplitVotes)
-        else sample(votes)
-    )
+        return data
+    share = _MOST_PAIRS / cost
+    sample = data.partitions.view(lambda p: p[np.flatnonzero(task_draws(p, seed) < share)])
+    return data.with_partitions(sample)
 
 
-def _cost_of_pairs(votes: Votes) -> float:
+def _cost_of_pairs(votes: Partition) -> float:
     return float(
-        np.minimum(np.diff(votes.offsets).astype(np.float64) ** 2, _MOST_WORKERS**2 / 10).sum()
+        np.minimum(votes.votes_per_task.astype(np.float64) ** 2, _MOST_WORKERS**2 / 10).sum()
     )
 
 
-def compare_pairs(votes: Votes, workers: Ints) -> Pairs:
-    def counts(own: Votes) -> tuple[Any, Any, Any]:
-        task, n_classes = task_of_votes(own.offsets), own.n_classes
-        answer = np.unique(task * n_classes + own.label, return_inverse=True)[1]
-        saw = cell_counts(task, own.worker, (own.n_tasks, own.n_workers))[:, workers]
-        said = cell_counts(answer, own.worker, (int(answer.max(initial=0)) + 1, own.n_workers))[
+def compare_pairs(data: Dataset, workers: Ints) -> Pairs:
+    def counts(votes: Partition) -> tuple[Any, Any, Any]:
+        task, n_classes = task_of_votes(votes.offsets), votes.n_classes
+        answer = np.unique(task * n_classes + votes.label, return_inverse=True)[1]
+        saw = cell_counts(task, votes.worker, (votes.n_tasks, votes.n_workers))[:, workers]
+        said = cell_counts(answer, votes.worker, (int(answer.max(initial=0)) + 1, votes.n_workers))[
             :, workers
         ]
-        habits = cell_counts(own.label, own.worker, (n_classes, own.n_workers))[:, workers]
+        habits = cell_counts(votes.label, votes.worker, (n_classes, votes.n_workers))[:, workers]
         return saw.T @ saw, said.T @ said, habits
 
-    met, agreed, habits = total(counts, votes)
+    met, agreed, habits = data.partitions.sum(counts)
     overlap, n_votes = dense(met), np.maximum(habits.sum(axis=0), 1)
     chance = dense(habits.T @ habits) / np.outer(n_votes, n_votes)
     agreement = dense(agreed) / np.maximum(overlap, 1)

@@ -5,24 +5,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.core.parts import total
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.counts import cell_counts
 
 
-def are_rules(votes: Votes) -> bool:
+def are_rules(data: Dataset) -> bool:
     """Whether most votes are by workers who give one class on many tasks, and skip the others."""
-    used, n_votes = classes_used(votes), votes.votes_per_worker
-    is_rule = (used.sum(axis=1) == 1) & (n_votes >= 10) & (n_votes < votes.n_tasks)
-    return bool(n_votes[is_rule].sum() > votes.n_votes / 2 and np.count_nonzero(is_rule @ used) > 1)
+    used, n_votes = classes_used(data), data.votes_per_worker
+    is_rule = (used.sum(axis=1) == 1) & (n_votes >= 10) & (n_votes < data.n_tasks)
+    return bool(n_votes[is_rule].sum() > data.n_votes / 2 and np.count_nonzero(is_rule @ used) > 1)
 
 
-def classes_used(votes: Votes) -> Any:
+def classes_used(data: Dataset) -> Any:
     """Shape [worker, class], perhaps sparse: 1 where the worker ever gave the class."""
-    shape = (votes.n_workers, votes.n_classes)
+    shape = (data.n_workers, data.n_classes)
 
-    def used(own: Votes) -> Any:
-        cells = pl.Series(own.worker.astype(np.int64) << 16 | own.label).unique().to_numpy()
+    def used(votes: Partition) -> Any:
+        cells = pl.Series(votes.worker.astype(np.int64) << 16 | votes.label).unique().to_numpy()
         return cell_counts(cells >> 16, cells & 0xFFFF, shape)
 
-    return 1.0 * (total(used, votes) > 0)
+    return 1.0 * (data.partitions.sum(used) > 0)

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labeljury.core.fit import FitState, posterior_of
-from labeljury.core.task_table import argmax_with_ties
+from labeljury.core.fit import FitState
+from labeljury.core.partition import Schema
 from labeljury.core.votes import Votes
 from labeljury.data.errors import quietly
 from labeljury.data.ids import Ids
@@ -29,14 +29,11 @@ class Aggregator(ABC):
         return self.fit(data, *arguments, **named).probas_
 
     def _take(self, fit: FitState, columns: str | None, is_sorted: bool) -> None:
-        votes = fit.votes
-        posterior, tasks = (
-            posterior_of(fit, np.arange(votes.n_tasks)),
-            index(votes.task_ids, "task"),
-        )
+        votes = fit.data
+        decided, tasks = fit.decisions_of(np.arange(votes.n_tasks)), index(votes.task_ids, "task")
         classes = index(votes.class_ids, columns)
-        self.probas_ = pd.DataFrame(posterior, tasks, classes)
-        self.labels_ = pd.Series(classes[argmax_with_ties(posterior)[0]], tasks, name="agg_label")
+        self.probas_ = pd.DataFrame(decided.posterior, tasks, classes)
+        self.labels_ = pd.Series(classes[decided.label], tasks, name="agg_label")
         if is_sorted:
             self.probas_, self.labels_ = self.probas_.sort_index(), self.labels_.sort_index()
 
@@ -63,12 +60,12 @@ def stopping(n_iter: int, tol: float) -> dict[str, Any]:
 
 
 def losses(fit: FitState) -> list[float]:
-    return [objective / fit.votes.n_votes for objective in fit.convergence.history]
+    return [objective / fit.data.n_votes for objective in fit.convergence.history]
 
 
 def index(ids: Ids, name: str | None) -> pd.Index:
     return pd.Index(ids.values.to_list(), name=name)
 
 
-def by_worker(votes: Votes, values: Any, name: str) -> pd.Series:
+def by_worker(votes: Schema, values: Any, name: str) -> pd.Series:
     return pd.Series(values, index(votes.worker_ids, "worker"), name=name).sort_index()

@@ -54,7 +54,7 @@ class NoisyBradleyTerry:
         fit = fitted(plackett_luce.BradleyTerry(max_iter=max(self.n_iter, 1)), ballots)
         self.scores_ = _by_item(fit, expit(fit.scores), "label")
         self.skills_ = by_worker(
-            ballots, expit(fit.of_workers["reliability"]), "skill"
+            fit.data, expit(fit.of_workers["reliability"]), "skill"
         ).rename_axis(None)
         chose_left = (data["label"] == data["left"]).groupby(data["worker"].tolist())
         self.biases_ = ((chose_left.sum() + 1) / (chose_left.size() + 2)).rename("bias")
@@ -65,5 +65,5 @@ class NoisyBradleyTerry:
 
 
 def _by_item(fit: Any, scores: Any, name: str | None) -> pd.Series:
-    items = pd.Index(fit.votes.units["item"].to_list(), name=name)
+    items = pd.Index(fit.data.choices, name=name)
     return pd.Series(scores, items, name="agg_score").sort_index()

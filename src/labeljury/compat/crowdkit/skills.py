@@ -45,15 +45,17 @@ class GLAD(Aggregator):
             **stopping(10 * self.n_iter, self.tol / 100),
         )
         fit = fitted(model, votes)
+        coded = fit.data
         self._take(fit, "variable", is_sorted=True)
         self.tasks_, self.workers_ = (
-            np.asarray(index(ids, None)) for ids in (votes.task_ids, votes.worker_ids)
+            np.asarray(index(ids, None)) for ids in (coded.task_ids, coded.worker_ids)
         )
-        difficulty = np.concatenate([block.columns["difficulty"] for block in fit.blocks()])
-        self.betas_ = pd.Series(-np.log(difficulty), index(votes.task_ids, "task"), name="beta")
-        self.alphas_ = by_worker(votes, fit.worker_columns()["ability"], "alpha").loc[self.workers_]
-        self.prior_labels_ = np.asarray(index(votes.class_ids, None))
-        self.priors_ = _or_else(priors, 1 / votes.n_classes, self.prior_labels_)
+        blocks = fit.by_partition().stream(lambda part: part.blocks())
+        difficulty = np.concatenate([block.columns["difficulty"] for block in blocks])
+        self.betas_ = pd.Series(-np.log(difficulty), index(coded.task_ids, "task"), name="beta")
+        self.alphas_ = by_worker(coded, fit.worker_columns()["ability"], "alpha").loc[self.workers_]
+        self.prior_labels_ = np.asarray(index(coded.class_ids, None))
+        self.priors_ = _or_else(priors, 1 / coded.n_classes, self.prior_labels_)
         self.alphas_priors_mean_ = _or_else(self.alphas_priors_mean, 1.0, self.alphas_.index)
         self.betas_priors_mean_ = _or_else(self.betas_priors_mean, 1.0, self.betas_.index)
         self.loss_history_ = losses(fit)
@@ -86,12 +88,16 @@ class MACE(Aggregator):
             max_iter=max(self.n_iter, 1),
         )
         fit = fitted(model, votes)
+        coded = fit.data
         self._take(fit, None, is_sorted=False)
-        habits = fit.parameters.workers
-        self.spamming_, self.thetas_ = habits.knowing.mean[:, ::-1].copy(), habits.guesses.mean
-        self.theta_priors_ = np.tile([self.alpha, self.beta], (votes.n_workers, 1))
+        parameters = fit.parameters.workers
+        self.spamming_, self.thetas_ = (
+            parameters.knowing.mean[:, ::-1].copy(),
+            parameters.guesses.mean,
+        )
+        self.theta_priors_ = np.tile([self.alpha, self.beta], (coded.n_workers, 1))
         self.strategy_priors_ = np.full(self.thetas_.shape, model.guess_prior)
-        self.smoothing_ = 0.01 / votes.n_classes
+        self.smoothing_ = 0.01 / coded.n_classes
         return self
 
 

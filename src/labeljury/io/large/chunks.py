@@ -73,7 +73,7 @@ def rough_rows(path: Path) -> int:
         raise InputError(f"{path} is not a whole Parquet file. Copy or export it again.") from None
 
 
-def pieces(path: Path, n_rows: int) -> Iterator[FileChunk]:
+def file_chunks(path: Path, n_rows: int) -> Iterator[FileChunk]:
     if path.suffix.lower() not in _ENDINGS[:2]:
         yield from (
             FileChunk(os.fspath(path), at, min(n_rows, n - at))

@@ -1,6 +1,5 @@
 """From a large table to votes in parts: deal the rows by task, then encode each part alone."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +8,26 @@ import numpy as np
 import polars as pl
 
 from labeljury.core.account import Account
-from labeljury.core.encode import ROLES, RowOrigin, complete_rows, encode, renamed, require_votes
-from labeljury.core.parts import Parts
-from labeljury.core.split_votes import SplitVotes
+from labeljury.core.dataset import Dataset
+from labeljury.core.encoding import ROLES, complete_rows, encode, renamed, require_votes
+from labeljury.core.features import Features
+from labeljury.core.options import RowOrigin
+from labeljury.core.partition import Partition
+from labeljury.core.store import Store
 from labeljury.core.votes import Votes
 from labeljury.data.columns import find_columns
 from labeljury.data.errors import InputError, SettingError, count, quietly, warn
 from labeljury.data.frames import FrameType, UserTable
 from labeljury.data.ids import Ids, alike, as_text
+from labeljury.engine.disk import OnDisk
 from labeljury.io.large.chunks import FileChunk
-from labeljury.io.large.placing import Site, columns_of, hash_partition
+from labeljury.io.large.placing import (
+    BigStore,
+    columns_of,
+    count_partitions,
+    hash_partition,
+    place_chunks,
+)
 from labeljury.io.options import ReadOptions
 
 _UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
@@ -29,43 +38,47 @@ class NotLong(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Placer:
-    """Puts features into the parts that the votes are in."""
+class Partitioner:
+    """Sends the rows of a large table of features to the partitions that hold their tasks."""
 
-    site: Site
-    n_parts: int
+    store: BigStore
+    n_buckets: int
     filled: list[int]
-    encoding: str | None
+    """The hash buckets that got any votes. Each of those is a partition."""
 
-    def __call__(self, features: Any) -> Parts:
-        source = [features] if isinstance(features, str | os.PathLike) else features
-        pieces, _, head = self.site.pieces_of(source)
-        encoding, n_parts = self.encoding, self.n_parts
-        columns = columns_of(head, encoding, None).columns
-        key = find_columns(columns, {"task": None}, "The table of features", options=False)
-        names = key | {name: name for name in columns if name != key["task"]}
-        _, rows_of = pieces.shuffle(
-            lambda own: (None, hash_partition(columns_of(own, encoding, names), n_parts))
-        )
-        return rows_of(self.filled).view(_concat)  # type: ignore[no-any-return]
+    def __call__(self, source: Any, encoding: str | None, task: str | None) -> Store[Features]:
+        chunks, _, empty = place_chunks(source, self.store)
+        columns, n_buckets = columns_of(empty, encoding, None).columns, self.n_buckets
+        asked = {"task": task if task in columns else None}
+        key = find_columns(columns, asked, "The table of features", options=False)
+        names = key | {name: name for name in columns if name not in (key["task"], "task")}
+        first, unfilled = self.filled[0], sorted(set(range(n_buckets)) - set(self.filled))
+
+        def divide(chunk: Any) -> tuple[None, list[pl.DataFrame]]:
+            tables = hash_partition(columns_of(chunk, encoding, names), n_buckets)
+            tables[first] = pl.concat([tables[bucket] for bucket in (first, *unfilled)])
+            return None, tables
+
+        rows: Store[list[pl.DataFrame]] = chunks.shuffle(divide)[1](self.filled)
+        return rows.view(lambda tables: Features.of(_concat(tables), may_be_empty=True))
 
 
 def can_split(request: ReadOptions) -> bool:
     is_long = request.format in (None, "long", "csv", "tsv", "parquet")
     return (
         is_long
-        and request.kind == "single"
+        and request.supports("disk")
         and all(getattr(request, name) in (None, False) for name in _UNSUPPORTED)
     )
 
 
-def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
+def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
     if not can_split(request):
         raise SettingError(
             "On disk or on a cluster, votes are a long table of the kind single, and take none of "
             f"{', '.join(_UNSUPPORTED)}. Make such a table with labeljury convert."
         )
-    pieces, n_rows, head = site.pieces_of(source)
+    chunks, n_rows, head = place_chunks(source, store)
     first = UserTable(
         head.read(request.encoding).table() if isinstance(head, FileChunk) else head, "votes"
     )
@@ -76,10 +89,10 @@ def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
             f"{error} Votes on disk or on a cluster need a row each; a wide table or an export "
             "must first fit in memory, to be converted."
         ) from None
-    n_parts = site.n_parts(n_rows)
+    n_partitions = count_partitions(store, n_rows)
 
-    def deal_piece(piece: Any) -> tuple[Any, list[pl.DataFrame]]:
-        rows = columns_of(piece, request.encoding, names)
+    def divide(chunk: Any) -> tuple[Any, list[pl.DataFrame]]:
+        rows = columns_of(chunk, request.encoding, names)
         n_read = rows.height
         with quietly():
             rows = (
@@ -89,7 +102,7 @@ def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
             )
             rows, skipped = complete_rows(rows)
         tables, seen = (
-            hash_partition(rows, n_parts),
+            hash_partition(rows, n_partitions),
             (rows[role].unique(maintain_order=True) for role in ROLES[1:]),
         )
         return (
@@ -100,7 +113,7 @@ def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
             *seen,
         ), tables
 
-    notes, rows_of = pieces.shuffle(deal_piece)
+    notes, rows_of = chunks.shuffle(divide)
     n_read, skipped, sizes, tasks, workers, labels = zip(*notes, strict=True)
     is_text = isinstance(head, FileChunk) and head.header is not None
     format = "frame" if not isinstance(head, FileChunk) else "csv" if is_text else "parquet"
@@ -116,33 +129,35 @@ def read_split(source: Any, request: ReadOptions, site: Site) -> SplitVotes:
         replace(options, classes=blank.classes),
         np.flatnonzero(np.sum(sizes, 0)).tolist(),
     )
-    parts = rows_of(filled).map(lambda tables: _encode_part(tables, options, origin, blank))
+    partitions = rows_of(filled).map(
+        lambda tables: _encode_partition(tables, options, origin, blank)
+    )
 
-    n_repeats = parts.total(lambda part: part.account.n_repeats)
+    n_repeats = partitions.sum(lambda partition: partition.account.n_repeats)
     left_out = {"a repeat": n_repeats} if n_repeats and request.repeats in ("first", "last") else {}
-    where = "on disk" if site.client is None else "on the cluster"
+    where = "on disk" if isinstance(store, OnDisk) else "on the cluster"
     account = replace(
         blank.account,
         skipped={**account.skipped, **left_out},
         n_repeats=n_repeats,
-        notes=(f"Kept the votes {where}, in {count(len(filled), 'part')}.",),
+        notes=(f"Kept the votes {where}, in {count(len(filled), 'partition')}.",),
     )
-    placer = Placer(site, n_parts, filled, request.encoding)
-    return SplitVotes.of(parts, replace(blank, account=account), placer)
+    data = Dataset(**blank.schema(), partitions=partitions).changed(account=account)
+    return Votes(data, Partitioner(store, n_partitions, filled))
 
 
 def _dictionaries(
     tasks: pl.Series, workers: pl.Series, labels: pl.Series, options: ReadOptions, origin: RowOrigin
-) -> Votes:
+) -> Partition:
     """Votes with no tasks. Encoding one vote for each label settles the classes as usual."""
     rows = labels.to_frame("label").with_columns(task=pl.int_range(pl.len()), worker=0)
     votes = encode(rows, options, origin)
-    return replace(votes.subset(np.arange(0)), task_ids=Ids(tasks), worker_ids=Ids(workers))
+    return replace(votes[np.arange(0)], task_ids=Ids(tasks), worker_ids=Ids(workers))
 
 
-def _encode_part(
-    tables: list[pl.DataFrame], options: ReadOptions, origin: RowOrigin, blank: Votes
-) -> Votes:
+def _encode_partition(
+    tables: list[pl.DataFrame], options: ReadOptions, origin: RowOrigin, blank: Partition
+) -> Partition:
     rows = _concat(tables)
     if rows["task"].dtype != blank.task_ids.values.dtype:
         rows = rows.with_columns(as_text(rows["task"]))
@@ -154,7 +169,7 @@ def _encode_part(
         task_ids=votes.task_ids,
         offsets=votes.offsets,
         worker=worker,
-        label=votes.label,
+        values=votes.values,
         account=votes.account,
     )
 

@@ -11,16 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.core.estimator import Estimator
+from labeljury.core.estimator import Estimator, RefitCounters
 from labeljury.core.fit import FitState
-from labeljury.core.votes import Votes
+from labeljury.core.partition import LABEL, Partition
+from labeljury.core.threads import Threads
 from labeljury.data.errors import InputError
 from labeljury.data.version import __version__
-from labeljury.engine.executors import Executor
-from labeljury.engine.problem import Problem, RefitCounters
 from labeljury.io.input_file import PathLike
-from labeljury.io.saved.schema import MIGRATIONS, VERSION
-from labeljury.io.saved.values import Packer, Unpacker, is_known
+from labeljury.io.saved.migrations import MIGRATIONS, VERSION
+from labeljury.io.saved.values import Packer, Unpacker, is_understood
 from labeljury.io.write import replacing
 
 _FORMAT, _MANIFEST = "labeljury fit", "manifest.json"
@@ -32,7 +31,6 @@ _DAMAGE = (
 
 class Stored(NamedTuple):
     model: Estimator
-    problem: Problem
     fit: FitState
     warnings: tuple[str, ...]
     age: RefitCounters
@@ -60,7 +58,7 @@ def is_saved_fit(path: PathLike) -> bool:
     return start.startswith(b"PK") and f"format{_FORMAT}".encode() in start
 
 
-def read_fit(path: PathLike, executor: Executor, keeps_library: bool = True) -> Stored:
+def read_fit(path: PathLike, threads: Threads, keeps_library: bool = True) -> Stored:
     name = os.fspath(path)
     if not Path(path).is_file():
         raise InputError(f"There is no file {name}. Name one that --save or result.save wrote.")
@@ -71,11 +69,11 @@ def read_fit(path: PathLike, executor: Executor, keeps_library: bool = True) -> 
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it has been packed anew")
             manifest = _current(json.loads(archive.read(_MANIFEST)), name)
-            unpacker = Unpacker(archive.read, executor, keeps_library)
-            for node in manifest["nodes"]:
-                unpacker.take(node)
-        stored = Stored(**{key: unpacker.unpack(root) for key, root in manifest["roots"].items()})
-        _check(unpacker.values)
+            unpacker = Unpacker(manifest["nodes"], archive.read, threads, keeps_library)
+            stored = Stored(**{key: unpacker.unpack(v) for key, v in manifest["roots"].items()})
+        for value in unpacker.values.values():
+            if isinstance(value, Partition):
+                _check_codes(value)
     except InputError:
         raise
     except _DAMAGE as error:
@@ -96,7 +94,7 @@ def locked(path: PathLike) -> Iterator[None]:
 
 def _current(manifest: dict[str, Any], name: str) -> dict[str, Any]:
     version = manifest["version"]
-    if version > VERSION or (version == VERSION and not all(map(is_known, manifest["nodes"]))):
+    if version > VERSION or (version == VERSION and not all(map(is_understood, manifest["nodes"]))):
         raise InputError(
             f"{name} was saved by a newer labeljury ({manifest.get('written_by')}), and this is "
             f"{__version__}. Upgrade to open it."
@@ -106,17 +104,15 @@ def _current(manifest: dict[str, Any], name: str) -> dict[str, Any]:
     return manifest
 
 
-def _check(values: list[Any]) -> None:
+def _check_codes(votes: Partition) -> None:
     """Kernels do not check their indices, so codes must be in range before one runs."""
-    for votes in (value for value in values if isinstance(value, Votes)):
-        offsets, codes = (
-            votes.offsets,
-            ((votes.worker, votes.n_workers), (votes.label, votes.n_classes)),
-        )
-        is_sound = (
-            len(offsets) == votes.n_tasks + 1 and offsets[0] == 0 and np.all(np.diff(offsets) >= 0)
-        )
-        if not is_sound or any(
-            own.dtype.kind != "u" or len(own) != offsets[-1] or np.any(own >= n) for own, n in codes
-        ):
-            raise ValueError("its votes do not fit their ids")
+    offsets, codes = votes.offsets, [(votes.worker, votes.n_workers)]
+    codes += [(votes.label, votes.n_classes)] if LABEL in votes.values else []
+    is_sound = (
+        votes.n_tasks == len(votes.task_ids)
+        and offsets[0] == 0
+        and np.all(votes.votes_per_task >= 0)
+        and all(c.dtype.kind == "u" and len(c) == offsets[-1] and np.all(c < n) for c, n in codes)
+    )
+    if not is_sound:
+        raise ValueError("its votes do not fit their ids")

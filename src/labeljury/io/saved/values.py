@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.core.kind import KINDS
+from labeljury.core.store import InMemory, Store
+from labeljury.core.threads import Threads
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import FrameType, series_of
 from labeljury.data.records import RECORD_BY_CLASS, RECORD_BY_TAG
-from labeljury.engine.executors import Executor, Threads
+from labeljury.io.saved.migrations import Json
 
-Json = Any
 _NODE_TYPES = {
     "array",
     "series",
     "table",
     "sparse",
     "flavour",
-    "executor",
+    "store",
     "tuple",
     "frozenset",
     "dict",
@@ -65,8 +67,8 @@ class Packer:
         if isinstance(value, FrameType):
             dtypes = {role: _plain_dtype(dtype) for role, dtype in value.dtypes.items()}
             return {"flavour": self.pack([value.library, dtypes])}
-        if isinstance(value, Threads):
-            return {"executor": None}
+        if isinstance(value, Store):
+            return {"store": [self.pack(item) for item in value.iterate(lambda item: item)]}
         if type(value) in (tuple, frozenset):
             return {name: self.pack(sorted(value) if name == "frozenset" else list(value))}
         if isinstance(value, range):
@@ -87,19 +89,20 @@ class Packer:
 
 class Unpacker:
     def __init__(
-        self, read: Callable[[str], bytes], executor: Executor, keeps_library: bool
+        self, nodes: list[Json], read: Callable[[str], bytes], threads: Threads, keeps_library: bool
     ) -> None:
-        self.read, self.executor, self.keeps_library = read, executor, keeps_library
-        self.values: list[Any] = []
-
-    def take(self, node: Json) -> None:
-        """A node refers only to those before it."""
-        self.values.append(self._value(node))
+        self.nodes, self.read = nodes, read
+        self.threads, self.keeps_library = threads, keeps_library
+        self.values: dict[int, Any] = {}
 
     def unpack(self, value: Json) -> Any:
-        if isinstance(value, dict):
-            return float(value["float"]) if "float" in value else self.values[value["node"]]
-        return [self.unpack(item) for item in value] if isinstance(value, list) else value
+        if not isinstance(value, dict):
+            return [self.unpack(item) for item in value] if isinstance(value, list) else value
+        if "float" in value:
+            return float(value["float"])
+        if (number := value["node"]) not in self.values:
+            self.values[number] = self._value(self.nodes[number])
+        return self.values[number]
 
     def _value(self, node: Mapping[str, Json]) -> Any:
         if "record" in node:
@@ -114,7 +117,7 @@ class Unpacker:
         builders: dict[str, Callable[[Any], Any]] = {
             "sparse": lambda parts: sparse_counts(*parts),
             "flavour": lambda parts: self._frame_type(*parts),
-            "executor": lambda _: self.executor,
+            "store": lambda items: InMemory(items, self.threads),
             "tuple": tuple,
             "frozenset": frozenset,
             "dict": dict,
@@ -162,9 +165,10 @@ def _native_dtype(library: str, plain: Any) -> Any:
         return None
 
 
-def is_known(node: Json) -> bool:
-    """A later release may add records, fields and types of node without raising the version."""
+def is_understood(node: Json) -> bool:
+    """A later release may add records, fields, kinds or types of node within one version."""
     if "record" not in node:
         return set(node) <= _NODE_TYPES
     known = RECORD_BY_TAG.get(node["record"])
-    return known is not None and set(node["fields"]) <= set(known.attributes)
+    has_known_kind = node["fields"].get("kind_name", "single") in KINDS
+    return known is not None and has_known_kind and set(node["fields"]) <= set(known.attributes)

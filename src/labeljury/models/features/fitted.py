@@ -1,28 +1,26 @@
 """A fitted feature model."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from labeljury.core.features import TaskFeatures
 from labeljury.core.fit import Regions
-from labeljury.core.votes import Votes
+from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.records import record
-from labeljury.engine.shards import GOLD
-from labeljury.models.em_fit import EMFit
+from labeljury.models.em_fit import SAVED_NAMES, EMFit
 from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.preprocessing import Projection
 from labeljury.models.parts.recalibration import Recalibration
 from labeljury.models.parts.regional import Regional
 from labeljury.models.parts.softmax import TRAIN_MASK
 
-Same = TypeVar("Same", bound=EMFit)
 
-
-@record("FeatureFit", latent="local", pipeline="space")
+@record("FeatureFit", pipeline="space", **SAVED_NAMES)
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FeatureFit(EMFit):
     pipeline: FeaturePipeline
@@ -35,16 +33,18 @@ class FeatureFit(EMFit):
         return bool(self.pipeline.preprocessing.encoders)
 
     def regions(self) -> Regions | None:
-        if not isinstance(getattr(self.steps.truth, "within", self.steps.truth), Regional):
+        if not isinstance(getattr(self.model.truth, "within", self.model.truth), Regional):
             return None
-        n_regions, n_classes = self.steps.truth.n_groups, self.votes.n_classes
-        shape = (self.votes.n_workers, n_classes, n_regions, n_classes)
+        n_regions, n_classes = self.model.truth.n_groups, self.data.n_classes
+        shape = (self.data.n_workers, n_classes, n_regions, n_classes)
         matrices, counts = self.parameters.workers, self.statistics.workers
-        if isinstance(self.steps.workers, Recalibration):
+        if isinstance(self.model.workers, Recalibration):
             matrices, counts = matrices.answers, counts.answers
         confusion = matrices.mean.reshape(shape).transpose(0, 2, 3, 1)
         met = counts.reshape(shape).sum(axis=1)
-        region = np.concatenate([block.columns["region"] for block in self.blocks()])
+        region = self.by_partition().concat(
+            lambda part: np.concatenate([block.columns["region"] for block in part.blocks()])
+        )
         marks = self.pipeline.preprocessing.marks(self.sample, region[self.sampled], n_regions)
         sample = TaskFeatures(self.sample, np.ones(len(self.sampled), bool))
         design = self.pipeline.preprocessing.design(sample)
@@ -55,7 +55,7 @@ class FeatureFit(EMFit):
 
     def with_run(self, run: EMFit) -> Self:
         """Another fit on the same features."""
-        own = ("steps", "per_task", "parameters", "latent", "statistics", "convergence")
+        own = ("model", "per_task", "parameters", "latent", "statistics", "convergence")
         return replace(self, **{name: getattr(run, name) for name in own})
 
     def without_data(self) -> Self:
@@ -63,28 +63,31 @@ class FeatureFit(EMFit):
 
     def without_votes(self) -> Self:
         """Its posterior is then the classifier's prior."""
-        if self.parts is not None:
-            return replace(self, parts=self.parts.view(_without_votes))
-        return _without_votes(self)
 
-    def _inputs(
-        self, votes: Votes, features: TaskFeatures | None, gold: Ints | None = None
-    ) -> dict[str, Array]:
-        if features is None or not self.uses_features:
-            present = np.full(votes.n_tasks, not self.uses_features)
-            features = TaskFeatures(pl.DataFrame(), present)
-        return {
-            **self.pipeline.inputs(features, votes.n_classes),
-            TRAIN_MASK: train_mask(votes, gold),
-        }
+        def unvoted(votes: Partition) -> Partition:
+            return replace(votes.only(np.zeros(votes.n_votes, bool)), abstentions=None, gold=None)
 
+        return replace(self, data=self.data.with_partitions(self.data.partitions.view(unvoted)))
 
-def train_mask(votes: Votes, gold: Ints | None) -> Array:
-    has_votes = np.diff(votes.offsets) > 0
-    return 1.0 * (has_votes if gold is None else has_votes | (gold >= 0))
+    def _task_inputs(self) -> Callable[[Partition], Mapping[str, Array]]:
+        pipeline, uses_features = self.pipeline, self.uses_features
+
+        def inputs(votes: Partition) -> dict[str, Array]:
+            features = votes.features
+            if features is None or not uses_features:
+                features = TaskFeatures(pl.DataFrame(), np.full(votes.n_tasks, not uses_features))
+            mask = 1.0 * has_evidence(votes)
+            return {**pipeline.inputs(features, votes.n_classes), TRAIN_MASK: mask}
+
+        return inputs
 
 
-def _without_votes(fit: Same) -> Same:
-    votes = replace(fit.votes.only(np.zeros(fit.votes.n_votes, bool)), abstentions=None)
-    per_task = {name: values for name, values in fit.per_task.items() if name != GOLD}
-    return replace(fit, votes=votes, per_task=per_task)
+def has_evidence(votes: Partition) -> Array:
+    """Return which tasks have votes or gold, and so can train the classifier."""
+    has_votes = votes.votes_per_task > 0
+    return has_votes if votes.gold is None else has_votes | (votes.gold >= 0)
+
+
+def features_of(votes: Partition) -> TaskFeatures:
+    """Return the features. If there are none, every task gets a row with no columns."""
+    return votes.features or TaskFeatures(pl.DataFrame(), np.ones(votes.n_tasks, bool))

@@ -7,44 +7,42 @@ import numpy as np
 
 from labeljury.core.task_table import is_top
 from labeljury.data.errors import SettingError
-from labeljury.engine.executors import Threads
 from labeljury.engine.loop import EarlyStop, EMOptions, EMState
 from labeljury.engine.progress import Progress
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.regional import margins
-from labeljury.models.plan import Plan
 
 _PATIENCE = 8
 
 
 def choose_by_gold(
-    prepared: Prepared, build: Build, grid: Grid, schedule: EMOptions, use_votes: bool
+    prepared: Prepared, build: Build, grid: Grid, options: EMOptions, use_votes: bool
 ) -> tuple[Choice, EMFit]:
     """The paper's search: fit without the gold tasks, and keep the setting and the iteration
     that label them best."""
-    gold = prepared.problem.gold
-    if gold is None or not (gold >= 0).any() or not (gold[prepared.train_tasks] < 0).any():
+    known, gold = prepared.data.gold
+    training = prepared.subset(np.setdiff1d(np.arange(prepared.data.n_tasks), known))
+    if not len(known) or not training.n_train:
         raise SettingError(
             "Tuning on gold needs some tasks with gold, to score on, and some with votes and "
             "features but no gold, to fit on. Give gold for only some, or use tune='votes'."
         )
-    known = np.flatnonzero(gold >= 0)
-    training = prepared.subset(np.flatnonzero(gold < 0))
-    problem = replace(training.problem, gold=None, executor=Threads(1))
+    blind = training.data.changed(gold=None)
     development = prepared.shard(known)
     if not use_votes:
         development = replace(development, offsets=np.zeros_like(development.offsets))
 
-    def run(steps: LatentClassModel, stop_early: bool = True) -> EMFit:
-        stop = EarlyStop(lambda point: accuracy(steps, point), _PATIENCE) if stop_early else None
-        return Plan(steps, replace(schedule, early_stop=stop), training.per_task).run(problem, None)
+    def run(model: LatentClassModel, stop_early: bool = True) -> EMFit:
+        stop = EarlyStop(lambda state: accuracy(model, state), _PATIENCE) if stop_early else None
+        return fit_em(model, blind, replace(options, early_stop=stop), None, training.per_task)
 
-    def accuracy(steps: LatentClassModel, point: EMState | EMFit) -> float:
-        posterior = steps.infer(development, None, point.parameters).posterior
+    def accuracy(model: LatentClassModel, state: EMState | EMFit) -> float:
+        posterior = model.infer(development, None, state.parameters).posterior
         top = is_top(margins(posterior, development.n_classes).classes)
-        return float(np.mean(top[np.arange(len(known)), gold[known]] / top.sum(axis=1)))
+        return float(np.mean(top[np.arange(len(known)), gold] / top.sum(axis=1)))
 
     # The paper trains the classifier fully in each M-step, so it must not start untrained here.
     weights = {
@@ -55,10 +53,10 @@ def choose_by_gold(
     candidates = [build(training, choice, weights[choice.regularisation]) for choice in choices]
     best: tuple[float, Choice, EMFit] | None = None
     with Progress("searching") as progress:
-        fits = prepared.problem.executor.map(run, candidates)
+        fits = prepared.data.partitions.executor.map(run, candidates)
         for number, (choice, fitted) in enumerate(zip(choices, fits, strict=True), 1):
             progress.show(f"setting {number} of {len(choices)}")
-            score = accuracy(fitted.steps, fitted)
+            score = accuracy(fitted.model, fitted)
             if best is None or score > best[0]:
                 best = score, choice, fitted
     assert best is not None

@@ -1,7 +1,7 @@
 """What the models that use features share: preprocessing, the search, and the classifier."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,30 +9,28 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from labeljury.core.features import TaskFeatures
-from labeljury.core.parts import total
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.core.settings import check_choice, check_number
-from labeljury.data.arrays import Floats, Ints
+from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import SettingError, count, warn
 from labeljury.engine.loop import EMOptions
-from labeljury.engine.problem import Problem
-from labeljury.engine.random import uniforms
+from labeljury.engine.random import sample_tasks
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.classifier import N_FOLDS, check_classifier, cross_fit
-from labeljury.models.features.fitted import FeatureFit, train_mask
+from labeljury.models.features.fitted import FeatureFit, features_of, has_evidence
 from labeljury.models.features.gold_search import choose_by_gold
 from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.features.prepared import Choice, Grid, Prepared
 from labeljury.models.features.preprocessing import Preprocessing
 from labeljury.models.features.vote_search import LEAST_TASKS, choose_by_votes
+from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
 from labeljury.models.parts.frequencies import TASK_PRIOR, FixedPrior
 from labeljury.models.parts.mixture import TERMS
 from labeljury.models.parts.softmax import DESIGN, TRAIN_MASK
-from labeljury.models.plan import Plan
-from labeljury.models.split_problem import first_drawn
 
 Searched = Literal["auto"] | float | Sequence[float]
 """A value, a list of values to choose from, or "auto" for the model's own list."""
@@ -73,7 +71,7 @@ class FeatureModel(IterativeModel):
         """`sample` holds rows of the design, without its first column."""
 
     @abstractmethod
-    def _steps(
+    def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
         """The model's parts, around a given part for the classes."""
@@ -82,8 +80,8 @@ class FeatureModel(IterativeModel):
     def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         """The numbers of regions, and the shrinkages that "auto" tries."""
 
-    def _fit(self, problem: Problem) -> FeatureFit:
-        if problem.features is None:
+    def _fit(self, data: Dataset) -> FeatureFit:
+        if not data.has("features"):
             warn(
                 f"{self.name} was given no features, so it fuses from the votes alone. Give them "
                 "with --features (features= in Python)."
@@ -92,7 +90,7 @@ class FeatureModel(IterativeModel):
         import sklearn.cluster  # noqa: F401  (loads its OpenMP, so that the limit reaches it)
 
         with threadpool_limits(1):
-            return self._fit_alone(problem)
+            return self._fit_alone(data)
 
     def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
@@ -100,29 +98,18 @@ class FeatureModel(IterativeModel):
     def _untuned(self) -> Self:
         return replace(self, tune="votes")
 
-    def _fit_alone(self, problem: Problem) -> FeatureFit:
-        is_split = problem.parts is not None
-        if is_split and (
-            self.tune != "votes" or self.classifier is not None or problem.features is None
-        ):
-            raise SettingError(
-                f"On disk or on a cluster, {self.name} needs features, and takes neither tune nor "
-                "classifier."
-            )
-        prepared, sample, sampled = self._prepare(
-            first_drawn(problem, SAMPLE_SIZE, self.seed) if is_split else problem
-        )
-        grid, schedule = self._grid(prepared), self._schedule(problem.votes)
+    def _fit_alone(self, data: Dataset) -> FeatureFit:
+        prepared, sample, sampled = self._prepare(data)
+        grid, options = self._grid(prepared), self._em_options(data)
         if self.tune == "votes":
             choice = choose_by_votes(prepared, self._with_softmax, grid)
-            whole = prepared.for_whole(problem) if is_split else prepared
-            steps = self._with_softmax(whole, choice, None)
-            fitted = Plan(steps, schedule, whole.per_task).run(problem, self.name)
+            model = self._with_softmax(prepared, choice, None)
+            fitted = fit_em(model, data, options, self.name, prepared.per_task)
         else:
             use_votes = self.tune == "inference"
-            choice, best = choose_by_gold(prepared, self._with_softmax, grid, schedule, use_votes)
-            frozen = replace(best.steps, warm_start=best.parameters)
-            fitted = Plan(frozen, EMOptions(1, 0), prepared.per_task).run(problem, self.name)
+            choice, best = choose_by_gold(prepared, self._with_softmax, grid, options, use_votes)
+            frozen = replace(best.model, warm_start=best.parameters)
+            fitted = fit_em(frozen, data, EMOptions(1, 0), self.name, prepared.per_task)
             fitted = replace(fitted, convergence=best.convergence)
         pipeline = prepared.pipeline
         if self.classifier is not None:
@@ -130,34 +117,32 @@ class FeatureModel(IterativeModel):
         return FeatureFit(
             **{
                 **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
-                **self._account(problem, prepared, grid, choice),
+                **self._account(data, prepared, grid, choice),
             },
             pipeline=pipeline,
             sample=sample,
             sampled=sampled,
         )
 
-    def _prepare(self, problem: Problem) -> tuple[Prepared, pl.DataFrame, Ints]:
+    def _prepare(self, data: Dataset) -> tuple[Prepared, pl.DataFrame, Ints]:
         """Also the sample that the preprocessing was fitted on, and the tasks in it."""
-        votes = problem.votes
-        features = problem.features or TaskFeatures(pl.DataFrame(), np.ones(votes.n_tasks, bool))
-        present = np.flatnonzero(features.present)
-        draws = uniforms(votes.task_ids.hashes[present], 1, self.seed)[:, 0]
-        rows = np.argsort(draws, kind="stable")[:SAMPLE_SIZE]
-        sample = features.table[rows] if features.table.width else features.table
-        preprocessing = Preprocessing.fit(sample, features.categorical, self.seed)
-        design = preprocessing.design(features)
-        pipeline = self._pipeline(preprocessing, design[present[rows], 1:])
-        per_task = pipeline.inputs_of(design)
-        per_task[TRAIN_MASK] = train_mask(votes, problem.gold)
-        positions = np.empty((0, 0))
+        sampled = sample_tasks(data, SAMPLE_SIZE, self.seed, lambda p: features_of(p).present)
+        sample = data.rows(sampled, data.partitions.view(features_of))
+        preprocessing = Preprocessing.fit(sample.table, sample.categorical, self.seed)
+        designs = data.partitions.map(lambda votes: preprocessing.design(features_of(votes)))
+        pipeline = self._pipeline(preprocessing, data.rows(sampled, designs)[:, 1:])
+
+        def inputs(votes: Partition, design: Floats) -> Mapping[str, Array]:
+            return {**pipeline.inputs_of(design), TRAIN_MASK: 1.0 * has_evidence(votes)}
+
+        per_task, positions = data.partitions.map(inputs, designs), np.empty((0, 0))
         if pipeline.layout is not None:
-            positions = per_task[TERMS][present[rows], pipeline.layout.position]
-        return Prepared(problem, pipeline, per_task, self.seed, positions), sample, present[rows]
+            positions = data.rows(sampled, per_task)[TERMS][:, pipeline.layout.position]
+        return Prepared(data, pipeline, per_task, self.seed, positions), sample.table, sampled
 
     def _grid(self, prepared: Prepared) -> Grid:
         n_regions, shrinkage = self._own_candidates(prepared)
-        n_tasks = len(prepared.train_tasks)
+        n_tasks = prepared.n_train
         if self.tune != "votes":
             regularisation = [beta * n_tasks for beta in _PAPERS_BETAS]
         elif n_tasks < LEAST_TASKS or not prepared.pipeline.preprocessing.encoders:
@@ -177,27 +162,29 @@ class FeatureModel(IterativeModel):
     def _with_softmax(
         self, prepared: Prepared, choice: Choice, weights: Floats | None
     ) -> LatentClassModel:
-        return self._steps(prepared, choice, prepared.softmax(choice.regularisation, weights))
+        return self._latent_class_model(
+            prepared, choice, prepared.softmax(choice.regularisation, weights)
+        )
 
     def _with_own_classifier(
         self, prepared: Prepared, choice: Choice, fitted: EMFit
     ) -> tuple[EMFit, FeaturePipeline]:
         """Take turns: fit the classifier to the posterior, then the workers under its priors."""
-        problem, design = prepared.problem, prepared.per_task[DESIGN]
-        fold = np.zeros(problem.votes.n_tasks, np.int64)
-        fold[prepared.train_tasks] = np.arange(len(prepared.train_tasks)) % N_FOLDS
-        steps = self._steps(prepared, choice, FixedPrior(prepared.frequencies))
+        data, tasks, order = prepared.data, np.arange(prepared.data.n_tasks), prepared.train_tasks()
+        design, fold = data.rows(tasks, prepared.per_task)[DESIGN], np.zeros(len(tasks), np.int64)
+        fold[order] = np.arange(len(order)) % N_FOLDS
+        model = self._latent_class_model(prepared, choice, FixedPrior(prepared.frequencies))
         for _ in range(_CLASSIFIER_ROUNDS):
-            posterior = np.concatenate([block.posterior for block in fitted.blocks()])
-            copies, prior = cross_fit(
-                self.classifier, design, posterior, fold, prepared.train_tasks, self.seed
+            posterior = fitted.decisions_of(tasks).posterior
+            copies, prior = cross_fit(self.classifier, design, posterior, fold, order, self.seed)
+            per_task = prepared.per_task.view(
+                lambda inputs, rows: {**inputs, TASK_PRIOR: rows}, data.scatter(tasks, prior, 0)
             )
-            per_task = {**prepared.per_task, TASK_PRIOR: prior}
-            fitted = Plan(steps, self._schedule(problem.votes), per_task).run(problem, self.name)
+            fitted = fit_em(model, data, self._em_options(data), self.name, per_task)
         return fitted, replace(prepared.pipeline, classifiers=copies)
 
     def _account(
-        self, problem: Problem, prepared: Prepared, grid: Grid, choice: Choice
+        self, data: Dataset, prepared: Prepared, grid: Grid, choice: Choice
     ) -> dict[str, Any]:
         chosen = {k: v for k, v in choice._asdict().items() if hasattr(self, k)}
         if self.classifier is not None:
@@ -206,11 +193,11 @@ class FeatureModel(IterativeModel):
         explanation = f"Used {prepared.pipeline.preprocessing.describe()}, with {values}"
         if self.tune != "votes":
             explanation += f", chosen by {self.tune} accuracy on the gold"
-        elif len(prepared.train_tasks) < LEAST_TASKS:
+        elif prepared.n_train < LEAST_TASKS:
             explanation += " (too few tasks to compare settings)"
         elif any(len(candidates) > 1 for candidates in grid):
             explanation += ", chosen by how well held-out votes were predicted"
-        n_unvoted, n_bare = total(_count_lacking, problem)
+        n_unvoted, n_bare = data.partitions.sum(_count_lacking)
         if n_unvoted:
             explanation += (
                 f". Labelled {count(n_unvoted, 'task')} with no votes from features alone"
@@ -227,8 +214,8 @@ class FeatureModel(IterativeModel):
         return () if isinstance(value, str) and value == "auto" else (value,)
 
 
-def _count_lacking(problem: Problem) -> tuple[int, int]:
+def _count_lacking(votes: Partition) -> tuple[int, int]:
     """The tasks without votes, and without features."""
-    votes, features = problem.votes, problem.features
+    features = votes.features
     n_bare = votes.n_tasks if features is None else int(np.sum(~features.present))
     return int(np.sum(np.diff(votes.offsets) == 0)), n_bare

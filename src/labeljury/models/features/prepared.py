@@ -1,25 +1,26 @@
 """A problem whose features have become arrays, and the choices that a search makes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
+from labeljury.core.threads import Threads
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.engine.executors import Sharded
-from labeljury.engine.problem import Problem
-from labeljury.engine.random import uniforms
-from labeljury.engine.shards import Shard, whole
+from labeljury.engine.passes import TaskInputs, sum_shards
+from labeljury.engine.random import sample_tasks
+from labeljury.engine.shards import Shard
 from labeljury.models.em_fit import EMFit
-from labeljury.models.features.fitted import train_mask
+from labeljury.models.features.fitted import features_of, has_evidence
 from labeljury.models.features.pipeline import FeaturePipeline
 from labeljury.models.latent_class import LatentClassModel, guess_classes
-from labeljury.models.parts.confusion import confusion_counts
 from labeljury.models.parts.regional import RegionalParams
 from labeljury.models.parts.softmax import DESIGN, TRAIN_MASK, Softmax, SoftmaxParams
+from labeljury.stats.posteriors import confusion_counts
 
 
 class Choice(NamedTuple):
@@ -48,41 +49,32 @@ def classifier_weights(fitted: EMFit) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    problem: Problem
+    data: Dataset
     pipeline: FeaturePipeline
-    per_task: Mapping[str, Array]
+    per_task: TaskInputs
     seed: int
     positions: Floats
     """A sample of the tasks' places in the mixture's space, for k-means."""
     _centres: dict[int, Floats] = field(default_factory=dict)
 
     def subset(self, tasks: Ints) -> "Prepared":
-        per_task = {name: values[tasks] for name, values in self.per_task.items()}
-        return replace(self, problem=self.problem.subset(tasks), per_task=per_task)
-
-    def for_whole(self, problem: Problem) -> "Prepared":
-        """From a sample to the problem in parts, each of which makes its own inputs."""
-        pipeline = self.pipeline
-
-        def inputs(part: Problem) -> dict[str, Array]:
-            assert part.features is not None
-            with threadpool_limits(1):
-                own = pipeline.inputs(part.features, part.votes.n_classes)
-            return {**own, TRAIN_MASK: train_mask(part.votes, part.gold)}
-
-        return replace(self, problem=problem, per_task=cast(Any, inputs))
+        """Return those tasks, in memory and on one thread, so that several can run side by side."""
+        data = Dataset.of(self.data.take(tasks), Threads(1))
+        per_task = data.partitions.place([self.data.rows(tasks, self.per_task)])
+        return replace(self, data=data, per_task=per_task)
 
     def shard(self, tasks: Ints) -> Shard:
-        """Those tasks, without their gold."""
-        some = self.subset(tasks)
-        return whole(some.problem.votes, some.per_task)
+        """Return those tasks without their gold."""
+        votes = replace(self.data.take(tasks), gold=None)
+        return Shard.of(votes, self.data.rows(tasks, self.per_task))
+
+    def train_tasks(self, n: int | None = None) -> Ints:
+        """Return the tasks that train the classifier, or `n` of them, in a seeded random order."""
+        return sample_tasks(self.data, n, self.seed, _trains)
 
     @cached_property
-    def train_tasks(self) -> Ints:
-        """The tasks that the classifier learns from, in an order set by their ids and the seed."""
-        draws = uniforms(self.problem.votes.task_ids.hashes, 1, self.seed)[:, 0]
-        tasks = np.flatnonzero(self.per_task[TRAIN_MASK] * self.per_task[DESIGN][:, 0])
-        return tasks[np.argsort(draws[tasks], kind="stable")]
+    def n_train(self) -> int:
+        return int(self.data.partitions.sum(lambda votes: _trains(votes).sum()))
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -92,7 +84,7 @@ class Prepared:
     @cached_property
     def first_counts(self) -> Floats:
         """Shape [worker, given, true], against the shares of the votes."""
-        return self._sharded.total(lambda s, *_: confusion_counts(s, guess_classes(s)), None, None)
+        return sum_shards(self.data, lambda shard: confusion_counts(shard, guess_classes(shard)))
 
     @cached_property
     def n_places(self) -> int:
@@ -114,15 +106,15 @@ class Prepared:
         return self._centres[n_regions]
 
     @cached_property
-    def _sharded(self) -> Sharded:
-        return self.problem.sharded(self.per_task)
-
-    @cached_property
     def _initial_sums(self) -> tuple[Floats, Floats]:
         """The design's inner products, and the votes' shares summed by class."""
 
-        def sums(shard: Shard, latent: None, parameters: None) -> tuple[Floats, Floats]:
+        def sums(shard: Shard) -> tuple[Floats, Floats]:
             design = shard.per_task[DESIGN][shard.per_task[TRAIN_MASK] > 0]
             return design.T @ design, guess_classes(shard).sum(axis=0)
 
-        return self._sharded.total(sums, None, None)
+        return sum_shards(self.data, sums, self.per_task)
+
+
+def _trains(votes: Partition) -> Array:
+    return np.asarray(has_evidence(votes) & features_of(votes).present)

@@ -1,19 +1,17 @@
 """Choosing the regions, the shrinkage and the regularisation from the votes alone."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Floats
-from labeljury.engine.executors import Threads
 from labeljury.engine.loop import EMOptions
 from labeljury.engine.progress import Progress
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
+from labeljury.models.fitting import fit_em
 from labeljury.models.parts.base import EStep
 from labeljury.models.parts.regional import margins
-from labeljury.models.plan import Plan
 
 N_FOLDS = 3
 MOST_TASKS = 10_000
@@ -30,7 +28,7 @@ def choose_by_votes(prepared: Prepared, build: Build, grid: Grid) -> Choice:
     far by one standard error.
     """
     best = Choice(grid.n_regions[0], grid.shrinkage[0], grid.regularisation[0])
-    if all(len(candidates) == 1 for candidates in grid) or len(prepared.train_tasks) < LEAST_TASKS:
+    if all(len(candidates) == 1 for candidates in grid) or prepared.n_train < LEAST_TASKS:
         return best
     with Progress("choosing settings") as progress:
         folds = _Folds(prepared, build, progress)
@@ -66,15 +64,21 @@ class _Trial(NamedTuple):
 
 class _Folds:
     def __init__(self, prepared: Prepared, build: Build, progress: Progress) -> None:
-        self._executor, self._build, self._progress = prepared.problem.executor, build, progress
-        tasks = prepared.train_tasks[:MOST_TASKS]
+        self._executor, self._build, self._progress = (
+            prepared.data.partitions.executor,
+            build,
+            progress,
+        )
+        tasks = prepared.train_tasks(MOST_TASKS)
         fold = np.arange(len(tasks)) % N_FOLDS
-        # The folds run side by side, each on one thread.
-        serial = replace(prepared, problem=replace(prepared.problem, executor=Threads(1)))
-        self._training = [serial.subset(tasks[fold != f]) for f in range(N_FOLDS)]
+        self._training = [prepared.subset(tasks[fold != f]) for f in range(N_FOLDS)]
+        held_out = [prepared.subset(tasks[fold == f]) for f in range(N_FOLDS)]
         self._batches = [
-            [prepared.shard(batch) for batch in np.array_split(tasks[fold == f], _BATCHES_A_FOLD)]
-            for f in range(N_FOLDS)
+            [
+                held.shard(rows)
+                for rows in np.array_split(np.arange(held.data.n_tasks), _BATCHES_A_FOLD)
+            ]
+            for held in held_out
         ]
         self._trials: dict[Choice, _Trial] = {}
         self._weights: dict[float, list[Floats | None]] = {np.inf: [None] * N_FOLDS}
@@ -104,19 +108,21 @@ class _Folds:
             return self._trials[choice]
         self._progress.show(", ".join(f"{k} {v:g}" for k, v in choice._asdict().items()))
         weights = self._weights[min(r for r in self._weights if r >= choice.regularisation)]
-        steps = [self._build(t, choice, w) for t, w in zip(self._training, weights, strict=True)]
+        model = [self._build(t, choice, w) for t, w in zip(self._training, weights, strict=True)]
 
         def run(fold: int) -> tuple[list[EStep], Floats]:
             training = self._training[fold]
-            schedule = EMOptions(100, 1e-5 * training.problem.votes.n_votes)
-            fit = Plan(steps[fold], schedule, training.per_task).run(training.problem, None)
-            seen = [fit.steps.infer(batch, None, fit.parameters) for batch in self._batches[fold]]
-            return seen, classifier_weights(fit)
+            options = EMOptions(100, 1e-5 * training.data.n_votes)
+            fit = fit_em(model[fold], training.data, options, None, training.per_task)
+            inferred = [
+                fit.model.infer(batch, None, fit.parameters) for batch in self._batches[fold]
+            ]
+            return inferred, classifier_weights(fit)
 
         by_fold, fitted = zip(*self._executor.map(run, range(N_FOLDS)), strict=True)
         self._weights.setdefault(choice.regularisation, list(fitted))
         batches = [batch for fold in by_fold for batch in fold]
-        n_classes = self._training[0].problem.votes.n_classes
+        n_classes = self._training[0].data.n_classes
         self._trials[choice] = _Trial(
             np.array([batch.log_likelihood for batch in batches]),
             np.concatenate([margins(batch.posterior, n_classes).classes for batch in batches]),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
@@ -16,9 +16,6 @@ from labeljury.models.parts.base import EStep, HasConfusion, WorkerPart, appende
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate, estimate
 from labeljury.models.parts.frequencies import state_totals
-
-ABSTAINED = "abstained"
-"""The per-task input: a sparse [tasks, workers] count of explicit abstentions."""
 
 _PSEUDO_TASKS = 3.0
 
@@ -50,13 +47,15 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
     """Pseudo-counts [worker, (answers, holds back), 1]."""
 
     @classmethod
-    def around(cls, answers: Confusion, votes: Votes, saw_every_task: Array) -> "AbstentionWorkers":
+    def around(
+        cls, answers: Confusion, data: Dataset, saw_every_task: Array
+    ) -> "AbstentionWorkers":
         """Each class starts with a few pseudo-tasks at the worker's overall rate of answering."""
-        n_votes = votes.votes_per_worker
-        n_abstentions = 0 if votes.abstentions is None else votes.abstentions.sum(axis=0)
-        n_held_back = np.where(
-            saw_every_task, np.maximum(votes.n_tasks - n_votes, 0), n_abstentions
+        n_votes = data.votes_per_worker
+        n_abstentions = data.partitions.sum(
+            lambda p: 0 if p.abstentions is None else p.abstentions.sum(axis=0)
         )
+        n_held_back = np.where(saw_every_task, np.maximum(data.n_tasks - n_votes, 0), n_abstentions)
         counts = np.column_stack([n_votes, n_held_back])[:, :, None] + 1e-6
         return cls(
             answers, saw_every_task, _PSEUDO_TASKS * counts / counts.sum(axis=1, keepdims=True)
@@ -78,12 +77,14 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
         with np.errstate(divide="ignore"):
             adjusted = np.log(prior) + log_silent.sum(axis=0) + np.zeros((shard.n_tasks, 1))
         adjusted += shard.voters @ (log_speaks - log_silent)
-        if ABSTAINED in shard.per_task:
-            adjusted += shard.per_task[ABSTAINED] @ (log_holds - log_silent)
+        if shard.abstentions is not None:
+            adjusted += shard.abstentions @ (log_holds - log_silent)
         log_factor = softmax_rows(adjusted)
-        seen = self.answers.e_step(shard, latent, parameters.answers, adjusted * (prior > 0))
-        tallies = self._stats(shard, seen.posterior, seen.statistics, parameters.saw_every_task)
-        return EStep(seen.posterior, seen.log_likelihood + log_factor, tallies)
+        inferred = self.answers.e_step(shard, latent, parameters.answers, adjusted * (prior > 0))
+        tallies = self._stats(
+            shard, inferred.posterior, inferred.statistics, parameters.saw_every_task
+        )
+        return EStep(inferred.posterior, inferred.log_likelihood + log_factor, tallies)
 
     def m_step(
         self, old: AbstentionParams | None, statistics: AbstentionStats, step: float
@@ -126,9 +127,9 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
             appended(parameters.saw_every_task, False, n),
         )
 
-    def resized(self, votes: Votes) -> "AbstentionWorkers":
-        saw_every_task = np.full(votes.n_workers, self.saw_every_task.any())
-        return self.around(self.answers.resized(votes), votes, saw_every_task)
+    def resized(self, data: Dataset) -> "AbstentionWorkers":
+        saw_every_task = np.full(data.n_workers, self.saw_every_task.any())
+        return self.around(self.answers.resized(data), data, saw_every_task)
 
     @property
     def incremental(self) -> None:
@@ -139,6 +140,6 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
     ) -> AbstentionStats:
         spoke = shard.voters.T @ posterior
         silent = np.maximum(state_totals(posterior) - spoke, 0)
-        abstained = shard.per_task[ABSTAINED].T @ posterior if ABSTAINED in shard.per_task else 0.0
+        abstained = shard.abstentions.T @ posterior if shard.abstentions is not None else 0.0
         held_back = np.where(saw_every_task[:, None], silent, abstained)
         return AbstentionStats(answers, np.stack([spoke, held_back], axis=1))

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.engine.shards import Shard
 
@@ -91,7 +91,7 @@ class WorkerPart(Part[Params, Stats]):
     def add_workers(self, parameters: Params, statistics: Stats, n: int) -> Params:
         """Return the parameters with `n` more workers, each like the crowd's average."""
 
-    def resized(self, votes: Votes) -> Self:
+    def resized(self, data: Dataset) -> Self:
         """Return this part with its per-worker settings extended to any new workers."""
         return self
 

@@ -6,15 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count
 from labeljury.data.memory import require_memory
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
-from labeljury.kernels.confusion import FLOOR, confusion_pass, count_confusion, unrolled
+from labeljury.kernels.confusion import FLOOR, confusion_pass, unrolled
 from labeljury.models.parts.base import EStep, HasConfusion, WorkerPart, appended
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
+from labeljury.stats.posteriors import confusion_counts
 
 COPIES_IN_A_FIT = 12
 """About how many arrays the size of all the matrices are alive at once."""
@@ -78,16 +79,9 @@ class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
             mean=appended(parameters.mean, crowd, n),
         )
 
-    def resized(self, votes: Votes) -> Self:
-        n_new = votes.n_workers - len(self.prior) if len(self.prior) > 1 else 0
+    def resized(self, data: Dataset) -> Self:
+        n_new = data.n_workers - len(self.prior) if len(self.prior) > 1 else 0
         return replace(self, prior=appended(self.prior, self.prior.mean(axis=0), n_new))
-
-
-def confusion_counts(shard: Shard, posterior: Floats) -> Floats:
-    """Soft counts, [worker, given, state]."""
-    counts = np.zeros((shard.n_workers, shard.n_classes, posterior.shape[1]))
-    count_confusion(*shard.arrays, np.ascontiguousarray(posterior), counts)
-    return counts
 
 
 def pseudo_votes(n_classes: int, right: float, wrong: float) -> Floats:
@@ -95,11 +89,11 @@ def pseudo_votes(n_classes: int, right: float, wrong: float) -> Floats:
     return np.where(np.eye(n_classes, dtype=bool), float(right), float(wrong))[None]
 
 
-def require_room_for_matrices(votes: Votes, n_groups: int = 1) -> None:
+def require_room_for_matrices(data: Dataset, n_groups: int = 1) -> None:
     require_memory(
-        COPIES_IN_A_FIT * votes.n_workers * votes.n_classes**2 * n_groups,
-        f"Confusion matrices for {count(votes.n_workers, 'worker')} over "
-        f"{count(votes.n_classes, 'class')}",
+        COPIES_IN_A_FIT * data.n_workers * data.n_classes**2 * n_groups,
+        f"Confusion matrices for {count(data.n_workers, 'worker')} over "
+        f"{count(data.n_classes, 'class')}",
         "The models one-coin and glad need none.",
     )
 

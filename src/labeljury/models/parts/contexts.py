@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labeljury.core.votes import CONTEXT
+from labeljury.core.partition import CONTEXT
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.confusion import FLOOR
 from labeljury.models.parts.base import EStep, HasConfusion, TruthPart, WorkerPart, appended
-from labeljury.models.parts.confusion import Confusion, confusion_counts
+from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate, estimate
+from labeljury.stats.posteriors import confusion_counts
 
 _WORKER_PSEUDO_VOTES = 10.0
 
@@ -48,8 +49,8 @@ class ContextWorkers(WorkerPart[ContextParams, Floats], HasConfusion):
 
     def e_step(self, shard: Shard, latent: Any, parameters: ContextParams, prior: Floats) -> EStep:
         table = parameters.table.reshape(-1, *parameters.table.shape[2:])
-        seen = self.plain.e_step(self._split(shard), None, Estimate(table, table, 0.0), prior)
-        return seen._replace(statistics=self._by_context(seen.statistics))
+        inferred = self.plain.e_step(self._split(shard), None, Estimate(table, table, 0.0), prior)
+        return inferred._replace(statistics=self._by_context(inferred.statistics))
 
     def m_step(self, old: ContextParams | None, statistics: Floats, step: float) -> ContextParams:
         overall = _rows(statistics.sum(axis=(0, 1)) + self.plain.prior[0])
@@ -77,7 +78,7 @@ class ContextWorkers(WorkerPart[ContextParams, Floats], HasConfusion):
 
     def _split(self, shard: Shard) -> Shard:
         """Each worker becomes one for each context."""
-        worker = shard.worker * np.uint32(self.n_contexts) + shard.per_vote[CONTEXT]
+        worker = shard.worker * np.uint32(self.n_contexts) + shard.values[CONTEXT]
         return replace(shard, worker=worker, n_workers=shard.n_workers * self.n_contexts)
 
     def _by_context(self, counts: Floats) -> Floats:
@@ -117,7 +118,7 @@ class Prevalences(TruthPart[Estimate, Floats]):
         return parameters.log_prior
 
     def _options(self, shard: Shard) -> Ints:
-        return np.asarray(shard.per_vote[CONTEXT][shard.offsets[:-1]])
+        return np.asarray(shard.values[CONTEXT][shard.offsets[:-1]])
 
 
 def _rows(counts: Floats) -> Floats:

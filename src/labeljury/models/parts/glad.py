@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
-from labeljury.core.votes import Votes
+from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
@@ -167,12 +167,12 @@ class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
         crowd = np.average(parameters.ability, weights=self.votes_per_worker)
         return GladParams(appended(parameters.ability, crowd, n), _CAUTIOUS_STEP)
 
-    def resized(self, votes: Votes) -> Self:
+    def resized(self, data: Dataset) -> Self:
         prior = appended(
-            self.ability_prior, self.ability_prior[0], votes.n_workers - len(self.ability_prior)
+            self.ability_prior, self.ability_prior[0], data.n_workers - len(self.ability_prior)
         )
         return replace(
-            self, ability_prior=prior, votes_per_worker=votes.votes_per_worker, mirrors=False
+            self, ability_prior=prior, votes_per_worker=data.votes_per_worker, mirrors=False
         )
 
     @property

@@ -21,7 +21,7 @@ from labeljury.kinds.soft import CHANCES
 from labeljury.models.parts.base import EStep, WorkerPart, appended
 from labeljury.models.parts.confusion import Confusion
 from labeljury.models.parts.dirichlet import Estimate
-from labeljury.stats.pooling import stated_chances
+from labeljury.stats.posteriors import stated_chances
 
 _LEAST_RATIO = 0.05
 """Added to every p / base, so that a flat 0 is strong evidence but no proof."""
@@ -74,7 +74,7 @@ class Recalibration(WorkerPart[RecalibrationParams, RecalibrationStats]):
         self, shard: Shard, latent: Any, parameters: RecalibrationParams, prior: Floats
     ) -> EStep:
         stated, by_peers = stated_chances(shard), self.correlation > 0
-        soft = np.flatnonzero(by_peers | ~np.isnan(shard.per_vote[CHANCES][:, 0]))
+        soft = np.flatnonzero(by_peers | ~np.isnan(shard.values[CHANCES][:, 0]))
         who, task, n_classes = shard.worker[soft], shard.task(), shard.n_classes
         base = np.exp(parameters.log_base)[who]
         toward = np.full_like(base, 1 / n_classes) if by_peers else base

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.task_table import is_top
-from labeljury.core.votes import Votes
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.records import record
@@ -52,6 +52,6 @@ class VoteShares(WorkerPart[Floats, Agreement]):
     def add_workers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
         return appended(parameters, parameters.mean(), n)
 
-    def resized(self, votes: Votes) -> Self:
-        n_new = votes.n_workers - len(self.weights)
+    def resized(self, data: Dataset) -> Self:
+        n_new = data.n_workers - len(self.weights)
         return replace(self, weights=appended(self.weights, self.weights.mean(), n_new))

@@ -9,8 +9,8 @@ import numpy as np
 from labeljury.core.registry import register
 from labeljury.data.errors import LimitError
 from labeljury.kinds.ranking import RankingVotes
-from labeljury.models.ranking.standings import RankingModel, counted, wins
-from labeljury.stats.standings import RankingFit
+from labeljury.models.ranking.base import RankingModel, counted, wins
+from labeljury.models.ranking.fit import RankingFit
 
 _MOST_ITEMS = 2000
 
@@ -22,7 +22,7 @@ class Borda(RankingModel):
 
     name: ClassVar[str] = "borda"
 
-    def _standings(self, ballots: RankingVotes) -> RankingFit:
+    def _rank(self, ballots: RankingVotes) -> RankingFit:
         table = wins(ballots)
         won, met = table.sum(axis=1), table.sum(axis=0) + table.sum(axis=1)
         return counted(ballots, np.where(met > 0, won / np.maximum(met, 1), 0.5))
@@ -35,7 +35,7 @@ class Schulze(RankingModel):
 
     name: ClassVar[str] = "schulze"
 
-    def _standings(self, ballots: RankingVotes) -> RankingFit:
+    def _rank(self, ballots: RankingVotes) -> RankingFit:
         if np.diff(ballots.unit_offsets).max() > _MOST_ITEMS:
             raise LimitError(
                 f"schulze takes {_MOST_ITEMS:,} items a task at most. Use plackett-luce."

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
+from labeljury.core.dataset import Dataset
 from labeljury.core.fit import Convergence
 from labeljury.core.registry import register
 from labeljury.core.settings import check_number
@@ -16,8 +17,8 @@ from labeljury.data.counts import sparse_counts, task_of_votes
 from labeljury.kernels.choices import choice_pass
 from labeljury.kinds.ranking import RankingVotes
 from labeljury.models.base import IterativeModel
-from labeljury.models.ranking.standings import RankingModel
-from labeljury.stats.standings import RankingFit, row_pairs
+from labeljury.models.ranking.base import RankingModel
+from labeljury.models.ranking.fit import RankingFit, row_pairs
 
 _MOST_INVERTED = 3000
 _SPREAD_ROUNDS = 3
@@ -48,7 +49,7 @@ class PlackettLuce(RankingModel, IterativeModel):
             check_number("score_spread", self.score_spread, above=True)
         check_number("reliability_spread", self.reliability_spread)
 
-    def _standings(self, ballots: RankingVotes) -> RankingFit:
+    def _rank(self, ballots: RankingVotes) -> RankingFit:
         spread = self.score_spread or 1.0
         for _ in range(0 if self.score_spread else _SPREAD_ROUNDS):
             rough = self._with_spread(ballots, spread, max(self.tol, 1e-6))
@@ -79,7 +80,9 @@ class PlackettLuce(RankingModel, IterativeModel):
         is_stuck = bool(best.status == _LINE_SEARCH_FAILED and np.abs(best.jac).max() > _FLAT)
         converged = best.status != _AT_LIMIT and not is_stuck
         convergence = Convergence(converged, tuple(history or [-float(best.fun)]), is_stuck)
-        return RankingFit(ballots, scores, errors, {"reliability": reliability}, convergence)
+        return RankingFit(
+            Dataset.of(ballots), scores, errors, {"reliability": reliability}, convergence
+        )
 
 
 @register

@@ -1,0 +1,229 @@
+"""All the votes of a fit, with their gold and features, wherever they are kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from labeljury.core.account import Account
+from labeljury.core.items import item_table
+from labeljury.core.kind import KINDS, Kind
+from labeljury.core.partition import Partition, Schema
+from labeljury.core.store import InMemory, Store
+from labeljury.core.threads import Executor, Out, Threads
+from labeljury.data.arrays import Array, Ints, is_known
+from labeljury.data.errors import count
+from labeljury.data.ids import Ids
+from labeljury.data.memory import limited, require_memory
+from labeljury.data.records import record
+from labeljury.data.trees import rows_of
+
+_FLOATS_A_VOTE = 25
+"""About the memory that a vote takes in a table, in 8-byte numbers."""
+
+
+class Selection(NamedTuple):
+    """The tasks of a list that lie in one partition."""
+
+    tasks: Ints
+    """Their codes in the partition."""
+    rows: Ints
+    """Their positions in the list."""
+
+
+@record("Dataset")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dataset(Schema):
+    """Tasks are numbered through the partitions in order. Votes in memory are one partition.
+
+    Write code as a function of one partition, and let `partitions` sum or map it. It then works
+    in memory, on disk and on a cluster alike.
+    """
+
+    partitions: Store[Partition]
+    found_gold: pl.DataFrame | None = None
+    """Task and label, for gold that came in the same input as the votes."""
+    item_rows: pl.DataFrame | None = None
+    """The input's other columns, with `task`. A task may have several rows."""
+
+    @classmethod
+    def of(cls, votes: Partition, executor: Executor | None = None) -> "Dataset":
+        return cls(**votes.schema(), partitions=InMemory([votes], executor or Threads()))
+
+    def with_partitions(self, partitions: Store[Partition]) -> "Dataset":
+        return replace(self, partitions=partitions, **partitions.first(Schema.schema))
+
+    def changed(self, **changes: Any) -> "Dataset":
+        """Return the dataset with these fields replaced in every partition."""
+        return self.with_partitions(self.partitions.view(partial(replace, **changes)))
+
+    def using(self, executor: Executor | None) -> "Dataset":
+        return replace(self, partitions=self.partitions.using(executor)) if executor else self
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Each partition's first task, and then the number of tasks."""
+        return np.cumsum([0, *self.partitions.iterate(lambda votes: votes.n_tasks)])
+
+    @property
+    def n_tasks(self) -> int:
+        return int(self.bounds[-1])
+
+    @cached_property
+    def n_votes(self) -> int:
+        return int(self.partitions.sum(lambda votes: votes.n_votes))
+
+    @cached_property
+    def votes_per_worker(self) -> Ints:
+        return np.asarray(self.partitions.sum(lambda votes: votes.votes_per_worker))
+
+    @cached_property
+    def n_shared(self) -> int:
+        """The number of tasks with two votes or more."""
+        return int(self.partitions.sum(lambda votes: np.count_nonzero(votes.votes_per_task > 1)))
+
+    @cached_property
+    def gold(self) -> tuple[Ints, Array]:
+        """The tasks that have gold, and that gold."""
+
+        def known(votes: Partition, first: int) -> tuple[Ints, Array]:
+            gold = np.zeros(0, np.int32) if votes.gold is None else votes.gold
+            tasks = np.flatnonzero(is_known(gold))
+            return first + tasks, gold[tasks]
+
+        return self.partitions.concat(known, self.firsts)
+
+    @property
+    def n_gold(self) -> int:
+        return len(self.gold[0])
+
+    def has(self, name: Literal["features", "abstentions"]) -> bool:
+        return self.partitions.first(lambda votes: getattr(votes, name) is not None)
+
+    @cached_property
+    def choices(self) -> list[Any]:
+        return self.partitions.first(self.kind.choices)
+
+    def describe(self) -> str:
+        kind, n_votes, n_tasks = self.kind, self.n_votes, self.n_tasks
+        return self.partitions.first(lambda some: kind.describe(some, n_votes, n_tasks))
+
+    def examples(self) -> str:
+        return self.partitions.first(lambda votes: votes.task_ids.examples())
+
+    @cached_property
+    def task_ids(self) -> Ids:
+        """All the ids at once. To look some up in large data, use `get_indexer`."""
+        return Ids(self.partitions.concat(lambda votes: votes.task_ids.values))
+
+    @property
+    def firsts(self) -> Store[int]:
+        return self.partitions.place(self.bounds[:-1].tolist())
+
+    def get_indexer(self, ids: pl.Series) -> Ints:
+        """Return each id's task number, or -1."""
+
+        def found(votes: Partition, first: int) -> tuple[Ints, Ints]:
+            codes = votes.task_ids.get_indexer(ids)
+            return np.flatnonzero(codes >= 0), first + codes[codes >= 0]
+
+        rows, codes = self.partitions.concat(found, self.firsts)
+        tasks = np.full(len(ids), -1)
+        tasks[rows] = codes
+        return tasks
+
+    def locate(self, tasks: Ints) -> Store[Selection]:
+        """Split task numbers by partition. Numbers past the last task go to the last one."""
+        return self.partitions.place(self._selections(tasks))
+
+    def gather(self, tasks: Ints, function: Callable[..., Out], *aligned: Store[Any]) -> Out:
+        """Bring here a row for each task, in order, from `function(selection, *aligned items)`."""
+        if len(self.partitions) == 1:
+            return self.locate(tasks).concat(function, *aligned)
+        self.require_room(len(tasks))
+        order = np.argsort(np.concatenate([selected.rows for selected in self._selections(tasks)]))
+        return rows_of(self.locate(tasks).concat(function, *aligned), order)
+
+    def rows(self, tasks: Ints, store: Store[Out]) -> Out:
+        """Return those tasks' rows of a store whose items have a row for each task."""
+
+        def pick(selected: Selection, item: Out) -> Out:
+            return rows_of(item, selected.tasks)
+
+        return self.gather(tasks, pick, store)
+
+    def take(self, tasks: Ints) -> Partition:
+        return self.rows(tasks, self.partitions)
+
+    def subset(self, tasks: Ints) -> "Dataset":
+        return Dataset.of(self.take(tasks), self.partitions.executor)
+
+    def collect(self) -> Partition:
+        """Return everything as one partition, or refuse if that would not fit in memory."""
+        self.require_room(self.n_tasks)
+        return self.partitions.collect()
+
+    def scatter(self, tasks: Ints, rows: Array, fill: Any) -> Store[Array]:
+        """Return arrays with a row for every task: `rows` for `tasks`, and `fill` for the rest."""
+
+        def filled(votes: Partition, selected: Selection) -> Array:
+            whole = np.full((votes.n_tasks, *rows.shape[1:]), fill, rows.dtype)
+            whole[selected.tasks] = rows[selected.rows]
+            return whole
+
+        return self.partitions.map(filled, self.locate(tasks))
+
+    def top(
+        self, n: int | None, rows: Callable[..., pl.DataFrame], by: str, *aligned: Store[Any]
+    ) -> pl.DataFrame:
+        """Return the `n` rows with the lowest `by`, or all for None, over every partition.
+
+        `rows(partition, *aligned items)` must have the column `code`, which comes back as the
+        task's number.
+        """
+
+        def lowest(first: int, *items: Any) -> pl.DataFrame:
+            return rows(*items).with_columns(pl.col("code") + first).sort(by, "code")[:n]
+
+        return self.firsts.concat(lowest, self.partitions, *aligned).sort(by, "code")[:n]
+
+    def without_data(self) -> "Dataset":
+        """Return the workers and classes, and nothing about any task."""
+        account = Account(self.account.format, 0, classes=self.account.classes)
+        blank = dict.fromkeys(("gold", "features", "abstentions", "subtask_keys"))
+        return self.subset(np.arange(0)).changed(account=account, **blank)
+
+    def require_room(self, n_tasks: int, cure: str = "Or fuse a sample of the tasks.") -> None:
+        """Refuse to bring this many tasks into memory, unless they are there or will fit."""
+        if len(self.partitions) > 1:
+            n_votes = n_tasks * self.n_votes // self.n_tasks
+            cure = f"That needs all the votes in memory, so raise --memory-limit. {cure}"
+            with limited(self.partitions.memory_limit):
+                require_memory(_FLOATS_A_VOTE * n_votes, count(n_votes, "vote"), cure)
+
+    @cached_property
+    def item_table(self) -> pl.DataFrame:
+        return item_table(self.task_ids, self.item_rows)
+
+    def beside_items(self, table: pl.DataFrame, tasks: Ints) -> pl.DataFrame:
+        """Add those tasks' item columns. One whose name is taken gets the prefix `item_`."""
+        for column in () if self.item_rows is None else self.item_table.drop("task"):
+            name = column.name
+            while name in table.columns:
+                name = f"item_{name}"
+            table = table.with_columns(column.gather(tasks).alias(name))
+        return table
+
+    def _selections(self, tasks: Ints) -> list[Selection]:
+        home = np.searchsorted(self.bounds[1:-1], tasks, "right")
+        sizes = np.bincount(home, minlength=len(self.partitions))
+        groups = np.split(np.argsort(home, kind="stable"), np.cumsum(sizes)[:-1])
+        pairs = zip(groups, self.bounds, strict=False)
+        return [Selection(tasks[rows] - first, rows) for rows, first in pairs]

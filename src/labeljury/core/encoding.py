@@ -1,0 +1,242 @@
+"""Encoding rows of task, worker and label. The kinds of votes build on this."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labeljury.core.options import Options, RowOrigin
+from labeljury.core.partition import LABEL, SECONDS, Partition
+from labeljury.data.arrays import Array, Ints
+from labeljury.data.counts import sparse_counts
+from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
+from labeljury.data.frames import series_of
+from labeljury.data.ids import (
+    Ids,
+    as_text,
+    check_scalar,
+    factorise,
+    retype,
+    text_of,
+    without_fraction,
+)
+
+MAX_CLASSES = 2**16 - 1
+_NUMBER = r"^[+-]?\d+([.,]\d+)?$"
+ROLES = ("task", "worker", "label")
+ATTRIBUTES = (SECONDS,)
+
+
+def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+    """Encode rows whose label is a class, and account for those that are left out.
+
+    Any other column is kept: the known attributes as such, and the rest as values.
+    """
+    account, frame_type, class_order, from_text = origin
+    for column in rows:
+        check_scalar(column)
+    if options.map:
+        rows = rows.with_columns(label=renamed(rows["label"], options.map))
+    rows, skipped = complete_rows(rows)
+    skipped = {**account.skipped, **skipped}
+    require_votes(rows.height, account.n_rows, skipped)
+    (task, task_ids), (worker, worker_ids), (label, seen) = factorise(rows.select(ROLES))
+    kept, n_repeats = _repeats(task, worker, options.repeats or "all")
+    if kept is not None:
+        task, rows = task[kept], rows[kept]
+        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
+        skipped["a repeat"] = skipped.get("a repeat", 0) + n_repeats
+    abstentions = lone = None
+    if (abstains := _abstains(label, seen, options.abstain)) is not None:
+        skipped["abstaining"] = int(abstains.sum())
+        require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
+        silent, rows = rows["worker"].filter(abstains), rows.filter(~abstains)
+        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
+        who = worker_ids.get_indexer(silent)
+        shape = (len(task_ids), len(worker_ids))
+        abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
+        lone = pl.DataFrame({"task": task[abstains], "worker": silent}).filter(who < 0)
+        task = task[~abstains]
+    given = options.classes
+    spelling: Ints = np.arange(len(seen))
+    if from_text and seen.text.str.contains(_NUMBER).all():
+        ((spelling, seen),) = factorise(without_fraction(seen.text).to_frame())
+        given = None if given is None else without_fraction(text_of(given)).to_list()
+    class_ids = _classes(seen, given, class_order)
+    _warn_of_case_variants(class_ids)
+    label = class_ids.get_indexer(seen.values).astype(np.uint16)[spelling][label]
+
+    order = _pair(task, np.arange(len(task), dtype=np.uint32))
+    order.sort()
+    offsets = np.searchsorted(order, np.arange(len(task_ids) + 1, dtype=np.uint64) << np.uint64(32))
+    order = np.bitwise_and(order, np.uint64(2**32 - 1), out=order).view(np.int64)
+    account = replace(
+        account,
+        skipped=skipped,
+        n_repeats=account.n_repeats + n_repeats,
+        classes=tuple(class_ids.text),
+    )
+    others = {name: rows[name].to_numpy()[order] for name in rows.columns if name not in ROLES}
+    votes = Partition(
+        kind_name=options.kind,
+        task_ids=task_ids,
+        worker_ids=worker_ids,
+        class_ids=class_ids,
+        account=account,
+        frame_type=frame_type,
+        offsets=offsets,
+        worker=worker[order],
+        attributes={name: others.pop(name) for name in ATTRIBUTES if name in others},
+        values={LABEL: label[order], **others},
+        abstentions=abstentions,
+        lone_abstentions=lone,
+        has_class_order=given is not None or class_order is not None,
+        is_ordinal=options.ordinal,
+    )
+    if options.ordinal:
+        votes.require_order()
+    return votes
+
+
+def encode_values(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
+    """Encode rows that have no classes. The label, as it is, becomes the value `value`."""
+    has_label = pl.when(~_is_missing(rows["label"])).then(0)
+    votes = encode(rows.with_columns(value="label", label=has_label), options, origin)
+    values = {name: column for name, column in votes.values.items() if name != LABEL}
+    classes, account = Ids(votes.class_ids.values.clear()), replace(votes.account, classes=())
+    return replace(votes, values=values, class_ids=classes, account=account)
+
+
+def require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None:
+    if not n_votes:
+        reasons = ", ".join(f"{n:,} with {reason}" for reason, n in skipped.items())
+        raise InputError(
+            f"There are no votes: the input has {count(n_rows, 'row')}"
+            f"{f' ({reasons})' if reasons else ''}. Each vote needs a task, a worker and a label."
+        )
+
+
+def _abstains(label: Ints, seen: Ids, abstain: Any) -> Array | None:
+    """Which rows hold the label that means "no answer"; None if none does."""
+    if abstain is None:
+        return None
+    is_it = (without_fraction(seen.text) == without_fraction(text_of([abstain]))[0]).to_numpy()
+    if not is_it.any():
+        warn(f"No row has the label {abstain!r} that abstain names.")
+    return np.asarray(is_it[label]) if is_it.any() else None
+
+
+def _pair(high: Ints, low: Ints) -> Array:
+    """Two 32-bit codes as one number. Sorting these is far quicker than an argsort."""
+    pairs = high.astype(np.uint64)
+    pairs <<= np.uint64(32)
+    pairs |= low.astype(np.uint32, copy=False)
+    return pairs
+
+
+def _is_missing(column: pl.Series) -> pl.Expr:
+    values = pl.col(column.name)
+    return values.is_null() | (values.str.len_bytes() == 0 if column.dtype == pl.String else False)
+
+
+def complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+    skipped = {}
+    any_missing = rows.select(_is_missing(rows[role]).any() for role in ROLES)
+    for role in ROLES:
+        if not any_missing[role].item():
+            continue
+        missing = rows.select(_is_missing(rows[role])).to_series()
+        if not missing.any():  # those rows lacked something else too
+            continue
+        left_out, rows = rows.filter(missing), rows.filter(~missing)
+        skipped[f"no {role}"] = left_out.height
+        if rows.is_empty():
+            break
+        message = f"Left out {count(left_out.height, 'row')} with no {role}."
+        if role != "task":
+            lost = left_out.join(rows, "task", "anti")["task"].unique(maintain_order=True)
+            if len(lost):
+                message += (
+                    f" That leaves {count(len(lost), 'task')} with no vote, and out of the "
+                    f"result: {listing(lost.to_list(), 5)}."
+                )
+        warn(message)
+    return rows, skipped
+
+
+def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
+    """The rows to keep (None for all), and the number of repeats."""
+    pairs = _pair(task, worker)
+    pairs.sort()
+    n_repeats = int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+    if keep == "all" or not n_repeats:
+        return None, n_repeats
+    distinct = pl.Series(_pair(task, worker))
+    chosen = distinct.is_first_distinct() if keep == "first" else distinct.is_last_distinct()
+    return np.flatnonzero(chosen.to_numpy()), n_repeats
+
+
+def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
+    old, new = text_of(renames.keys()), text_of(renames.values())
+    present = Ids(labels.drop_nulls().unique(maintain_order=True))
+    codes = present.get_indexer(old)
+    if (codes < 0).any():
+        warn(f"No vote has the label {listing(old.filter(codes < 0).to_list())} that map renames.")
+    old, new = present.text.gather(codes[codes >= 0]), new.filter(codes >= 0)
+    new_labels = as_text(labels).replace(old, new).replace("", None)
+    typed = retype(new_labels, labels.dtype)
+    return new_labels if typed is None else typed
+
+
+def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
+    if given is not None:
+        classes = _given_classes(list(given), seen)
+    elif class_order is not None and (Ids(class_order).get_indexer(seen.values) >= 0).all():
+        classes = Ids(seen.values.gather(np.argsort(Ids(class_order).get_indexer(seen.values))))
+    else:
+        classes = Ids(in_sorted_order(seen.values))
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(
+            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
+            "Check that the label column holds classes, not ids or free text."
+        )
+    return classes
+
+
+def _warn_of_case_variants(classes: Ids) -> None:
+    first: dict[str, str] = {}
+    pairs = [(name, first.setdefault(name.casefold(), name)) for name in classes.text]
+    maps = [f"--map {shlex.quote(f'{name}={other}')}" for name, other in pairs if name != other]
+    if maps:
+        warn(
+            "Some labels differ only in letter case, and count as different classes. To merge "
+            f"them, give {' '.join(maps[:10])}{' ...' if len(maps) > 10 else ''}"
+        )
+
+
+def _given_classes(given: list[Any], seen: Ids) -> Ids:
+    values = series_of(given, "classes")
+    if values.null_count() or values.is_duplicated().any():
+        raise SettingError(f"The classes must be distinct and not empty; got {listing(given)}.")
+    typed = retype(values, seen.values.dtype)
+    classes = Ids(as_text(values) if typed is None else typed)
+    unknown = seen.values.filter(classes.get_indexer(seen.values) < 0)
+    if len(unknown):
+        raise InputError(
+            f"The votes have the label {listing(unknown.to_list())}, which is not among the "
+            f"classes {listing(given)}. Add it to --classes, or rename it with --map OLD=NEW."
+        )
+    return classes
+
+
+def in_sorted_order(values: pl.Series) -> pl.Series:
+    """Text that is all numbers sorts as numbers, so that a file and a frame agree."""
+    values = values.sort()
+    if values.dtype == pl.String:
+        numbers = values.cast(pl.Float64, strict=False)
+        if not numbers.null_count():
+            return values.gather(np.argsort(numbers.to_numpy(), kind="stable"))
+    return values

@@ -1,0 +1,24 @@
+"""The items' own columns, such as their text, which came in the same input as the votes."""
+
+import numpy as np
+import polars as pl
+
+from labeljury.data.columns import distinct_names
+from labeljury.data.ids import Ids
+
+
+def item_table(task_ids: Ids, item_rows: pl.DataFrame | None) -> pl.DataFrame:
+    """Return a row for each task, with the columns that never have two values for one."""
+    table = task_ids.values.to_frame("task")
+    if item_rows is None:
+        return table
+    code = pl.Series(task_ids.get_indexer(item_rows["task"]))
+    rows = item_rows.with_columns(task=code).filter(code >= 0)
+    rows.columns = distinct_names(rows.columns)
+    simple = [c.name for c in rows if c.name != "task" and not c.dtype.is_nested()]
+    n_values = rows.group_by("task").agg(pl.col(simple).drop_nulls().n_unique())
+    constant = [name for name in simple if (n_values[name] <= 1).all()]
+    firsts = rows.group_by("task").agg(pl.col(constant).drop_nulls().first())
+    codes = pl.DataFrame({"task": np.arange(len(task_ids))})
+    joined = codes.join(firsts, "task", "left", maintain_order="left")
+    return table.hstack([joined[name] for name in constant if joined[name].count()])

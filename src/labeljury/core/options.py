@@ -1,0 +1,46 @@
+"""The choices that turn rows into votes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from labeljury.core.account import Account
+from labeljury.data.errors import SettingError
+from labeljury.data.frames import FrameType
+
+
+class RowOrigin(NamedTuple):
+    """What is known of where some rows came from."""
+
+    account: Account
+    frame_type: FrameType
+    class_order: pl.Series | None = None
+    is_text: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    """How rows become votes. `labeljury.read` describes each."""
+
+    task: str | None = None
+    worker: str | None = None
+    label: str | None = None
+    classes: Sequence[Any] | None = None
+    map: Mapping[Any, Any] | None = None
+    repeats: str | None = None
+    kind: str = "single"
+    abstain: Any = None
+    ordinal: bool = False
+    levels: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.levels is not None and (not isinstance(self.levels, int) or self.levels < 2):
+            raise SettingError(f"levels must be a whole number of at least 2, not {self.levels!r}.")
+        if self.repeats not in (None, "all", "first", "last"):
+            raise SettingError(f"repeats must be 'all', 'first' or 'last', not {self.repeats!r}.")
+        if isinstance(self.classes, str):
+            raise SettingError(f"classes must be a list, such as {self.classes.split(',')}.")
+        if self.map is not None and not isinstance(self.map, Mapping):
+            raise SettingError("map must be a mapping from old labels to new ones.")

@@ -1,0 +1,103 @@
+"""Where partitions are kept. The stores on disk and on a cluster are in `engine`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
+from typing import Any, Generic, Self, TypeVar, cast
+
+from labeljury.core.threads import Executor, Out, Threads
+from labeljury.data.trees import concat_rows, sum_stats
+
+Item = TypeVar("Item", covariant=True)
+
+
+class Store(ABC, Generic[Item]):
+    """One item for each partition: its votes, or anything that was computed from them.
+
+    Each method calls `function(item, *items of the aligned stores)` where the item is. On a
+    cluster `function` is pickled, so it must not refer to a store, a dataset or a fit.
+    """
+
+    executor: Executor
+    """For work done in this process."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def iterate(self, function: Callable[..., Out], *aligned: "Store[Any]") -> Iterator[Out]:
+        """Yield the outputs in order, computing them only a little ahead of their use."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., Out], *aligned: "Store[Any]") -> "Store[Out]":
+        """Keep the outputs where the items are."""
+
+    @abstractmethod
+    def place(self, items: Sequence[Out]) -> "Store[Out]":
+        """Return a store in the same place that holds these items."""
+
+    def view(self, function: Callable[..., Out], *aligned: "Store[Any]") -> "Store[Out]":
+        """Like `map`, for outputs that are cheaper to compute again than to keep."""
+        return self.map(function, *aligned)
+
+    def sum(self, function: Callable[..., Out], *aligned: "Store[Any]") -> Out:
+        return sum_stats(self.iterate(function, *aligned))
+
+    def sweep(
+        self, function: Callable[..., tuple[Out, Any]], *aligned: "Store[Any]"
+    ) -> tuple[Out, "Store[Any]"]:
+        """For a function that returns a pair: sum the first outputs, and keep the second."""
+        pairs = self.map(function, *aligned)
+        return pairs.sum(itemgetter(0)), pairs.map(itemgetter(1))
+
+    def concat(self, function: Callable[..., Out], *aligned: "Store[Any]") -> Out:
+        return concat_rows(self.iterate(function, *aligned))
+
+    def collect(self) -> Item:
+        return self.concat(cast(Callable[..., Item], lambda item: item))
+
+    def stream(self, function: Callable[..., Iterable[Out]]) -> Iterator[Out]:
+        """Like `iterate`, for a function that yields several outputs for each item."""
+        return chain.from_iterable(self.iterate(lambda item: list(function(item))))
+
+    def first(self, function: Callable[[Item], Out]) -> Out:
+        return next(self.iterate(function))
+
+    def using(self, executor: Executor) -> Self:
+        return cast(Self, replace(cast(Any, self), executor=executor))
+
+    @property
+    def shard_executor(self) -> Executor:
+        """For the shards of one partition. It is serial if partitions run side by side."""
+        return Threads(1)
+
+    @property
+    def memory_limit(self) -> int | None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Store[Item]):
+    items: Sequence[Item]
+    executor: Executor
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def iterate(self, function: Callable[..., Out], *aligned: Any) -> Iterator[Out]:
+        return map(function, self.items, *(store.items for store in aligned))
+
+    def map(self, function: Callable[..., Out], *aligned: Any) -> "InMemory[Out]":
+        return self.place(list(self.iterate(function, *aligned)))
+
+    def place(self, items: Sequence[Out]) -> "InMemory[Out]":
+        return InMemory(items, self.executor)
+
+    def stream(self, function: Callable[..., Iterable[Out]]) -> Iterator[Out]:
+        return chain.from_iterable(self.iterate(function))
+
+    @property
+    def shard_executor(self) -> Executor:
+        return self.executor

@@ -1,0 +1,61 @@
+"""The pool of threads that kernels run on."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from labeljury.data.errors import SettingError
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Runs passes on `n_threads` threads; by default, one for each core. Any count gives the
+    same bits."""
+
+    n_threads: int | None = None
+
+    def __post_init__(self) -> None:
+        n = self.n_threads
+        if n is not None and (not isinstance(n, Integral) or n < 1):
+            raise SettingError(f"threads must be a whole number of at least 1, not {n!r}.")
+
+    @property
+    def count(self) -> int:
+        return self.n_threads or _n_cores()
+
+    def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
+        n_threads = self.count
+        if n_threads == 1 or len(items) == 1:
+            yield from map(function, items)
+            return
+        pool = _pool(os.getpid(), n_threads)
+        running: deque[Future[Out]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+Executor = Threads | ThreadPoolExecutor
+
+
+def _n_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int, n_threads: int) -> ThreadPoolExecutor:
+    """Keyed on the process, since a fork inherits a pool but not its threads."""
+    return ThreadPoolExecutor(n_threads, thread_name_prefix="labeljury")

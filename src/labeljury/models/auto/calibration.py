@@ -1,0 +1,104 @@
+"""From several models' posteriors to one that can be believed."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from labeljury.core.fit import FitState
+from labeljury.data.arrays import Floats, Ints
+from labeljury.data.records import record
+from labeljury.engine.shards import Shard
+from labeljury.kernels.rows import softmax_rows
+from labeljury.stats.posteriors import sum_with_posteriors
+
+_TINY = 1e-300
+_MOST_SORTED = 100
+
+
+@record("Calibration")
+class Calibration(NamedTuple):
+    correlation: float = 0.0
+    """Of two votes' errors: n votes are worth n / (1 + (n - 1) x this) independent ones."""
+    sharpness: float = 1.0
+    floor: float = 0.0
+    """The share of probability that is spread evenly. Only gold sets these last two."""
+
+    def design_effect(self, n_votes: Ints) -> Floats:
+        return 1 + np.maximum(n_votes - 1, 0) * self.correlation
+
+    def fit(self, posterior: Floats, gold: Ints) -> "Calibration":
+        """Choose the sharpness and floor of least log loss, shrunk toward 1 and 0."""
+        plain = np.log(np.maximum(posterior, _TINY))
+        tasks, n_classes = np.arange(len(gold)), plain.shape[1]
+
+        def loss(values: Floats) -> float:
+            log_sharpness, floor = values
+            sharpened = plain * np.exp(log_sharpness)
+            softmax_rows(sharpened)
+            chances = (1 - floor) * sharpened[tasks, gold] + floor / n_classes
+            return float(2 * log_sharpness**2 - 10 * np.log1p(-floor) - np.log(chances).sum())
+
+        with warnings.catch_warnings():  # older SciPy warns whenever it clips a step
+            warnings.filterwarnings("ignore", "Values in x were outside bounds")
+            found = scipy.optimize.minimize(
+                loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]
+            )
+        best = found.x.round(4)
+        return self._replace(sharpness=float(np.exp(best[0])), floor=float(best[1]))
+
+
+def pool(
+    posteriors: Mapping[str, Floats],
+    weights: Mapping[str, float],
+    n_votes: Ints,
+    calibration: Calibration,
+) -> Floats:
+    """The members' mean ranks the classes, so that one overconfident member cannot decide.
+
+    The probabilities given to those ranks are the members' geometric mean, flattened by the
+    design effect. Calibration therefore never changes a label.
+    """
+    power = calibration.sharpness / calibration.design_effect(n_votes) / sum(weights.values())
+    pooled: Floats = np.sum(
+        [w * np.log(np.maximum(posteriors[n], _TINY)) for n, w in weights.items()], axis=0
+    )
+    pooled *= power[:, None]
+    softmax_rows(pooled)
+    if len(weights) > 1:
+        # The small term settles a draw between members that are both certain.
+        merit = np.sum([w * posteriors[n] for n, w in weights.items()], axis=0) + 1e-6 * pooled
+        if pooled.shape[1] <= _MOST_SORTED:
+            np.put_along_axis(pooled, np.argsort(merit, axis=1), np.sort(pooled, axis=1), axis=1)
+        else:  # sorting would take most of the fit, so only the winner changes places
+            rows, best, top = np.arange(len(pooled)), merit.argmax(axis=1), pooled.argmax(axis=1)
+            pooled[rows, best], pooled[rows, top] = pooled[rows, top], pooled[rows, best]
+    pooled += calibration.floor * (1 / pooled.shape[1] - pooled)
+    return pooled
+
+
+def error_correlation(fits: Sequence[FitState], weights: Sequence[float]) -> float:
+    """Estimate the correlation between two votes on a task being right, by the fits' mean.
+
+    It is about 0 where workers err independently.
+    """
+    share = np.array(weights) / sum(weights)
+
+    def n_right(shard: Shard, *posteriors: Floats) -> Floats:
+        return shard.by_worker(np.einsum("m,mtk->tk", share, posteriors)[shard.task(), shard.label])
+
+    accuracy = sum_with_posteriors(n_right, *fits) / np.maximum(fits[0].data.votes_per_worker, 1)
+
+    def products(shard: Shard, *posteriors: Floats) -> tuple[float, float]:
+        posterior = np.einsum("m,mtk->tk", share, posteriors)
+        task, expected = shard.task(), accuracy[shard.worker]
+        squares = posterior[task, shard.label] * (1 - 2 * expected) + expected**2
+        alone = np.bincount(task, squares, shard.n_tasks)
+        surplus = shard.vote_counts() - np.bincount(task, expected, shard.n_tasks)[:, None]
+        possible = np.sum(alone * np.maximum(np.diff(shard.offsets) - 1, 0))
+        return float(np.sum(posterior * surplus**2) - alone.sum()), float(possible)
+
+    shared, possible = sum_with_posteriors(products, *fits)
+    return max(shared / possible, 0.0) if possible > 1e-9 else 0.0

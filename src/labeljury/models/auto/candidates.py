@@ -1,0 +1,98 @@
+"""The models that `Auto` fits, as far as the size of the data allows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labeljury.core.dataset import Dataset
+from labeljury.core.fit import ClassPosterior
+from labeljury.models.auto.feature_prior import with_feature_prior
+from labeljury.models.auto.policy import POLICY
+from labeljury.models.base import IterativeModel
+from labeljury.models.dawid_skene import DawidSkene
+from labeljury.models.ebcc import EBCC
+from labeljury.models.em_fit import EMFit
+from labeljury.models.gvlc import GVLC
+from labeljury.models.mace import MACE
+from labeljury.models.majority import count_votes
+from labeljury.models.one_coin import OneCoin
+from labeljury.models.ordinal import Ordinal
+from labeljury.models.parts.vote_shares import VoteShares
+from labeljury.models.yan import Yan
+from labeljury.stats.rules import are_rules, classes_used
+
+MAJORITY, RULES = "majority", "rules"
+Fits = dict[str, ClassPosterior]
+
+
+def candidates(data: Dataset, asked: IterativeModel, chosen_before: Mapping[str, Any]) -> Fits:
+    """Fit every candidate. `chosen_before` has any settings that need not be searched again."""
+    fits: Fits = {
+        MAJORITY: count_votes(data, VoteShares(np.ones(data.n_workers), POLICY.pseudo_votes))
+    }
+    if are_rules(data):
+        fits[RULES] = _fit_rules(data)
+    elif not has_little_overlap(data):
+        fits |= {model.name: model._fit(data) for model in _vote_models(data, asked)}
+    if not data.has("features"):
+        return fits
+    model = _feature_model(data, RULES in fits, asked)
+    model = replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})
+    with_features = model._fit(data)
+    return with_feature_prior(fits, with_features) | {model.name: with_features}
+
+
+def has_little_overlap(data: Dataset) -> bool:
+    return data.n_classes < 2 or data.n_shared < POLICY.least_shared_tasks
+
+
+def _fit_rules(data: Dataset) -> EMFit:
+    """Weight each rule's vote by its surprise: minus the log of how often the rule fires.
+
+    A worker who gives several classes counts as one rule for each.
+    """
+    coverage = data.votes_per_worker / (data.n_tasks + 1)
+    surprise = -np.log(np.minimum(coverage / classes_used(data).sum(axis=1), 0.99))
+    surprise /= np.average(surprise, weights=data.votes_per_worker)
+    return count_votes(data, VoteShares(surprise, POLICY.pseudo_votes))
+
+
+def _vote_models(
+    data: Dataset, asked: IterativeModel
+) -> Iterator[OneCoin | MACE | EBCC | DawidSkene | Ordinal]:
+    """Yield models that go wrong in different ways, so that a blend of them seldom does."""
+    n_classes, n_votes, (quick, slow) = data.n_classes, data.votes_per_worker, _settings(asked)
+    yield OneCoin(**quick)
+    if data.n_workers * n_classes <= POLICY.most_mace_entries:
+        yield MACE(n_restarts=1, **quick)
+    room = POLICY.most_matrix_entries // (data.n_workers * n_classes**2)
+    if room and data.is_ordinal:
+        yield Ordinal(**quick)
+    if room and data.has("abstentions"):
+        yield DawidSkene(**slow)
+    # The worker behind a typical vote must have enough votes to begin to fill a matrix.
+    if room and np.average(n_votes, weights=n_votes) >= n_classes**2 / 4:
+        time = POLICY.most_ebcc_work // (data.n_votes * n_classes)
+        yield EBCC(
+            prior_wrong=min(1, 4 / (n_classes - 1)),
+            n_subtypes=int(np.clip(min(room, time), 1, 10)),
+            n_restarts=int(np.clip(time // 20, 1, 4)) if room >= 40 else 1,
+            **slow,
+        )
+
+
+def _feature_model(data: Dataset, are_rules: bool, asked: IterativeModel) -> GVLC | Yan:
+    """Choose GVLC, unless its matrices are too many or there is nothing to learn them from."""
+    quick, slow = _settings(asked)
+    too_many = data.n_workers * data.n_classes**2 > POLICY.most_matrix_entries
+    if too_many or are_rules or has_little_overlap(data):
+        return Yan(shrinkage=1e6, n_components=1, **slow)
+    return GVLC(**quick)
+
+
+def _settings(asked: IterativeModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings that the quick and the slow models take over from `Auto`."""
+    quick = {"seed": asked.seed, "max_iter": asked.max_iter, "tol": asked.tol}
+    return quick, quick | {"tol": POLICY.slow_tol_factor * asked.tol}

@@ -1,0 +1,82 @@
+"""How much each candidate weighs in the blend."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from labeljury.core.dataset import Dataset
+from labeljury.core.task_table import argmax_with_ties
+from labeljury.data.arrays import Floats, Ints
+from labeljury.engine.shards import Shard
+from labeljury.models.auto.candidates import MAJORITY, RULES, Fits, has_little_overlap
+from labeljury.models.auto.policy import POLICY
+from labeljury.models.gvlc import GVLC
+from labeljury.models.ordinal import Ordinal
+from labeljury.stats.binomial import sign_test
+from labeljury.stats.posteriors import sum_with_posteriors
+
+
+class Combiner(NamedTuple):
+    weights: Mapping[str, float]
+    reason: str
+
+    @classmethod
+    def from_votes(cls, data: Dataset, fits: Fits) -> "Combiner":
+        if RULES in fits:
+            return cls(
+                {RULES: 1},
+                "The workers are mostly rules that give one class, so each vote was weighted by "
+                "how rarely its rule fires",
+            )
+        if has_little_overlap(data):
+            return cls({MAJORITY: 1}, "The votes are too few to rate the workers, so used majority")
+        models = {name: fit for name, fit in fits.items() if name != MAJORITY}
+        kept = _trusted(models) or [MAJORITY]
+        reason = f"{'Blended' if len(kept) > 1 else 'Used'} {_series(kept)}"
+        if dropped := [name for name in models if name not in kept]:
+            reason += f", leaving out {_series(dropped)} for overturning clear majorities"
+        # Only GVLC sees regions, and only Ordinal sees the order of the classes. Each of them
+        # weighs as much as all the general models together.
+        has_regions = GVLC.name in kept and fits[GVLC.name].details["n_regions"] > 1
+        special = {Ordinal.name, *[GVLC.name] * has_regions}
+        n_general = max(len(set(kept) - special), 1)
+        return cls({name: n_general if name in special else 1 for name in kept}, reason)
+
+    def fit(self, out_of_fold: Mapping[str, Floats], blended: Floats, gold: Ints) -> "Combiner":
+        """Replace the blend with one model, if that is significantly better on the gold."""
+        blend = argmax_with_ties(blended)[0] == gold
+        right = {name: argmax_with_ties(rows)[0] == gold for name, rows in out_of_fold.items()}
+        best = max(right, key=lambda name: right[name].sum())
+        p_value = sign_test(np.sum(right[best] & ~blend), np.sum(blend & ~right[best]))
+        if p_value > POLICY.significance / len(right):
+            return self
+        return Combiner({best: 1}, f"Used {best}, which did clearly best on the gold")
+
+
+def _trusted(fits: Fits) -> list[str]:
+    """Return the fits that keep to the clear majorities, on tasks without gold.
+
+    A model that often overturns them has mistaken what the classes mean. But spammers and
+    adversaries do make wrong majorities, so a fit may overturn more where another agrees with it.
+    """
+    n_clear, n_rejected, n_alone = sum_with_posteriors(_rejections, *fits.values())
+    n_clear = max(n_clear, POLICY.least_clear_tasks)
+    is_sound = n_alone <= POLICY.most_rejected_alone * n_clear
+    is_sound &= n_rejected <= POLICY.most_rejected * n_clear
+    return [name for name, sound in zip(fits, is_sound, strict=True) if sound]
+
+
+def _rejections(shard: Shard, *posteriors: Floats) -> tuple[int, Ints, Ints]:
+    """Count the clear majorities, those that each fit overturns, and those that it alone does."""
+    counts, n_votes = shard.vote_counts(), np.diff(shard.offsets)
+    majority = counts.argmax(axis=1)
+    clear = counts[np.arange(shard.n_tasks), majority] >= POLICY.clear_majority * n_votes - 1e-9
+    clear &= (n_votes > 1) & (shard.gold is None or shard.gold < 0)
+    labels = np.array([argmax_with_ties(posterior)[0][clear] for posterior in posteriors])
+    rejects, is_alone = labels != majority[clear], (labels[:, None] == labels).sum(axis=1) == 1
+    return int(clear.sum()), rejects.sum(axis=1), (rejects & is_alone).sum(axis=1)
+
+
+def _series(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

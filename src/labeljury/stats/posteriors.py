@@ -1,0 +1,56 @@
+"""Going over the votes together with one or more fits' posteriors."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from labeljury.core.fit import FitState, PartitionFit
+from labeljury.core.partition import Partition
+from labeljury.core.threads import Out
+from labeljury.data.arrays import Floats
+from labeljury.data.trees import sum_stats
+from labeljury.engine.shards import Shard
+from labeljury.kernels.confusion import count_confusion
+from labeljury.kinds.soft import CHANCES
+
+_MOST_CELLS = 2**17
+
+
+def aligned_posteriors(
+    votes: Partition, fits: Sequence[PartitionFit]
+) -> Iterator[tuple[Shard, list[Floats]]]:
+    """Yield runs of tasks with each fit's posterior, however each fit cuts its own blocks."""
+    streams = [fit.blocks() for fit in fits]
+    held: list[Floats] = [np.empty((0, votes.n_classes))] * len(fits)
+    first = 0
+    while first < votes.n_tasks:
+        held = [h if len(h) else next(s).posterior for h, s in zip(held, streams, strict=True)]
+        n_tasks = min(*map(len, held), max(_MOST_CELLS // votes.n_classes, 1))
+        shard = Shard.of(votes, {}, slice(first, first + n_tasks))
+        yield shard, [rows[:n_tasks] for rows in held]
+        held, first = [rows[n_tasks:] for rows in held], first + n_tasks
+
+
+def sum_with_posteriors(function: Callable[..., Out], *fits: FitState) -> Out:
+    """Sum `function(shard, *posteriors)` over all the tasks of fits of the same votes."""
+
+    def of_partition(*parts: PartitionFit) -> Out:
+        runs = aligned_posteriors(parts[0].votes, parts)
+        return sum_stats(function(shard, *posteriors) for shard, posteriors in runs)
+
+    first, *others = (fit.by_partition() for fit in fits)
+    return first.sum(of_partition, *others)
+
+
+def confusion_counts(shard: Shard, posterior: Floats) -> Floats:
+    """Return the expected number of votes for each [worker, given, state]."""
+    counts = np.zeros((shard.n_workers, shard.n_classes, posterior.shape[1]))
+    count_confusion(*shard.arrays, np.ascontiguousarray(posterior), counts)
+    return counts
+
+
+def stated_chances(shard: Shard) -> Floats:
+    """Return each vote as a distribution, [votes, classes]. A hard vote is a 1 and zeros."""
+    hard = 1.0 * (shard.label[:, None] == np.arange(shard.n_classes))
+    soft = shard.values.get(CHANCES, hard)
+    return np.where(np.isnan(soft), hard, soft)
