@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import labeljury as lj
 from labeljury.core.store import InMemory
+from labeljury.data import memory
 from labeljury.engine import progress
 from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.passes import Sharded
@@ -130,3 +131,10 @@ def test_an_update_stops_as_truthfully_as_a_fit():
     with pytest.warns(lj.LabelJuryWarning, match="without converging"):
         assert not result.update(votes[-5:]).converged
     assert lj.fuse(votes[:-5], "majority").update(votes[-5:]).converged
+
+
+@pytest.mark.parametrize(("written", "is_limit"), [("1000000\n", True), ("max\n", False)])
+def test_a_containers_memory_limit_counts(written, is_limit, tmp_path, monkeypatch):
+    (tmp_path / "limit").write_text(written)
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
+    assert (memory.available_bytes() == 1_000_000) == is_limit

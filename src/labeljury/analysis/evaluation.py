@@ -90,6 +90,8 @@ class GoldSet:
         return self.scores(answers)["accuracy"]
 
     def score(self, answers: Answers, majority: Answers, level: float) -> tuple[Any, ...]:
+        from sklearn.metrics import f1_score
+
         right, truth = self.is_right(answers), self.truth[answers.rows]
         baseline = self.is_right(majority)[answers.rows]
         n_better, n_worse = int(np.sum(right & ~baseline)), int(np.sum(baseline & ~right))
@@ -106,7 +108,7 @@ class GoldSet:
             len(right),
             float(right.mean()),
             *map(float, wilson(right.sum(), len(right), level)),
-            _macro_f1(answers.label, truth),
+            float(f1_score(truth, answers.label, average="macro", zero_division=0)),
             log_loss,
             calibration,
             n_better,
@@ -159,12 +161,3 @@ def calibration_bins(confidence: Floats, right: Array) -> tuple[Array, Array, Ar
     bins = np.minimum((confidence * N_BINS).astype(int), N_BINS - 1)
     n, total, n_right = (np.bincount(bins, each, N_BINS) for each in (None, confidence, right))
     return n, total, n_right
-
-
-def _macro_f1(label: Ints, truth: Ints) -> float:
-    """Over the classes that are among the answers or the gold."""
-    n_classes = max(int(label.max()), int(truth.max())) + 1
-    said, were, hits = (
-        np.bincount(each, minlength=n_classes) for each in (label, truth, truth[label == truth])
-    )
-    return float(np.mean(2 * hits[said + were > 0] / (said + were)[said + were > 0]))

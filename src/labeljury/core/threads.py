@@ -29,11 +29,12 @@ class Threads:
 
     @property
     def count(self) -> int:
-        return self.n_threads or _n_cores()
+        from joblib import cpu_count  # which, unlike the system's, heeds a container's quota
+
+        return self.n_threads or int(cpu_count())
 
     def map(self, function: Callable[[In], Out], items: Sequence[In]) -> Iterator[Out]:
-        n_threads = self.count
-        if n_threads == 1 or len(items) == 1:
+        if len(items) == 1 or self.n_threads == 1 or (n_threads := self.count) == 1:
             yield from map(function, items)
             return
         pool = _pool(os.getpid(), n_threads)
@@ -47,12 +48,6 @@ class Threads:
 
 
 Executor = Threads | ThreadPoolExecutor
-
-
-def _n_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @cache

@@ -1,15 +1,16 @@
 """Refusing, early, what would not fit in memory."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
+import psutil
+
 from labeljury.data.errors import LimitError, SettingError
 
-_ASSUMED_BYTES = 16 * 2**30
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _LEAST_LIMIT = 2**28
 _LIMIT: ContextVar[int | None] = ContextVar("limit", default=None)
 
@@ -33,15 +34,11 @@ def limited(size: int | str | None) -> Iterator[None]:
 
 def available_bytes() -> int:
     """The least of the machine's memory, its container's and the user's limit."""
-    try:
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
-        total = _ASSUMED_BYTES
-    total = min(total, _LIMIT.get() or total)
-    try:
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return total
+    limits = [int(psutil.virtual_memory().total), _LIMIT.get()]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(filter(None, limits))
 
 
 def require_memory(n_floats: int, what: str, cure: str) -> None:
