@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from labeljury.core.dataset import Dataset
+from labeljury.core.partition import Partition
 from labeljury.data.trees import concat_rows
 from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.passes import Sharded, TaskInputs, no_inputs
@@ -21,16 +22,14 @@ def fit_em(
     inputs: TaskInputs | None = None,
 ) -> EMFit:
     """Run EM. `title` names the progress line, and `inputs` has arrays with a row for each task."""
-    if options.min_gain and _lead_on_gold(data) < 0:
+    if options.min_gain and data.n_gold and data.partitions.sum(_lead_on_gold) < 0:
         # The votes do worse than chance on the gold, so the majority is a bad place to start.
         model = replace(model, restart_from_gold=options.n_restarts)
         options = replace(options, n_restarts=options.n_restarts + 1)
     inputs = inputs or no_inputs(data)
     end, run = run_em(model, Sharded.of(data, inputs, *model.sizes(data)), options, title)
-    latent, for_updates = (
-        end.latents.view(concat_rows),
-        EMOptions(options.max_iter, options.min_gain),
-    )
+    latent = end.latents.view(concat_rows)
+    for_updates = EMOptions(options.max_iter, options.min_gain)
     return EMFit(data, model, inputs, for_updates, end.parameters, latent, end.statistics, run)
 
 
@@ -38,9 +37,11 @@ def task_hashes(data: Dataset) -> TaskInputs:
     return data.partitions.map(lambda votes: {KEYS: votes.task_ids.hashes})
 
 
-def _lead_on_gold(data: Dataset) -> int:
-    if not data.n_gold:
+def _lead_on_gold(votes: Partition) -> int:
+    """Return the right votes on gold tasks beyond those expected by chance, times the classes."""
+    if votes.gold is None:
         return 0
-    votes = data.take(data.gold[0])
-    n_right = np.sum(votes.label == np.repeat(data.gold[1], votes.votes_per_task))
-    return int(n_right * votes.n_classes - votes.n_votes)
+    tasks = np.flatnonzero(votes.gold >= 0)
+    known = votes[tasks]
+    n_right = np.sum(known.label == np.repeat(votes.gold[tasks], known.votes_per_task))
+    return int(n_right * known.n_classes - known.n_votes)
