@@ -54,22 +54,23 @@ class OnDisk(Store[Item]):
     def sweep(
         self, function: Callable[..., tuple[Out, Any]], *aligned: Any
     ) -> tuple[Out, "OnDisk[Any]"]:
-        kept, least_bytes = [], self.limit // (_LATENTS_SHARE * self.n_items)
+        kept = []
+        least_bytes = self.limit // (_LATENTS_SHARE * self.n_items)
+        pairs = self.view(function, *aligned)
 
-        def firsts() -> Iterator[Out]:
-            pairs = self.view(function, *aligned)
-            for first, second in pairs.iterate(lambda p: (p[0], spilled(p[1], least_bytes))):
-                kept.append(second)
-                yield first
+        def statistics() -> Iterator[Out]:
+            for stats, latent in pairs.iterate(lambda p: (p[0], spilled(p[1], least_bytes))):
+                kept.append(latent)
+                yield stats
 
-        return sum_stats(firsts()), self.place(kept)
+        return sum_stats(statistics()), self.place(kept)
 
     def shuffle(
         self, divide: Callable[[Any], tuple[Out, list[pl.DataFrame]]]
     ) -> tuple[list[Out], Any]:
-        """Send rows to their partitions. `divide` returns notes on a chunk, and a table for each.
+        """Send rows to their partitions. `divide` turns a chunk into notes and a table for each.
 
-        Returns the notes, and a function from some partitions' numbers to a store of their tables.
+        Return the notes, and a function that loads the tables of the partitions given by number.
         """
 
         def store(chunk: Any) -> tuple[Out, list[StoredTable]]:

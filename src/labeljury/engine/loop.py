@@ -1,11 +1,11 @@
-"""The one EM loop. It owns restarts, rolling back, stopping, history and progress."""
+"""The EM loop of every model: restarts, line search, stopping, history and progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from labeljury.core.fit import Convergence
-from labeljury.core.threads import Threads
+from labeljury.core.threads import Executor, Threads
 from labeljury.data.records import record
 from labeljury.engine.passes import Latents, Sharded
 from labeljury.engine.progress import Progress
@@ -16,7 +16,7 @@ _SHORTEST_STEP = 2.0**-20
 
 
 class EMState(NamedTuple):
-    """One pass: what went in, and what came out."""
+    """The inputs and outputs of one E-step over all the data."""
 
     parameters: Any
     latents: Latents
@@ -34,18 +34,18 @@ class EMModel(Protocol):
 
     @property
     def is_closed_form(self) -> bool:
-        """Whether the first pass is already the answer, as it is for counting votes."""
+        """Whether one pass gives the answer, as it does for majority vote."""
 
     def initialize(self, data: Sharded, restart: int) -> tuple[Any, Latents]:
-        """The first parameters and locals."""
+        """Return the initial parameters and per-task latent variables."""
 
     def e_step(self, shard: Shard, latent: Any, parameters: Any) -> tuple[Any, Any]:
-        """The pass: additive statistics, and the shard's next local."""
+        """Return the shard's additive statistics and its next latent variables."""
 
     def objective(self, parameters: Any, statistics: Any) -> float: ...
 
     def m_step(self, data: Sharded, state: EMState, step: float) -> Any:
-        """The next parameters. A `step` below 1 asks to go only that part of the way."""
+        """Return the next parameters. A `step` below 1 goes only that fraction of the way."""
 
 
 class EarlyStop(NamedTuple):
@@ -72,20 +72,21 @@ def run_em(
     title: str | None,
     first: tuple[Any, Latents] | None = None,
 ) -> tuple[EMState, Convergence]:
-    """The best end point over the restarts. Its parameters are those its posterior came from.
+    """Run EM from each restart, and return the final state with the highest objective.
 
-    `first` holds parameters and locals to go on from, in place of the model's own start.
+    `first` holds parameters and latent variables to start from, instead of the model's initial
+    ones. A run ends on an E-step, so its statistics match its parameters.
     """
+    # Run restarts in parallel if they outnumber the shards. The result is the same either way.
+    executor: Executor = Threads(1)
+    if options.n_restarts > 1 and options.n_restarts > data.shards.sum(len):
+        executor, data = data.executor, replace(data, executor=Threads(1))
+
+    def run_restart(restart: int) -> tuple[EMState, Convergence]:
+        return _run_once(model, data, options, first or model.initialize(data, restart), progress)
+
     with Progress(title) as progress:
-        # Threads go to the restarts where those outnumber the shards. The bits are the same.
-        side_by_side = options.n_restarts > 1 and options.n_restarts > data.shards.sum(len)
-        each = replace(data, executor=Threads(1)) if side_by_side else data
-        runs = (data.executor if side_by_side else Threads(1)).map(
-            lambda restart: _run_once(
-                model, each, options, first or model.initialize(each, restart), progress
-            ),
-            range(options.n_restarts),
-        )
+        runs = executor.map(run_restart, range(options.n_restarts))
         best = next(runs)
         for run in runs:
             # Rounding must not choose between equally good optima.
@@ -117,7 +118,7 @@ def _run_once(
             break
         gain = state.objective - history[-1]
         history.append(state.objective)
-        # A shortened step gains little for that reason alone, so less is expected of it.
+        # A shortened step gains less, so the threshold for convergence is shortened too.
         expected = max(options.min_gain * step, 2 * _slack(state))
         converged = options.min_gain > 0 and abs(gain) < expected
         progress.show(f"iteration {len(history)} of at most {options.max_iter}, gain {gain:.3g}")
@@ -130,7 +131,7 @@ def _run_once(
 
 
 def _line_search(model: EMModel, data: Sharded, state: EMState) -> tuple[EMState, float]:
-    """Take one step, halving it until the objective does not fall. Length 0 means none did."""
+    """Take one step, halving it until the objective does not fall. Step 0 means failure."""
     step = 1.0
     while step >= _SHORTEST_STEP:
         trial = evaluate(model, data, model.m_step(data, state, step), state.next_latents)

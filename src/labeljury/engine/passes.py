@@ -40,13 +40,15 @@ class Sharded:
         """Run a pass that returns statistics and new latent variables. Sum the statistics."""
         executor = self.executor
 
+        def run_shard(pair: tuple[Shard, Any]) -> tuple[Out, Any]:
+            return function(pair[0], pair[1], parameters)
+
         def of_partition(shards: list[Shard], old: list[Any] | None = None) -> tuple[Out, Any]:
-            pairs, new = list(zip(shards, old or [None] * len(shards), strict=True)), []
+            pairs = list(zip(shards, old or [None] * len(shards), strict=True))
+            new = []
 
             def statistics() -> Iterator[Out]:
-                for stats, latent in executor.map(
-                    lambda p: function(p[0], p[1], parameters), pairs
-                ):
+                for stats, latent in executor.map(run_shard, pairs):
                     new.append(latent)
                     yield stats
 
@@ -56,7 +58,7 @@ class Sharded:
 
 
 def splitter(data: Dataset, n_states: int, n_stats: int) -> Callable[..., list[Shard]]:
-    """Return how to cut each partition. Several partitions keep the threads busy by themselves."""
+    """Return the function that cuts a partition into shards: few, if there are other partitions."""
     is_alone = len(data.partitions) == 1
     return partial(split, n_states=n_states, n_statistics=n_stats if is_alone else math.inf)
 

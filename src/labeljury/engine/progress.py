@@ -10,7 +10,7 @@ _REFRESH_SECONDS = 0.1
 
 class Progress:
     def __init__(self, title: str | None) -> None:
-        """With no title it shows nothing, as suits a fit that is part of a larger job."""
+        """Pass no title to show nothing, for a fit that is part of a larger job."""
         self._title = title
         self._on_terminal = bool(title) and sys.stderr is not None and sys.stderr.isatty()
         self._started = time.monotonic()

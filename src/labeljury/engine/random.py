@@ -14,7 +14,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
-    """Shape [keys, n_each], in (0, 1). A row depends only on its key and the seeds."""
+    """Return draws in (0, 1), [keys, n_each]. A row depends only on its key and the seeds."""
     stream = np.random.SeedSequence([int(seed) for seed in seeds]).generate_state(1, np.uint64)
     starts = _mix(keys.astype(np.uint64) ^ stream)
     bits = _mix(starts[:, None] + _GOLDEN * np.arange(1, n_each + 1, dtype=np.uint64))
@@ -23,9 +23,9 @@ def uniforms(keys: Ints, n_each: int, *seeds: int) -> Floats:
 
 def worker_keys(votes: Partition) -> Ints:
     """Return a key for each worker from their votes, since their name must not matter."""
-    of_tasks = _mix(votes.task_ids.hashes)[task_of_votes(votes.offsets)]
+    task_keys = _mix(votes.task_ids.hashes)[task_of_votes(votes.offsets)]
     keys = np.zeros(votes.n_workers, np.uint64)
-    np.add.at(keys, votes.worker, of_tasks * (votes.label + np.uint64(1)))
+    np.add.at(keys, votes.worker, task_keys * (votes.label + np.uint64(1)))
     return keys
 
 
@@ -46,8 +46,7 @@ def sample_tasks(
 
 
 def _mix(bits: Array) -> Array:
-    """The output function of SplitMix64."""
+    """Scramble the bits with the output function of SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = bits ^ (bits >> np.uint64(31))
-    return mixed
+    return np.asarray(bits ^ (bits >> np.uint64(31)))

@@ -19,7 +19,7 @@ from labeljury.kernels.rows import count_votes
 from labeljury.kinds.sequence import STARTS
 
 _MAX_CELLS = 2**22
-"""The most that a shard's tasks x states may be."""
+"""The limit on a shard's tasks x states, which bounds the memory of its posterior."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,8 @@ class Shard:
         arrays = rows_of((votes.worker, votes.values), slice(offsets[0], offsets[-1]))
         gold, abstentions, per_task = rows_of((votes.gold, votes.abstentions, per_task), tasks)
         offsets = offsets - offsets[0] if offsets[0] else offsets
-        return cls(
-            first, offsets, *arrays, votes.n_workers, votes.n_classes, gold, abstentions, per_task
-        )
+        sizes = votes.n_workers, votes.n_classes
+        return cls(first, offsets, *arrays, *sizes, gold, abstentions, per_task)
 
     @property
     def label(self) -> Ints:
@@ -72,21 +71,21 @@ class Shard:
         return int(np.diff(self.offsets).max(initial=0))
 
     def task(self) -> Ints:
-        """Each vote's task, counted from the shard's first."""
+        """Return each vote's task, numbered from 0 within the shard."""
         return task_of_votes(self.offsets)
 
     def vote_counts(self, weights: Floats | None = None) -> Floats:
-        """Shape [tasks, classes]: the votes for each class, each worker's times a weight."""
+        """Count the votes, [tasks, classes], optionally with a weight for each worker."""
         counts = np.zeros((self.n_tasks, self.n_classes))
         count_votes(*self.arrays, np.ones(self.n_workers) if weights is None else weights, counts)
         return counts
 
     def by_worker(self, values: Floats | None = None) -> Floats:
-        """The sum of a value for each vote (by default 1), by worker."""
+        """Sum a value for each vote (by default 1) by worker."""
         return np.bincount(self.worker, values, self.n_workers).astype(np.float64, copy=False)
 
     def by_answer(self, values: Floats | None = None) -> Floats:
-        """The same by worker and label."""
+        """Sum a value for each vote (by default 1) by worker and label."""
         cells = self.worker.astype(np.int64) * self.n_classes + self.label
         sums = np.bincount(cells, values, self.n_workers * self.n_classes)
         return sums.astype(np.float64, copy=False).reshape(self.n_workers, self.n_classes)
@@ -100,11 +99,10 @@ class Shard:
 def split(
     votes: Partition, per_task: Mapping[str, Array], n_states: int, n_statistics: float = math.inf
 ) -> list[Shard]:
-    """Shards of about equal work. Their bounds never depend on the number of threads.
+    """Cut a partition into shards of about equal work, regardless of the number of threads.
 
-    Their number grows as the root of the work, so that small data runs on few and large data
-    has plenty. Each must also be worth the `n_statistics` numbers that it has to sum; without
-    that number, they are as few as memory allows.
+    The number of shards grows as the square root of the work. It is capped so that a shard's work
+    outweighs summing its `n_statistics` numbers; by default, shards are as few as memory allows.
     """
     per_task = {**per_task, **KINDS[votes.kind_name].task_inputs(votes)}
     total = votes.n_votes + votes.n_tasks
@@ -114,7 +112,7 @@ def split(
     even = [bisect_left(tasks, share, key=lambda t: votes.offsets[t] + t) for share in shares]
     most_tasks = max(_MAX_CELLS // n_states, 1)
     firsts = [first for a, b in pairwise(even) for first in range(a, b, most_tasks)]
-    if STARTS in per_task:
+    if STARTS in per_task:  # never cut a sequence in two
         starts = np.flatnonzero(per_task[STARTS])
         firsts = np.unique(starts[np.searchsorted(starts, firsts, "right") - 1]).tolist()
     return [Shard.of(votes, per_task, slice(*ends)) for ends in pairwise([*firsts, votes.n_tasks])]

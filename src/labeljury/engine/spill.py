@@ -38,7 +38,7 @@ class StoredTable(NamedTuple):
 
 
 class StoredPartition(NamedTuple):
-    """A partition whose ids and features are stored too, so that they take no memory."""
+    """A partition whose ids and features are compressed into arrays, so that they spill too."""
 
     arrays: Partition
     task_ids: StoredTable
@@ -101,14 +101,12 @@ def _mapped(arrays: Sequence[Array]) -> list[Array]:
                 file.write(np.ascontiguousarray(array).data)
                 file.write(bytes(-file.tell() % _ALIGNMENT))
             file.flush()
-            # Writable, though never written: kernels would compile again for read-only arrays.
-            whole = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            # Mapped writable, because kernels would be compiled again for read-only arrays.
+            buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise LimitError(
             f"Cannot keep the votes on disk, in {tempfile.gettempdir()}: {error.strerror}. Free "
             "some space, or set TMPDIR to a folder with about 30 bytes for each vote."
         ) from None
-    return [
-        np.frombuffer(whole, a.dtype, a.size, at).reshape(a.shape)
-        for a, at in zip(arrays, starts, strict=True)
-    ]
+    placed = zip(arrays, starts, strict=True)
+    return [np.frombuffer(buffer, a.dtype, a.size, at).reshape(a.shape) for a, at in placed]

@@ -1,4 +1,4 @@
-"""An update: what goes in, and how much of the fit is done again."""
+"""Adding votes, gold or features to a fit, and deciding how much of it to refit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,6 +20,7 @@ from labeljury.data.errors import count, listing, warn
 
 _OPTIONAL: tuple[Literal["features", "abstentions"], ...] = ("features", "abstentions")
 _STALE_SHARE = 0.02
+"""EM revisits every task once this share of the votes has arrived since it last did."""
 _FEW_VOTES = 50_000
 """Below this, revisiting every task takes no time worth saving."""
 
@@ -36,7 +37,7 @@ def update(
 ) -> tuple[FitState, RefitCounters]:
     batch = batch or fit.data.without_data()
     old = with_classes_of(fit.data, batch)
-    change = _regraded(append(old, batch, features, repeats), [new_gold(old, batch), *gold])
+    change = _with_gold(append(old, batch, features, repeats), [new_gold(old, batch), *gold])
     new = change.new
     _warn_of_unmatched(change.after[np.arange(len(change.old_tasks), len(change.tasks))])
     is_reshaped = old is not fit.data or any(new.has(n) != old.has(n) for n in _OPTIONAL)
@@ -51,9 +52,10 @@ def update(
     return fit, counters._replace(n_stale=0 if is_thorough else n_stale)
 
 
-def _regraded(change: Change, tables: Sequence[Any]) -> Change:
-    """Add the tasks whose gold is new or different to a change."""
-    new, (tasks, labels) = change.new, match_gold(change.new, tables)
+def _with_gold(change: Change, tables: Sequence[Any]) -> Change:
+    """Extend a change with the tasks whose gold is new or different."""
+    new = change.new
+    tasks, labels = match_gold(new, tables)
     if not len(tasks):
         return change
     old = new.take(tasks).gold

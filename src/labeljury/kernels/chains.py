@@ -52,7 +52,7 @@ def forward_backward(
 
 @kernel
 def viterbi(starts: Array, log_emissions: Floats, log_transitions: Floats, path: Ints) -> None:
-    """Fill `path` with the likeliest states. Of equals, the first wins."""
+    """Fill `path` with the likeliest sequence of states. Ties go to the lower state."""
     n, n_states = log_emissions.shape
     score, source = np.empty((n, n_states)), np.zeros((n, n_states), np.int32)
     for t in range(n):

@@ -1,4 +1,4 @@
-"""Plackett-Luce: a ballot is a run of choices, each among the rows not yet placed."""
+"""Plackett-Luce: a ballot is a series of choices, each among the items not yet ranked."""
 
 import math
 

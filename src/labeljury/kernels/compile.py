@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _LAST_TRIED_NUMBA = (0, 68)
-"""`_QuickCache` leans on numba's internals, so later versions load in their own way."""
+"""`_QuickCache` relies on numba's internals, so later versions use numba's own loader."""
 
 
 def kernel(function: Function) -> Function:
@@ -33,8 +33,8 @@ def kernel(function: Function) -> Function:
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Before it loads a kernel, numba imports all that it could compile, and SciPy with it. That
-    takes a third of a small run, and compiled code needs only the runtime."""
+    """Loads a kernel without first importing numba's compiler and SciPy, as numba would. Those
+    imports take a third of a small run, and compiled code needs only the runtime."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -43,7 +43,7 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 
 def vectorised(function: Function) -> Function:
-    """For a kernel to call: a loop whose sums may be taken several at a time."""
+    """Compile a loop that a kernel calls, allowing its sums to be reordered for SIMD."""
     return cast(
         Function,
         numba.njit(error_model="numpy", fastmath={"contract", "reassoc", "nsz", "nnan"})(function),
@@ -61,7 +61,7 @@ def helper(function: Function) -> Function:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def stack_floats(typing_context: Any, width: Any) -> Any:
-    """A pointer to `len(width)` floats on the stack, which the compiler can keep in registers."""
+    """Allocate `len(width)` floats on the stack, which the compiler can keep in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once(builder, context.get_value_type(numba.float64), len(width) or 1)
@@ -78,7 +78,7 @@ def float_of_bits(typing_context: Any, bits: Any) -> Any:
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once, to someone at a terminal."""
+    """Tells a user at a terminal, once, that the pause is for compiling."""
 
     shown = False
 

@@ -12,7 +12,7 @@ from labeljury.data.arrays import Floats, Ints
 from labeljury.kernels.compile import kernel, stack_floats
 
 FLOOR = 1e-18
-"""The least that a table may hold: eight such factors times `_SMALL` must not underflow."""
+"""The smallest probability in a table: eight such factors times `_SMALL` must not underflow."""
 _SMALL = 1e-140
 _BLOCK, _ONE = np.uint64(8), np.uint64(1)  # unsigned indices need no check for negatives
 _MAX_UNROLLED = 10
@@ -20,9 +20,9 @@ _MIN_VOTES_TO_UNROLL = 100_000
 
 
 def unrolled(n_states: int, n_votes: int) -> tuple[int, ...]:
-    """A tuple's length is known at compile time, which lets short loops unroll.
+    """Return a tuple of length `n_states`, which is known at compile time and lets loops unroll.
 
-    Each length is compiled anew, so only large data gets one. The bits are the same either way.
+    Each length is compiled anew, so small data gets an empty tuple. The result is the same.
     """
     worthwhile = n_states <= _MAX_UNROLLED and n_votes >= _MIN_VOTES_TO_UNROLL
     return (0,) * n_states if worthwhile else ()
@@ -63,9 +63,9 @@ def confusion_pass(
         while True:
             stop = min(vote + _BLOCK, last)
             while vote < stop:
-                who, said = worker[vote], label[vote]
+                voter, given = worker[vote], label[vote]
                 for s in range(n_states):
-                    weight[s] *= table[who, said, s]
+                    weight[s] *= table[voter, given, s]
                 vote += _ONE
             if vote == last:
                 break
@@ -104,10 +104,10 @@ def confusion_pass(
         else:
             likelihood *= total
 
-        for each in range(first, last):
-            who, said = worker[each], label[each]
+        for counted in range(first, last):
+            voter, given = worker[counted], label[counted]
             for s in range(n_states):
-                counts[who, said, s] += weight[s]
+                counts[voter, given, s] += weight[s]
     return log_likelihood + math.log(likelihood)
 
 
@@ -118,6 +118,6 @@ def count_confusion(
     """Add each vote's task's `posterior` to `counts[worker, given, state]`."""
     for task in range(len(offsets) - 1):
         for vote in range(offsets[task], offsets[task + 1]):
-            who, said = worker[vote], label[vote]
+            voter, given = worker[vote], label[vote]
             for s in range(posterior.shape[1]):
-                counts[who, said, s] += posterior[task, s]
+                counts[voter, given, s] += posterior[task, s]

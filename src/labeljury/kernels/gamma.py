@@ -1,4 +1,4 @@
-"""The gamma functions of a variational step. SciPy's take longer to import than a small fit."""
+"""Digamma and log gamma for variational steps. Importing SciPy's takes longer than a small fit."""
 
 import math
 

@@ -6,12 +6,12 @@ from labeljury.data.arrays import Floats, Ints
 from labeljury.kernels.compile import kernel
 
 _LOWEST = -200.0
-"""Nothing becomes impossible, and no product of two probabilities becomes slow and denormal."""
+"""The floor on a logit below its row's top, so that no probability is 0 and no product denormal."""
 
 
 @kernel
 def softmax_rows(values: Floats) -> float:
-    """Turn logits into probabilities, in place. Returns the sum of the rows' log normalisers."""
+    """Turn logits into probabilities in place, and return the sum of the log normalisers."""
     log_total = 0.0
     for row in range(values.shape[0]):
         top = values[row, 0]

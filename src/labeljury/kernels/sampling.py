@@ -18,9 +18,9 @@ def draw_classes(
     slips: Floats,
     drawn: Ints,
 ) -> None:
-    """Fill `drawn` with a class for each task, from its posterior by the uniform `draws`.
+    """Fill `drawn` with a class sampled from each task's posterior, using the uniform `draws`.
 
-    `accuracy` is [worker, true]. `slips[given, true]` is where wrong votes go.
+    `accuracy` is [worker, true]. `slips[given, true]` is the distribution of wrong votes.
     """
     n_classes = len(frequencies)
     weight = np.empty(n_classes)
@@ -33,12 +33,12 @@ def draw_classes(
             weight[k] = frequencies[k]
             total += weight[k]
         for vote in range(offsets[task], offsets[task + 1]):
-            who, said = worker[vote], label[vote]
+            voter, given = worker[vote], label[vote]
             scale = 1e100 if total < 1e-100 else 1.0
             total = 0.0
             for k in range(n_classes):
-                right = accuracy[who, k]
-                weight[k] *= scale * (right if k == said else (1 - right) * slips[said, k])
+                right = accuracy[voter, k]
+                weight[k] *= scale * (right if k == given else (1 - right) * slips[given, k])
                 total += weight[k]
         k, remaining = 0, draws[task] * total - weight[0]
         while remaining > 0 and k < n_classes - 1:

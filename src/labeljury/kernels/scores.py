@@ -11,14 +11,14 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.kernels.compile import float_of_bits, helper, kernel, vectorised
 
 MAX_LOG_EASE = 30.0
-RUN = 1000
+RUN = 1000  # the values worked on at once, few enough to stay in the processor's cache
 _PAIRS = 64
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 
 
 @vectorised
 def _to_binary_posteriors(scores: Floats, first_prior: float, second_prior: float) -> float:
-    """For at most `_PAIRS` pairs of scores, so that the product cannot underflow."""
+    """Do `_to_posteriors` for two classes, on at most `_PAIRS` tasks so that nothing underflows."""
     tops, product = 0.0, 1.0
     for task in range(len(scores) // 2):
         first, second = scores[2 * task], scores[2 * task + 1]
@@ -33,8 +33,7 @@ def _to_binary_posteriors(scores: Floats, first_prior: float, second_prior: floa
 
 @kernel
 def _to_posteriors(posterior: Floats, start: int, stop: int, prior: Floats) -> float:
-    """Turn those rows of scores into prior x exp(score), normalised. Returns their log totals'
-    sum."""
+    """Turn scores into prior x exp(score), normalised. Return the sum of the log normalisers."""
     n_classes, log_total, product = posterior.shape[1], 0.0, 1.0
     if n_classes == 2 and len(prior) == 1 and min(prior[0, 0], prior[0, 1]) > 1e-4:
         for at in range(start, stop, _PAIRS):
@@ -85,9 +84,9 @@ def coin_pass(
         stop = min(start + run, n_tasks)
         for task in range(start, stop):
             for vote in range(np.uint64(offsets[task]), np.uint64(offsets[task + 1])):
-                who, column = worker[vote], np.uint64(label[vote] * by_label)
-                posterior[task, label[vote]] += log_right[who, column] - log_wrong[who, column]
-                log_likelihood += log_wrong[who, column]
+                voter, column = worker[vote], np.uint64(label[vote] * by_label)
+                posterior[task, label[vote]] += log_right[voter, column] - log_wrong[voter, column]
+                log_likelihood += log_wrong[voter, column]
         log_likelihood += _to_posteriors(posterior, start, stop, prior)
         for task in range(start, stop):
             for vote in range(np.uint64(offsets[task]), np.uint64(offsets[task + 1])):
@@ -98,7 +97,7 @@ def coin_pass(
 
 @helper
 def _exp(x: float) -> float:
-    """To within rounding from -700 to 700. Unlike the library's, it lets a loop be vectorised."""
+    """Return exp(x) for x from -700 to 700. Unlike `math.exp`, it lets a loop be vectorised."""
     power = np.floor(x * 1.4426950408889634 + 0.5)
     rest, series = x - power * 0.6931471805599453, 0.0
     for coefficient in _EXP_SERIES:
@@ -114,7 +113,7 @@ def _fill_eases(log_ease: Floats, ease: Floats) -> None:
 
 @vectorised
 def _fill_chances(skill: Floats, handicap: float, chances: Floats) -> float:
-    """Of at most `RUN` votes. Returns the sum of log(1 + exp(logit))."""
+    """Fill `chances` for at most `RUN` votes, and return the sum of log(1 + exp(logit))."""
     positive, product = 0.0, 1.0
     for vote in range(len(skill)):
         logit = skill[vote] - handicap
@@ -141,13 +140,12 @@ def glad_pass(
     sums: Floats,
     scratch: Floats,
 ) -> float:
-    """One GLAD pass, in which a vote is right with chance sigmoid(ability x ease - handicap).
+    """Run one GLAD pass, in which a vote is right with chance sigmoid(ability x ease - handicap).
 
     Adds to a zeroed `posterior`, fills `ease_step` with each log ease's Newton step, and returns
     the log-likelihood. `sums[worker]` gains the gradient and curvature of the ability, and the
-    expected number of right votes. The gradient looks ahead to the ease's step; otherwise both
-    would correct the same residual, and overshoot. `scratch` has two rows, each
-    with room for any task's votes and `RUN` more.
+    expected number of right votes. The gradient allows for the ease's step; otherwise both would
+    correct the same residual, and overshoot. `scratch` is [2, most votes on a task + `RUN`].
     """
     n_tasks, log_others = len(offsets) - 1, math.log(max(posterior.shape[1] - 1, 1))
     skill, chances = scratch[0], scratch[1]
@@ -169,26 +167,23 @@ def glad_pass(
         log_likelihood += _to_posteriors(posterior, start, stop, prior)
 
         for task in range(start, stop):
-            first, last, ease = (
-                np.uint64(offsets[task]),
-                np.uint64(offsets[task + 1]),
-                ease_step[task],
-            )
+            first, last = np.uint64(offsets[task]), np.uint64(offsets[task + 1])
+            ease = ease_step[task]
             gradient, curvature = 0.0, 0.0
             for vote in range(first, last):
-                own, chance = skill[vote - base], chances[vote - base]
-                gradient += (posterior[task, label[vote]] - chance) * own
-                curvature += chance * (1 - chance) * own * own
+                logit, chance = skill[vote - base], chances[vote - base]
+                gradient += (posterior[task, label[vote]] - chance) * logit
+                curvature += chance * (1 - chance) * logit * logit
             curvature += max(-gradient, 0.0) + ease_precision[task]
             gradient -= (log_ease[task] - ease_mean[task]) * ease_precision[task]
             ease_step[task] = step = min(max(gradient / curvature, -1.0), 1.0)
             for vote in range(first, last):
-                who, chance = worker[vote], chances[vote - base]
+                voter, chance = worker[vote], chances[vote - base]
                 slope = chance * (1 - chance)
                 residual = posterior[task, label[vote]] - chance - slope * skill[vote - base] * step
-                sums[who, 0] += residual * ease
-                sums[who, 1] += slope * ease * ease
-                sums[who, 2] += chance
+                sums[voter, 0] += residual * ease
+                sums[voter, 1] += slope * ease * ease
+                sums[voter, 2] += chance
     return log_likelihood
 
 
@@ -206,7 +201,7 @@ def yan_pass(
     n_right: Floats,
     chances: Floats,
 ) -> float:
-    """One pass in which a vote is right with chance sigmoid(weights[worker] . inputs[task]).
+    """Run one pass in which a vote is right with chance sigmoid(weights[worker] . inputs[task]).
 
     Adds to a zeroed `posterior`, to each worker's `gradient`, to the lower triangle of their
     `curvature` and to `n_right`. Returns the log-likelihood. `chances` is scratch.
@@ -225,13 +220,13 @@ def yan_pass(
             log_likelihood -= max(logit, 0.0) + math.log1p(small) + log_others
         log_likelihood += _to_posteriors(posterior, task, task + 1, prior)
         for vote in range(first, last):
-            who, chance = worker[vote], chances[vote - first]
-            n_right[who] += chance
+            voter, chance = worker[vote], chances[vote - first]
+            n_right[voter] += chance
             for i in range(inputs.shape[1]):
-                gradient[who, i] += (posterior[task, label[vote]] - chance) * inputs[task, i]
+                gradient[voter, i] += (posterior[task, label[vote]] - chance) * inputs[task, i]
                 slope = chance * (1 - chance) * inputs[task, i]
                 for j in range(i + 1):
-                    curvature[who, i, j] += slope * inputs[task, j]
+                    curvature[voter, i, j] += slope * inputs[task, j]
     return log_likelihood
 
 
@@ -248,9 +243,10 @@ def average_pass(
     n_right: Floats,
     weights: Floats,
 ) -> None:
-    """One BWA pass. Each task's scores, unless `held`, become the weighted average of `mean` and
-    its votes. `squares[worker, class]` gains the squared errors, and `n_right` counts the votes for
-    a top score. `weights` is scratch for one row.
+    """Run one BWA pass: set each task's scores, unless `held`, to an average of `mean` and votes.
+
+    `squares[worker, class]` gains the squared errors, and `n_right` counts the votes for a top
+    score. `weights` is scratch for one row.
     """
     n_classes = scores.shape[1]
     for task in range(len(offsets) - 1):

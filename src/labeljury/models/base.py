@@ -26,7 +26,7 @@ from labeljury.result import Result
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
-    """A model is its settings. Fitting changes nothing, and returns a `Result`."""
+    """A model holds only settings. `fit` leaves it unchanged, and returns a `Result`."""
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
@@ -35,7 +35,7 @@ class Model(ABC):
     """The kinds of votes that it takes. Empty means every kind that has classes."""
     uses_features: ClassVar[bool] = False
     estimates_accuracy: ClassVar[bool] = True
-    """False if all it knows of a worker is agreement with labels that they helped to choose."""
+    """False if a worker's accuracy is only their agreement with the fused labels."""
 
     seed: int = 0
 
@@ -50,7 +50,7 @@ class Model(ABC):
         features: Frame | None = None,
         executor: Executor | None = None,
     ) -> Result:
-        """Fuse `votes`, holding the tasks in `gold` to their known labels."""
+        """Fuse `votes`. The tasks in `gold` keep their known labels."""
         if executor is not None and not isinstance(executor, Executor):
             raise SettingError(
                 f"executor must be like labeljury.Threads(2), not {executor!r}. A Dask client goes "
@@ -76,7 +76,7 @@ class Model(ABC):
         return kind.name in cls.kinds if cls.kinds else "classes" in kind.supports
 
     def _resolve(self, kind: Kind) -> "Model":
-        """The model that fits these votes."""
+        """Return the model that will fit this kind of votes, or raise if there is none."""
         if not self.takes(kind):
             taken = [name for name in sorted(KINDS) if self.takes(KINDS[name])]
             raise SettingError(
@@ -86,20 +86,18 @@ class Model(ABC):
         return self
 
     def _warn_if_stopped(self, fit: FitState) -> None:
-        if not fit.convergence.converged:
-            cure = (
-                "no step improved it, so check the model's priors"
-                if fit.convergence.is_stuck
-                else "to go on, raise max_iter or tol"
-            )
-            warn(
-                f"{self.name} stopped at {count(len(fit.convergence.history), 'iteration')} "
-                f"without converging. The estimate is kept; {cure}."
-            )
+        run = fit.convergence
+        if run.converged:
+            return
+        cure = "to go on, raise max_iter or tol"
+        if run.is_stuck:
+            cure = "no step improved it, so check the model's priors"
+        stopped = f"{self.name} stopped at {count(len(run.history), 'iteration')}"
+        warn(f"{stopped} without converging. The estimate is kept; {cure}.")
 
     def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
-        """Whether an update fits from scratch, the votes being `growth` times those of the last
-        such fit. Settings that name workers or tasks are matched to them only then."""
+        """Decide whether to refit from scratch, given the votes' growth since the last full fit."""
+        # Settings that name workers or tasks are matched to their ids only in a full fit.
         by_id = [getattr(self, s.name) for s in fields(self) if s.name != "class_prior"]
         return growth > 2 or any(isinstance(value, Mapping) for value in by_id)
 
@@ -117,10 +115,10 @@ class Model(ABC):
         return {setting.name: describe(getattr(self, setting.name)) for setting in fields(self)}
 
     def describe(self) -> str:
-        """The name, and the settings that are not the defaults."""
+        """Return the name, with the settings that differ from the defaults."""
         defaults = type(self)().settings()
-        own = [f"{key}={value}" for key, value in self.settings().items() if value != defaults[key]]
-        return f"{self.name} ({', '.join(own)})" if own else self.name
+        changed = [f"{k}={v}" for k, v in self.settings().items() if v != defaults[k]]
+        return f"{self.name} ({', '.join(changed)})" if changed else self.name
 
     @abstractmethod
     def _fit(self, data: Dataset) -> FitState: ...
@@ -151,15 +149,15 @@ class IterativeModel(Model):
         return EMOptions(self.max_iter, self.tol * data.n_votes)
 
 
-def _warn_of_little_overlap(votes: Dataset) -> None:
-    if votes.n_classes == 1:
+def _warn_of_little_overlap(data: Dataset) -> None:
+    if data.n_classes == 1:
         warn(
-            f"Every vote is {listing(votes.classes)}, so every task gets that label. If other "
+            f"Every vote is {listing(data.classes)}, so every task gets that label. If other "
             "classes were possible, list them with --classes (classes= in Python)."
         )
-    if votes.n_workers == 1:
+    if data.n_workers == 1:
         warn("There is only one worker, so the votes cannot show how reliable the labels are.")
-    elif not votes.partitions.sum(_workers_overlap):
+    elif not data.partitions.sum(_workers_overlap):
         warn(
             "No task has votes from two workers, so the votes cannot show who is reliable. "
             "Check that the task column has the same id for the same item."
@@ -167,7 +165,7 @@ def _warn_of_little_overlap(votes: Dataset) -> None:
 
 
 def _workers_overlap(votes: Partition) -> bool:
-    for n_tasks in (min(votes.n_tasks, 1000), votes.n_tasks):  # the first few nearly always tell
+    for n_tasks in (min(votes.n_tasks, 1000), votes.n_tasks):  # the first 1,000 usually suffice
         offsets = votes.offsets[: n_tasks + 1]
         worker, starts_task = votes.worker[: offsets[-1]], np.zeros(offsets[-1] + 1, bool)
         starts_task[offsets] = True
@@ -179,12 +177,10 @@ def _workers_overlap(votes: Partition) -> bool:
 def model_named(name: str, settings: Mapping[str, Any]) -> Model:
     model: type[Model] | None = MODELS.get(str(name).lower().replace("_", "-"))
     if model is None:
-        raise SettingError(
-            f"There is no model {name!r}. Choose from {listing(sorted(MODELS), 30)}."
-        )
+        names = listing(sorted(MODELS), 30)
+        raise SettingError(f"There is no model {name!r}. Choose from {names}.")
     known = [setting.name for setting in fields(model)]
-    unknown = [key for key in settings if key not in known]
-    if unknown:
+    if unknown := [key for key in settings if key not in known]:
         raise SettingError(
             f"The model {model.name} has no setting {listing(unknown)}. "
             f"Its settings are {listing(known, 20)}."

@@ -17,10 +17,10 @@ from labeljury.models.parts.frequencies import uniform
 @register
 @dataclass(frozen=True, kw_only=True)
 class BWA(IterativeModel):
-    """A weighted average of the votes for each class, with each worker's weight learned.
+    """Scores each class by a weighted average of the votes. Workers who err less weigh more.
 
-    Every worker starts with `prior_strength` pseudo-votes at the crowd's error rate. The
-    probabilities are normalised scores, and are not calibrated.
+    `prior_strength` is the number of pseudo-votes, at the crowd's error rate, that every worker
+    starts with. The probabilities are normalised scores, and are not calibrated.
     """
 
     name: ClassVar[str] = "bwa"

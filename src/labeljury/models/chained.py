@@ -1,7 +1,7 @@
-"""Steps in which a Markov chain links the class, or the region, of neighbouring positions."""
+"""EM for sequences: a Markov chain links the class, or the region, of neighbouring positions."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,13 +10,18 @@ from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.chains import forward_backward
 from labeljury.kinds.sequence import STARTS, best_path
-from labeljury.models.latent_class import LatentClassModel, ModelParams, SufficientStats
+from labeljury.models.latent_class import (
+    LatentClassModel,
+    ModelParams,
+    SufficientStats,
+    clamp_to_gold,
+)
 from labeljury.models.parts.base import EStep, TruthPart
-from labeljury.models.parts.dirichlet import Estimate, estimate
+from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.regional import margins
 
 _FORBIDDEN = 1e-150
-"""Not quite 0, so that gold which breaks the rules still has a likelihood."""
+"""The weight of a forbidden transition. Above 0, so that gold with one still has a likelihood."""
 
 
 @record("Linked", transitions="moves")
@@ -28,14 +33,14 @@ class ChainParams(NamedTuple):
 @record("Chain", transition_prior="pseudo_moves")
 @dataclass(frozen=True, eq=False)
 class Chain(TruthPart[ChainParams, ChainParams]):
-    """`within` gives each position's prior as if it stood alone, and the chain reweights that.
+    """Reweights, by a Markov chain, the priors that `within` gives to single positions.
 
-    With several groups the chain is on the group, and otherwise on the class.
+    The chain links the regions if there are several, and otherwise the classes.
     """
 
     within: TruthPart[Any, Any]
     transition_prior: Floats
-    """Shape [previous or the start, next]; 0 forbids a move."""
+    """Pseudo-counts [previous state or the start, next state]; 0 forbids a transition."""
 
     @property
     def n_groups(self) -> int:
@@ -45,30 +50,28 @@ class Chain(TruthPart[ChainParams, ChainParams]):
     def can_overshoot(self) -> bool:
         return self.within.can_overshoot
 
-    def prior(self, shard: Shard, parameters: ChainParams) -> tuple[Floats, float]:
-        return self.within.prior(shard, parameters.within)
+    def prior(self, shard: Shard, params: ChainParams) -> tuple[Floats, float]:
+        return self.within.prior(shard, params.within)
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
         return self.within.initial_posterior(shard, classes, restart)
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> ChainParams:
-        """For the start, as if neighbours were independent."""
-        own, starts = self.linked(shard, posterior), shard.per_task[STARTS]
-        n_transitions = np.vstack(
-            [own[:-1].T @ (own[1:] * ~starts[1:, None]), own[starts].sum(axis=0)]
-        )
+        """Count transitions as if neighbours were independent. Only initialisation uses this."""
+        linked, starts = self.linked(shard, posterior), shard.per_task[STARTS]
+        n_pairs = linked[:-1].T @ (linked[1:] * ~starts[1:, None])
+        n_transitions = np.vstack([n_pairs, linked[starts].sum(axis=0)])
         return ChainParams(n_transitions, self.within.sufficient_stats(shard, posterior, prior))
 
-    def m_step(self, old: ChainParams | None, statistics: ChainParams, step: float) -> ChainParams:
+    def m_step(self, old: ChainParams | None, stats: ChainParams, step: float) -> ChainParams:
         allowed = self.transition_prior > 0
-        transitions = estimate(statistics.transitions * allowed, self.transition_prior, "map")
+        transitions = estimate(stats.transitions * allowed, self.transition_prior, "map")
         transitions = transitions._replace(weight=np.where(allowed, transitions.weight, _FORBIDDEN))
-        return ChainParams(
-            transitions, self.within.m_step(old and old.within, statistics.within, step)
-        )
+        within = self.within.m_step(old and old.within, stats.within, step)
+        return ChainParams(transitions, within)
 
-    def log_prior(self, parameters: ChainParams) -> float:
-        return float(parameters.transitions.log_prior + self.within.log_prior(parameters.within))
+    def log_prior(self, params: ChainParams) -> float:
+        return float(params.transitions.log_prior + self.within.log_prior(params.within))
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Any:
         return self.within.task_columns(shard, posterior)
@@ -76,54 +79,46 @@ class Chain(TruthPart[ChainParams, ChainParams]):
     def linked(self, shard: Shard, states: Floats) -> Floats:
         return states if self.n_groups == 1 else margins(states, shard.n_classes).regions
 
-    def usual(self, parameters: ChainParams) -> Floats | float:
-        """The weights that `within` gave the linked states, which the chain replaces."""
+    def base_rates(self, params: ChainParams) -> Floats | float:
+        """Return the prior that `within` gives the linked states, which the chain replaces."""
         if self.n_groups == 1:
             return 1 / float(self.transition_prior.shape[1])
-        return np.asarray(np.exp(parameters.within.regions.coefficients[0]))
+        return np.asarray(np.exp(params.within.regions.coefficients[0]))
 
 
 @record("Chained")
 @dataclass(frozen=True)
 class ChainModel(LatentClassModel):
-    def e_step(
-        self, shard: Shard, latent: Any, parameters: ModelParams
-    ) -> tuple[SufficientStats, Any]:
-        alone = super().infer(shard, latent, parameters)
-        prior, log_factor = self.truth.prior(shard, parameters.truth)
-        posterior, n_transitions, log_ratio, _ = self._smoothed(shard, parameters, alone)
-        chain: Any = self.truth
-        of_truth = ChainParams(
-            n_transitions, chain.within.sufficient_stats(shard, posterior, prior)
-        )
-        log_likelihood = alone.log_likelihood + log_factor + log_ratio + self.log_gold(shard, prior)
-        return SufficientStats(
-            log_likelihood, of_truth, self.workers.sufficient_stats(shard, posterior)
-        ), None
+    def e_step(self, shard: Shard, latent: Any, params: ModelParams) -> tuple[SufficientStats, Any]:
+        unchained = super().infer(shard, latent, params)
+        prior, log_factor = self.truth.prior(shard, params.truth)
+        posterior, n_transitions, log_ratio, _ = self._smoothed(shard, params, unchained)
+        within = cast(Chain, self.truth).within.sufficient_stats(shard, posterior, prior)
+        workers = self.workers.sufficient_stats(shard, posterior)
+        log_gold = clamp_to_gold(shard, prior)[1]
+        log_likelihood = unchained.log_likelihood + log_factor + log_ratio + log_gold
+        return SufficientStats(log_likelihood, ChainParams(n_transitions, within), workers), None
 
-    def infer(self, shard: Shard, latent: Any, parameters: ModelParams) -> EStep:
-        """The likeliest path of the linked states comes back as the local."""
-        alone = super().infer(shard, latent, parameters)
-        posterior, _, _, emissions = self._smoothed(shard, parameters, alone)
-        transitions: Estimate = parameters.truth.transitions
-        path = best_path(shard.per_task[STARTS], emissions, transitions.weight)
-        return alone._replace(posterior=posterior, latent=path)
+    def infer(self, shard: Shard, latent: Any, params: ModelParams) -> EStep:
+        """Return the smoothed posterior, with the Viterbi path as the latent variable."""
+        unchained = super().infer(shard, latent, params)
+        posterior, _, _, emissions = self._smoothed(shard, params, unchained)
+        path = best_path(shard.per_task[STARTS], emissions, params.truth.transitions.weight)
+        return unchained._replace(posterior=posterior, latent=path)
 
     def task_columns(self, shard: Shard, inferred: EStep) -> Any:
         return {"label" if self.truth.n_groups == 1 else "region": inferred.latent}
 
     def _smoothed(
-        self, shard: Shard, parameters: ModelParams, alone: EStep
+        self, shard: Shard, params: ModelParams, unchained: EStep
     ) -> tuple[Floats, Floats, float, Floats]:
-        chain: Any = self.truth
-        own, transitions = chain.linked(shard, alone.posterior), parameters.truth.transitions.weight
-        emissions = own / chain.usual(parameters.truth)
+        chain, starts = cast(Chain, self.truth), shard.per_task[STARTS]
+        transitions = params.truth.transitions.weight
+        linked = chain.linked(shard, unchained.posterior)
+        emissions = linked / chain.base_rates(params.truth)
         smoothed, n_transitions = np.empty_like(emissions), np.zeros_like(transitions)
-        log_ratio = forward_backward(
-            shard.per_task[STARTS], emissions, transitions, smoothed, n_transitions
-        )
+        log_ratio = forward_backward(starts, emissions, transitions, smoothed, n_transitions)
         if chain.n_groups > 1:
-            smoothed = alone.posterior * np.repeat(
-                smoothed / np.maximum(own, 1e-300), shard.n_classes, axis=1
-            )
+            ratio = smoothed / np.maximum(linked, 1e-300)
+            smoothed = unchained.posterior * np.repeat(ratio, shard.n_classes, axis=1)
         return np.minimum(smoothed, 1), n_transitions, log_ratio, emissions

@@ -26,7 +26,7 @@ from labeljury.models.parts.frequencies import Frequencies
 @register
 @dataclass(frozen=True, kw_only=True)
 class DawidSkene(IterativeModel):
-    """Class frequencies, and a confusion matrix for each worker.
+    """Assumes that workers err independently, each by a confusion matrix that holds on all tasks.
 
     `method` is "ml" (no smoothing), "map" or "variational". Each row of a matrix starts with
     `prior_right` pseudo-votes for the true class and `prior_wrong` for each other class: by default
@@ -68,28 +68,21 @@ class DawidSkene(IterativeModel):
         return fit_em(model, data, self._em_options(data), self.name)
 
     def _prior(self, data: Dataset) -> Floats:
-        right, wrong = {
-            "ml": (0.0, 0.0),
-            "map": (2.0, 1 / max(data.n_classes - 1, 1)),
-            "variational": (4.0, 1.0),
-        }[self.method]
-        prior = pseudo_votes(
-            data.n_classes,
-            right if self.prior_right is None else self.prior_right,
-            wrong if self.prior_wrong is None else self.prior_wrong,
-        )
-        if self.worker_priors:
+        defaults = {"map": (2.0, 1 / max(data.n_classes - 1, 1)), "variational": (4.0, 1.0)}
+        right, wrong = defaults.get(self.method, (0.0, 0.0))
+        right = right if self.prior_right is None else self.prior_right
+        wrong = wrong if self.prior_wrong is None else self.prior_wrong
+        prior = pseudo_votes(data.n_classes, right, wrong)
+        if extra := self.worker_priors:
             prior = np.repeat(prior, data.n_workers, axis=0)
-            workers, matrices = keyed(
-                "worker_priors", self.worker_priors, data.worker_ids, "worker"
-            )
+            workers, matrices = keyed("worker_priors", extra, data.worker_ids, "worker")
             for worker, matrix in zip(workers, matrices, strict=True):
                 prior[worker] += _matrix(matrix, data.class_ids).T
         return prior
 
 
 def _matrix(rows: Any, classes: Ids) -> Floats:
-    """Shape [true, given]."""
+    """Parse one value of `worker_priors` into a matrix [true, given]."""
     if isinstance(rows, Mapping):
         true, rows = classes.get_indexer(text_of(rows)), list(rows.values())
     else:

@@ -18,16 +18,17 @@ from labeljury.models.parts.frequencies import state_totals
 from labeljury.models.parts.subtypes import Subtypes
 
 _LEAST_CLASS_PRIOR = 0.01
-_TASKS_A_STATE = 3
+_TASKS_PER_STATE = 3
 
 
 @register
 @dataclass(frozen=True, kw_only=True)
 class EBCC(IterativeModel):
-    """Variational Dawid-Skene with hidden subtypes of each class, which have their own rows.
+    """Variational Dawid-Skene in which each class has hidden subtypes that workers confuse alike.
 
-    Subtypes capture errors that workers make together. The best of `n_restarts` random starts is
-    kept. `prior_right` and `prior_wrong` are as in `DawidSkene`.
+    This captures errors that workers make together. A class has at most `n_subtypes` subtypes, and
+    a lower `subtype_prior` (the total of their Dirichlet prior) favours fewer. The best of
+    `n_restarts` random starts is kept. `prior_right` and `prior_wrong` are as in `DawidSkene`.
     """
 
     name: ClassVar[str] = "ebcc"
@@ -48,11 +49,10 @@ class EBCC(IterativeModel):
             check_number(name, getattr(self, name), above=True)
 
     def _fit(self, data: Dataset) -> EMFit:
-        # With more subtypes than tasks can fill, their sparse prior pulls all into one class.
-        n_shared = data.n_shared
-        n_subtypes = min(self.n_subtypes, max(n_shared // (_TASKS_A_STATE * data.n_classes), 1))
+        # With more subtypes than the tasks can fill, the sparse prior puts all tasks in one class.
+        most_subtypes = max(data.n_shared // (_TASKS_PER_STATE * data.n_classes), 1)
+        n_subtypes = min(self.n_subtypes, most_subtypes)
         require_room_for_matrices(data, n_subtypes)
-
         totals = sum_shards(data, lambda shard: state_totals(guess_classes(shard)))
         class_prior = np.maximum(totals, _LEAST_CLASS_PRIOR)
         prior = pseudo_votes(data.n_classes, self.prior_right, self.prior_wrong)

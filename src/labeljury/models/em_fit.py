@@ -12,13 +12,12 @@ from labeljury.core.dataset import Dataset, Selection
 from labeljury.core.fit import ClassPosterior, Convergence, PartitionFit
 from labeljury.core.kind import TaskBlock
 from labeljury.core.partition import Partition
-from labeljury.core.store import InMemory, Store
-from labeljury.core.threads import Threads
+from labeljury.core.store import Store
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.records import record
-from labeljury.data.trees import concat_rows, map_leaves, rows_of
-from labeljury.engine.loop import EMOptions, run_em
+from labeljury.data.trees import concat_rows, rows_of
+from labeljury.engine.loop import EMOptions, EMState, run_em
 from labeljury.engine.passes import Sharded, TaskInputs, no_inputs, splitter
 from labeljury.engine.shards import Shard
 from labeljury.models.incremental import IncrementalEM, subtract_stats
@@ -26,14 +25,13 @@ from labeljury.models.latent_class import LatentClassModel, ModelParams, Suffici
 from labeljury.models.parts.base import HasConfusion, Incremental
 from labeljury.models.parts.regional import margins
 
-_INCREMENTAL_PASSES = 4
 SAVED_NAMES = {"data": "votes", "model": "steps", "options": "schedule", "latent": "local"}
 
 
 @record("Fitted", **SAVED_NAMES)
 @dataclass(frozen=True, eq=False)
 class EMFit(ClassPosterior):
-    """Stores no posterior, which would take tasks x classes. One E-step gives it back."""
+    """Stores no posterior, which would take tasks x classes. One E-step recomputes it."""
 
     data: Dataset
     model: LatentClassModel
@@ -66,16 +64,16 @@ class EMFit(ClassPosterior):
         def of_partition(selected: Selection, shards: list[Shard], latent: Any) -> Floats:
             chances = np.empty((len(selected.rows), n_classes))
             for shard in shards:
-                at = selected.tasks - shard.first
-                inside = (at >= 0) & (at < shard.n_tasks)
-                at, pairs = at[inside], selected.rows[inside]
+                tasks = selected.tasks - shard.first
+                inside = (tasks >= 0) & (tasks < shard.n_tasks)
+                tasks, pairs = tasks[inside], selected.rows[inside]
                 inferred = model.infer(shard, rows_of(latent, shard.tasks), parameters)
-                if true is not None:
+                if true is not None:  # condition the posterior on the given class
                     posterior = inferred.posterior
                     allowed = np.arange(posterior.shape[1]) % n_classes == true[pairs, None]
-                    posterior[at] = shares((posterior[at] + 1e-200) * allowed, 0)
+                    posterior[tasks] = shares((posterior[tasks] + 1e-200) * allowed, 0)
                 chances[inside] = model.workers.predict_vote(
-                    shard, parameters.workers, inferred, at, workers[pairs]
+                    shard, parameters.workers, inferred, tasks, workers[pairs]
                 )
             return chances
 
@@ -98,78 +96,62 @@ class EMFit(ClassPosterior):
 
     def without_data(self) -> Self:
         data = self.data.without_data()
-        return replace(
-            self, data=data, per_task=no_inputs(data), latent=data.partitions.place([None])
-        )
+        latent = data.partitions.place([None])
+        return replace(self, data=data, per_task=no_inputs(data), latent=latent)
 
     def partial_fit(self, change: Change) -> Self:
+        """Continue EM from this fit: on the changed tasks alone if possible, and else on all."""
         model = LatentClassModel(self.model.truth, self.model.workers.resized(change.new))
         incremental = model.workers.incremental
-        settle = partial(
-            (incremental or Incremental(model.workers)).apply_pending_step, self.parameters.workers
-        )
-        parameters = self._with_workers_of(
-            change.new, settle(self.data.rows(np.arange(0), self.latent))[0]
-        )
-        latent = self.latent.view(lambda pending: settle(pending)[1])
+        workers, latent = self._apply_pending_step(incremental or Incremental(model.workers))
+        parameters = self._with_workers_of(change.new, workers)
 
+        # Drop the inputs that only initialisation needed, such as the keys of random starts.
         inputs = self._task_inputs()(change.after)
-        kept = self.per_task.view(lambda old: {name: old[name] for name in inputs})
-        touched, old_latent = (
-            Shard.of(change.after, inputs),
-            self.data.rows(change.old_tasks, latent),
-        )
-        new_latent = rows_of(
-            model.per_task.initial_latent(touched), slice(len(change.old_tasks), None)
-        )
-        first = concat_rows([old_latent, new_latent])
-        fit = replace(self, data=change.new, model=model, per_task=change.applied(kept, inputs))
-        if change.is_thorough or incremental is None:
-            return replace(
-                fit, parameters=parameters, latent=change.applied(latent, first)
-            )._resumed()
+        kept_inputs = self.per_task.view(lambda old: {name: old[name] for name in inputs})
+        per_task = change.applied(kept_inputs, inputs)
+        fit = replace(self, data=change.new, model=model, per_task=per_task, parameters=parameters)
 
-        before = Shard.of(change.before, self.data.rows(change.old_tasks, self.per_task))
-        gone = model.infer(before, old_latent, parameters)
-        held = self.statistics._replace(
-            log_likelihood=self.statistics.log_likelihood - gone.log_likelihood,
-            workers=map_leaves(subtract_stats, self.statistics.workers, gone.statistics),
-        )
-        shards = InMemory([[touched]], Threads(1))
-        end, run = run_em(
-            IncrementalEM(model, incremental, parameters, shards.place([[first]]), held),
-            Sharded(shards, shards.executor),
-            EMOptions(_INCREMENTAL_PASSES, 0),
-            None,
-        )
-        return replace(
-            fit,
-            parameters=end.parameters,
-            latent=change.applied(latent, end.latents.first(concat_rows)),
-            statistics=end.statistics,
-            convergence=replace(self.convergence, history=run.history),
-        )
+        # Old tasks keep their latent variables. New tasks, which come last, get initial ones.
+        old_tasks, after = change.old_tasks, Shard.of(change.after, inputs)
+        old_latent = self.data.rows(old_tasks, latent)
+        new_latent = rows_of(model.per_task.initial_latent(after), slice(len(old_tasks), None))
+        changed_latent = concat_rows([old_latent, new_latent])
+        if change.is_thorough or incremental is None:
+            return replace(fit, latent=change.applied(latent, changed_latent))._resumed()
+
+        # Subtract what the changed tasks used to contribute, and run EM on their new votes.
+        before = Shard.of(change.before, self.data.rows(old_tasks, self.per_task))
+        unchanged = subtract_stats(self.statistics, model.infer(before, old_latent, parameters))
+        em = IncrementalEM(model, incremental, parameters, changed_latent, unchanged)
+        end, run = em.run(after)
+        latent = change.applied(latent, end.latents.first(concat_rows))
+        return fit._ended_at(end, latent, replace(self.convergence, history=run.history))
 
     @cached_property
     def _shards(self) -> Store[list[Shard]]:
         cut = splitter(self.data, *self.model.sizes(self.data))
         return self.data.partitions.view(cut, self.per_task)
 
+    def _apply_pending_step(self, incremental: Incremental[Any, Any]) -> tuple[Any, Store[Any]]:
+        """Return the workers' parameters and the latent variables, with no step left pending."""
+        apply_step = partial(incremental.apply_pending_step, self.parameters.workers)
+        # The new parameters do not depend on the tasks, so an empty selection gives them.
+        workers, _ = apply_step(self.data.rows(np.arange(0), self.latent))
+        return workers, self.latent.view(lambda pending: apply_step(pending)[1])
+
     def _resumed(self) -> Self:
-        """Run EM over every task, from where this fit stands."""
+        """Run EM over every task, starting from this fit."""
         sharded = Sharded.of(self.data, self.per_task, *self.model.sizes(self.data))
         latents = sharded.shards.view(
             lambda shards, latent: [rows_of(latent, shard.tasks) for shard in shards], self.latent
         )
         end, run = run_em(self.model, sharded, self.options, None, (self.parameters, latents))
-        latent = end.latents.view(concat_rows)
-        return replace(
-            self,
-            parameters=end.parameters,
-            latent=latent,
-            statistics=end.statistics,
-            convergence=run,
-        )
+        return self._ended_at(end, end.latents.view(concat_rows), run)
+
+    def _ended_at(self, end: EMState, latent: Store[Any], run: Convergence) -> Self:
+        fit = replace(self, parameters=end.parameters, statistics=end.statistics)
+        return replace(fit, latent=latent, convergence=run)
 
     def _with_workers_of(self, data: Dataset, workers: Any) -> ModelParams:
         if n_new := data.n_workers - self.data.n_workers:
@@ -177,7 +159,7 @@ class EMFit(ClassPosterior):
         return ModelParams(self.parameters.truth, workers)
 
     def _task_inputs(self) -> Callable[[Partition], Mapping[str, Array]]:
-        """Return how to make the per-task inputs of tasks that the fit has not seen."""
+        """Return the function that builds the per-task inputs of new tasks."""
         return lambda votes: {}
 
 

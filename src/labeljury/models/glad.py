@@ -30,13 +30,13 @@ ByClass = Mapping[Any, float] | Sequence[float]
 @register
 @dataclass(frozen=True, kw_only=True)
 class GLAD(IterativeModel):
-    """A vote is right with chance sigmoid(the worker's ability x the task's ease).
+    """Assumes that a vote is right with chance sigmoid(the worker's ability x the task's ease).
 
     A task's difficulty is 1 / ease. A worker of negative ability is an adversary, whose votes
     count against the class they name; `adversaries=False` keeps abilities at 0 or above.
 
-    `ability_prior` and `ease_prior` are normal priors on ability and on log ease, and
-    `worker_priors` and `ease_priors` replace them for the workers and tasks that they name.
+    `ability_prior` and `ease_prior` are the (mean, standard deviation) of normal priors on ability
+    and log ease. `worker_priors` and `ease_priors` replace them for the workers and tasks named.
     `class_prior` is "uniform", "learned" or a probability for each class; `task_priors` replaces
     it for the tasks that it names.
 
@@ -86,12 +86,10 @@ class GLAD(IterativeModel):
             return fitted
         if not _most_are_adversaries(ability, fitted.statistics.workers.curvature):
             return fitted
-        # The prior favours the side with more ability in all, which a few able liars can win.
-        mirrored = LatentClassModel(
-            model.truth,
-            replace(workers, mirrors=False),
-            warm_start=ModelParams(None, GladParams(-ability)),
-        )
+        # The prior favours the mirror image with more total ability, which a few able adversaries
+        # can tip the wrong way. Refit from the other image, in which most workers are honest.
+        start = ModelParams(None, GladParams(-ability))
+        mirrored = LatentClassModel(model.truth, replace(workers, mirrors=False), warm_start=start)
         return fit_em(mirrored, data, options, self.name, inputs)
 
     def _task_inputs(self, data: Dataset) -> TaskInputs:
@@ -108,9 +106,8 @@ class GLAD(IterativeModel):
                 lambda votes: 3 * uniforms(votes.task_ids.hashes, 1, seed, 1)[:, 0]
             )
         names = list(stores)
-        return no_inputs(data).view(
-            lambda _, *arrays: dict(zip(names, arrays, strict=True)), *stores.values()
-        )
+        empty = no_inputs(data)
+        return empty.view(lambda _, *rows: dict(zip(names, rows, strict=True)), *stores.values())
 
     def _model(self, data: Dataset) -> LatentClassModel:
         ability_prior = np.tile(np.array(self.ability_prior, float), (data.n_workers, 1))
@@ -142,7 +139,7 @@ class GLAD(IterativeModel):
 
 
 def _most_are_adversaries(ability: Floats, curvature: Floats) -> bool:
-    """Count those two standard errors from 0, allowing for the 1 in 20 guessers who get there."""
+    """Compare the abilities two standard errors above and below 0. Chance puts 1 in 20 there."""
     is_clear = np.abs(ability) * np.sqrt(curvature) > 2
     return bool(np.sign(ability[is_clear]).sum() < -2 * math.sqrt(len(ability) / 20))
 

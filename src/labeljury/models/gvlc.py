@@ -16,20 +16,20 @@ from labeljury.models.features.prepared import Choice, Prepared
 from labeljury.models.features.preprocessing import Preprocessing, Projection
 from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.parts.base import TruthPart
-from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.confusion import Confusion, default_prior, require_room_for_matrices
 from labeljury.models.parts.mixture import Layout, Mixture
 from labeljury.models.parts.regional import Regional
 
-_TASKS_A_REGION = 50
+_TASKS_PER_REGION = 50
 
 
 @register
 @dataclass(frozen=True, kw_only=True)
 class Raykar(FeatureModel):
-    """Dawid-Skene with a classifier of the features in place of the class frequencies.
+    """Dawid-Skene in which a classifier of the features gives each task's prior over the classes.
 
-    Each row of a worker's confusion matrix starts with `shrinkage` pseudo-votes, spread as that
-    worker's votes are against the majority. With 0, the fit is by maximum likelihood.
+    `shrinkage` pseudo-votes pull each row of a worker's confusion matrix toward the one measured
+    against the majority; 0 gives maximum likelihood. See `FeatureModel` for the other settings.
     """
 
     name: ClassVar[str] = "raykar"
@@ -38,7 +38,7 @@ class Raykar(FeatureModel):
     def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
         return FeaturePipeline(preprocessing)
 
-    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+    def _candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [10.0, 3.0] if self.tune == "votes" else [10.0, 1.0, 0.0]
 
     def _latent_class_model(
@@ -53,10 +53,11 @@ class Raykar(FeatureModel):
 @register
 @dataclass(frozen=True, kw_only=True)
 class GVLC(Raykar):
-    """Raykar's model with regions of feature space, and a confusion matrix for each worker in each.
+    """Raykar's model in which a worker has a confusion matrix for each region of feature space.
 
-    The regions are a mixture over the first `n_components` principal components of the continuous
-    features, with "diagonal" or "full" `covariance`, and over the categorical ones.
+    The `n_regions` regions are a mixture model of the categorical features and of the first
+    `n_components` principal components of the continuous ones. Its Gaussians have "diagonal" or
+    "full" `covariance`, and no variance below `variance_floor`.
     """
 
     name: ClassVar[str] = "gvlc"
@@ -81,37 +82,33 @@ class GVLC(Raykar):
         layout = Layout(n_kept, preprocessing.level_counts, self.covariance == "full")
         return FeaturePipeline(preprocessing, projection, layout)
 
-    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
-        _, shrinkage = super()._own_candidates(prepared)
-        asked = self._listed("n_regions")
-        if asked and max(asked) > prepared.n_places:
+    def _candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+        _, shrinkage = super()._candidates(prepared)
+        asked, n_distinct = self._listed("n_regions"), prepared.n_distinct_positions
+        if asked and max(asked) > n_distinct:
             warn(
-                f"n_regions={max(asked)} is more than the {count(prepared.n_places, 'place')} that "
-                f"the tasks take in feature space, so at most {prepared.n_places} were used."
+                f"n_regions={max(asked)} is more than the {count(n_distinct, 'place')} that "
+                f"the tasks take in feature space, so at most {n_distinct} were used."
             )
         if not asked:
-            most = max(prepared.n_train // _TASKS_A_REGION, 1)
-            usual = (1, 2, 3, 4, 6, 8, 10) if self.tune == "votes" else range(1, 11)
-            asked = tuple(min(n, most) for n in usual)
-        return sorted({int(min(n, prepared.n_places)) for n in asked}), shrinkage
+            most = max(prepared.n_train // _TASKS_PER_REGION, 1)
+            defaults = (1, 2, 3, 4, 6, 8, 10) if self.tune == "votes" else range(1, 11)
+            asked = tuple(min(n, most) for n in defaults)
+        return sorted({int(min(n, n_distinct)) for n in asked}), shrinkage
 
     def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
         assert prepared.pipeline.layout is not None
-        regions = Mixture(
-            prepared.pipeline.layout, prepared.centres(choice.n_regions), self.variance_floor
-        )
+        centres = prepared.centres(choice.n_regions)
+        regions = Mixture(prepared.pipeline.layout, centres, self.variance_floor)
         return super()._latent_class_model(prepared, choice, Regional(regions, classes))
 
 
 def _global_matrices(prepared: Prepared) -> Floats:
-    """Shape [worker, given, true], against the majority.
-
-    A sparse worker's matrix has empty rows, so each row gains a few votes spread as the crowd's.
-    """
-    counts, n_classes = prepared.first_counts, prepared.data.n_classes
-    crowd = counts.sum(axis=0) + pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1))
+    """Estimate each worker's confusion matrix against the majority, [worker, given, true]."""
+    counts = prepared.first_counts
+    crowd = counts.sum(axis=0) + default_prior(prepared.data.n_classes)
+    # A worker with few votes has empty rows, so each row gains three votes from the crowd's.
     smoothed = counts + 3 * crowd / crowd.sum(axis=1, keepdims=True)
-    matrices: Floats = smoothed / smoothed.sum(axis=1, keepdims=True)
-    return matrices
+    return np.asarray(smoothed / smoothed.sum(axis=1, keepdims=True))

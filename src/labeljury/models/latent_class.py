@@ -1,4 +1,4 @@
-"""A truth part and a worker part, joined into steps for the EM loop."""
+"""A latent class model: a truth part and a worker part, joined for the EM loop."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,65 +67,46 @@ class LatentClassModel:
         truth = self.truth.m_step(None, first.truth, 1.0)
         return ModelParams(truth, self.workers.m_step(None, first.workers, 1.0)), latents
 
-    def e_step(
-        self, shard: Shard, latent: Any, parameters: ModelParams
-    ) -> tuple[SufficientStats, Any]:
-        prior, log_factor = self.truth.prior(shard, parameters.truth)
-        clamped, log_gold = _clamp(shard, prior)
-        inferred = self.workers.e_step(shard, latent, parameters.workers, clamped)
+    def e_step(self, shard: Shard, latent: Any, params: ModelParams) -> tuple[SufficientStats, Any]:
+        prior, log_factor = self.truth.prior(shard, params.truth)
+        clamped, log_gold = clamp_to_gold(shard, prior)
+        inferred = self.workers.e_step(shard, latent, params.workers, clamped)
         log_likelihood = inferred.log_likelihood + log_factor + log_gold
-        of_truth = self.truth.sufficient_stats(shard, inferred.posterior, prior)
-        return SufficientStats(log_likelihood, of_truth, inferred.statistics), inferred.latent
+        truth = self.truth.sufficient_stats(shard, inferred.posterior, prior)
+        return SufficientStats(log_likelihood, truth, inferred.statistics), inferred.latent
 
-    def objective(self, parameters: ModelParams, statistics: SufficientStats) -> float:
-        log_prior = self.truth.log_prior(parameters.truth) + self.workers.log_prior(
-            parameters.workers
-        )
-        return float(statistics.log_likelihood + log_prior)
+    def objective(self, params: ModelParams, stats: SufficientStats) -> float:
+        log_prior = self.truth.log_prior(params.truth) + self.workers.log_prior(params.workers)
+        return float(stats.log_likelihood + log_prior)
 
     def m_step(self, data: Sharded, state: EMState, step: float) -> ModelParams:
-        old, statistics = state.parameters, state.statistics
-        return ModelParams(
-            self.truth.m_step(old.truth, statistics.truth, step),
-            self.workers.m_step(old.workers, statistics.workers, step),
-        )
+        old, stats = state.parameters, state.statistics
+        truth = self.truth.m_step(old.truth, stats.truth, step)
+        return ModelParams(truth, self.workers.m_step(old.workers, stats.workers, step))
 
-    def infer(self, shard: Shard, latent: Any, parameters: ModelParams) -> EStep:
-        return self.workers.e_step(
-            shard, latent, parameters.workers, self._prior(shard, parameters)
-        )
+    def infer(self, shard: Shard, latent: Any, params: ModelParams) -> EStep:
+        return self.workers.e_step(shard, latent, params.workers, self._prior(shard, params))
 
     def task_columns(self, shard: Shard, inferred: EStep) -> Mapping[str, Array]:
-        return {
-            **self.per_task.task_columns(inferred),
-            **self.truth.task_columns(shard, inferred.posterior),
-        }
+        columns = self.per_task.task_columns(inferred)
+        return {**columns, **self.truth.task_columns(shard, inferred.posterior)}
 
-    def log_gold(self, shard: Shard, prior: Floats) -> float:
-        return _clamp(shard, prior)[1]
+    def infer_latent(self, shard: Shard, latent: None, params: ModelParams) -> tuple[None, Any]:
+        return None, self.per_task.infer_latent(shard, params.workers, self._prior(shard, params))
 
-    def infer_latent(self, shard: Shard, latent: None, parameters: ModelParams) -> tuple[None, Any]:
-        return None, self.per_task.infer_latent(
-            shard, parameters.workers, self._prior(shard, parameters)
-        )
+    def _prior(self, shard: Shard, params: ModelParams) -> Floats:
+        return clamp_to_gold(shard, self.truth.prior(shard, params.truth)[0])[0]
 
-    def _prior(self, shard: Shard, parameters: ModelParams) -> Floats:
-        return _clamp(shard, self.truth.prior(shard, parameters.truth)[0])[0]
-
-    def _first_pass(
-        self, shard: Shard, latent: None, parameters: None, restart: int
-    ) -> tuple[SufficientStats, Any]:
+    def _first_pass(self, shard: Shard, *_: None, restart: int) -> tuple[SufficientStats, Any]:
         classes = guess_classes(shard, gold_alone=restart == self.restart_from_gold)
         guess = self.truth.initial_posterior(shard, classes, restart)
-        of_truth, of_workers = (
-            self.truth.sufficient_stats(shard, guess, guess),
-            self.workers.sufficient_stats(shard, guess),
-        )
-        return SufficientStats(0.0, of_truth, of_workers), self.per_task.initial_latent(shard)
+        truth = self.truth.sufficient_stats(shard, guess, guess)
+        workers = self.workers.sufficient_stats(shard, guess)
+        return SufficientStats(0.0, truth, workers), self.per_task.initial_latent(shard)
 
 
 def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:
-    """Each task's gold, or else its shares of votes; zeros where there is nothing to go on."""
+    """Return each task's gold as a one-hot row, or else its vote shares, or else zeros."""
     guess = shares(shard.vote_counts(), 0.0)
     if (gold := shard.gold) is not None:
         known = np.flatnonzero(gold >= 0)
@@ -134,11 +115,8 @@ def guess_classes(shard: Shard, gold_alone: bool = False) -> Floats:
     return guess
 
 
-def _clamp(shard: Shard, prior: Floats) -> tuple[Floats, float]:
-    """Gold rules out a task's other classes, so no kernel needs to know of it.
-
-    Also returns the log of the prior probability of the gold.
-    """
+def clamp_to_gold(shard: Shard, prior: Floats) -> tuple[Floats, float]:
+    """Return the prior with gold tasks' other classes ruled out, and the gold's log prior."""
     if (gold := shard.gold) is None:
         return prior, 0.0
     known = np.flatnonzero(gold >= 0)

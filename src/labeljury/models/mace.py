@@ -25,11 +25,12 @@ from labeljury.models.parts.subtypes import KEYS
 @register
 @dataclass(frozen=True, kw_only=True)
 class MACE(IterativeModel):
-    """A worker knows the answer with some chance, their `competence`, or else guesses from a
-    distribution of their own. Classes are equally likely, and the fit is variational.
+    """Assumes that a worker either knows the answer or guesses, whatever the true class.
 
-    Competence has a Beta prior, whose two parameters `knowing_prior` gives as one or as a pair, and
-    the guesses a symmetric Dirichlet(guess_prior).
+    The chance of knowing is the worker's `competence`, with a Beta prior whose two parameters
+    `knowing_prior` gives as one number or a pair. Each worker has a distribution of guesses, with a
+    symmetric Dirichlet(`guess_prior`). Classes are equally likely. The fit is variational, and the
+    best of `n_restarts` starts is kept.
     """
 
     name: ClassVar[str] = "mace"

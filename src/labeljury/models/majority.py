@@ -53,6 +53,6 @@ class MajorityVote(Model):
 
 
 def count_votes(data: Dataset, shares: VoteShares) -> EMFit:
-    """One pass, since there is nothing to learn."""
+    """Fit by counting votes, which takes one pass."""
     model = LatentClassModel(uniform(data.n_classes), shares)
     return fit_em(model, data, EMOptions(max_iter=1, min_gain=0), None)

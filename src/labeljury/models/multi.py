@@ -17,8 +17,11 @@ from labeljury.models.parts.contexts import MultiSelectWorkers, Prevalences
 @register
 @dataclass(frozen=True, kw_only=True)
 class MultiSelect(IterativeModel):
-    """Each option has a prevalence. A worker's sensitivity and specificity on it are held, by
-    `shrinkage` pseudo-votes, toward their own on all options, adjusted for how hard this one is."""
+    """Treats each option as a yes-or-no question with its own prevalence.
+
+    A worker has a sensitivity and a specificity on each option. `shrinkage` pseudo-votes pull them
+    toward that worker's rates over all options, adjusted for how hard the option is.
+    """
 
     name: ClassVar[str] = "multi-select"
     citation: ClassVar[str] = "a latent class model for each option"
@@ -34,8 +37,6 @@ class MultiSelect(IterativeModel):
         n_options = len(data.choices)
         require_room_for_matrices(data, n_options)
         plain = Confusion(pseudo_votes(2, 4, 1), "map", data.n_votes)
-        model = LatentClassModel(
-            Prevalences(n_options),
-            MultiSelectWorkers(plain, n_options, self.shrinkage, self.shrinkage),
-        )
+        workers = MultiSelectWorkers(plain, n_options, self.shrinkage, self.shrinkage)
+        model = LatentClassModel(Prevalences(n_options), workers)
         return fit_em(model, data, self._em_options(data), self.name)

@@ -17,7 +17,7 @@ from labeljury.models.parts.one_coin import OneCoinWorkers
 @register
 @dataclass(frozen=True, kw_only=True)
 class OneCoin(IterativeModel):
-    """Each worker has one accuracy, and spreads errors evenly over the other classes.
+    """Assumes that each worker has one accuracy, and spreads errors evenly over the other classes.
 
     Every worker starts with `prior_right` right and `prior_wrong` wrong pseudo-votes: the fit is
     the mode under a Beta(1 + prior_right, 1 + prior_wrong) prior.
@@ -35,7 +35,6 @@ class OneCoin(IterativeModel):
         check_number("prior_wrong", self.prior_wrong)
 
     def _fit(self, data: Dataset) -> EMFit:
-        model = LatentClassModel(
-            Frequencies("map"), OneCoinWorkers(self.prior_right, self.prior_wrong, "map")
-        )
+        workers = OneCoinWorkers(self.prior_right, self.prior_wrong, "map")
+        model = LatentClassModel(Frequencies("map"), workers)
         return fit_em(model, data, self._em_options(data), self.name)

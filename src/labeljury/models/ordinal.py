@@ -17,7 +17,10 @@ from labeljury.models.parts.ordinal import OrdinalWorkers
 @register
 @dataclass(frozen=True, kw_only=True)
 class Ordinal(IterativeModel):
-    """Near misses are likelier than far ones, and each worker has a precision and a leniency."""
+    """Assumes ordered classes, in which near misses are likelier than far ones.
+
+    Each worker has a precision, and a leniency: a tendency to rate above or below the truth.
+    """
 
     name: ClassVar[str] = "ordinal"
     citation: ClassVar[str] = "a latent class model for ordered classes"

@@ -17,21 +17,21 @@ from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.fitting import fit_em
 from labeljury.models.gvlc import GVLC
 from labeljury.models.latent_class import ModelParams
-from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.confusion import Confusion, default_prior, require_room_for_matrices
 from labeljury.models.parts.contexts import ContextWorkers
 from labeljury.models.parts.dirichlet import estimate
 from labeljury.models.parts.frequencies import uniform
 
-_FIRST_STAY = 0.8
+_FIRST_STAY = 0.8  # the initial transitions' extra weight on staying in the same region
 
 
 @register
 @dataclass(frozen=True, kw_only=True)
 class ClassChain(IterativeModel):
-    """The true class follows a Markov chain, and each worker has a confusion matrix.
+    """Assumes that the true class follows a Markov chain, and each worker has a confusion matrix.
 
-    With `previous_tag`, that matrix depends on the worker's own previous label, and is held toward
-    their plain one by `shrinkage` pseudo-votes a row.
+    With `previous_tag`, the matrix also depends on the worker's previous label. `shrinkage`
+    pseudo-votes in each row then pull it toward that worker's overall matrix.
     """
 
     name: ClassVar[str] = "class-chain"
@@ -50,14 +50,10 @@ class ClassChain(IterativeModel):
     def _fit(self, data: Dataset) -> EMFit:
         n_classes, allowed = data.n_classes, allowed_transitions(data.collect())
         require_room_for_matrices(data, n_classes + 1 if self.previous_tag else 1)
-        plain = Confusion(
-            pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1)), "map", data.n_votes
-        )
-        workers = (
-            ContextWorkers(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
-            if self.previous_tag
-            else plain
-        )
+        workers: Confusion | ContextWorkers
+        workers = plain = Confusion(default_prior(n_classes), "map", data.n_votes)
+        if self.previous_tag:
+            workers = ContextWorkers(plain, n_classes + 1, self.shrinkage, 3 * self.shrinkage)
         model = ChainModel(Chain(uniform(n_classes), 1.0 * allowed), workers)
         return fit_em(model, data, self._em_options(data), self.name)
 
@@ -73,18 +69,16 @@ class RegionChain(GVLC):
     )
     kinds: ClassVar[tuple[str, ...]] = ("sequence",)
 
-    def _fit_alone(self, data: Dataset) -> FeatureFit:
-        plain = super()._fit_alone(data)
+    def _fit_features(self, data: Dataset) -> FeatureFit:
+        plain = super()._fit_features(data)
         n = plain.model.truth.n_groups
         if n == 1:
             warn("The fit has one region, so the chain has nothing to link. Set n_regions.")
             return plain
         sticky = np.vstack([_FIRST_STAY * np.eye(n), np.zeros(n)]) + (1 - _FIRST_STAY) / n
         truth = ChainParams(estimate(sticky, np.zeros(n), "ml"), plain.parameters.truth)
-        model = ChainModel(
-            Chain(plain.model.truth, np.ones((n + 1, n))),
-            plain.model.workers,
-            warm_start=ModelParams(truth, plain.parameters.workers),
-        )
+        chain = Chain(plain.model.truth, np.ones((n + 1, n)))
+        start = ModelParams(truth, plain.parameters.workers)
+        model = ChainModel(chain, plain.model.workers, warm_start=start)
         chained = fit_em(model, data, self._em_options(data), self.name, plain.per_task)
         return plain.with_run(replace(chained, model=replace(model, warm_start=None)))

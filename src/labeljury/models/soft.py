@@ -22,7 +22,7 @@ from labeljury.models.features.fitted import FeatureFit
 from labeljury.models.fitting import fit_em
 from labeljury.models.gvlc import GVLC
 from labeljury.models.latent_class import LatentClassModel
-from labeljury.models.parts.confusion import Confusion, pseudo_votes, require_room_for_matrices
+from labeljury.models.parts.confusion import Confusion, default_prior, require_room_for_matrices
 from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
 from labeljury.models.parts.recalibration import Recalibration
@@ -30,28 +30,26 @@ from labeljury.stats.posteriors import stated_chances, sum_with_posteriors
 
 _PILOT_ITERATIONS = 15
 _INDEPENDENT, _MOST_CORRELATION = 0.25, 0.7
-"""These two are set from real data."""
+"""A correlation of errors up to the first counts as 0, and the second caps it. Set on real data."""
 
 
 @record("SoftFit", data="votes")
 @dataclass(frozen=True, eq=False)
 class SoftFit(Blend):
-    """A blend of one, for its calibration."""
+    """A blend with one member, which exists to apply the calibration."""
 
     def worker_columns(self) -> Mapping[str, Array]:
-        own = self.members[Soft.name].worker_columns()["sharpness"]
-        return {
-            "accuracy": super().worker_columns()["accuracy"],
-            "sharpness": own,
-        }
+        sharpness = self.members[Soft.name].worker_columns()["sharpness"]
+        return {"accuracy": super().worker_columns()["accuracy"], "sharpness": sharpness}
 
 
 @register
 @dataclass(frozen=True, kw_only=True)
 class Soft(IterativeModel):
-    """Each worker's probabilities are recalibrated, without gold, and then multiplied.
+    """Recalibrates each worker's probabilities, without gold, and then multiplies them.
 
-    With features, GVLC finds a classifier and regions, and the recalibration differs by region.
+    The product is flattened if the workers' errors are correlated. With features, GVLC finds a
+    classifier and regions, and the recalibration differs by region.
     """
 
     name: ClassVar[str] = "soft"
@@ -66,27 +64,25 @@ class Soft(IterativeModel):
         if data.has("features"):
             hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(data)
         pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(data, None, 0.0)
-        inferred = max(_residual_correlation(pilot, own) for own in (stated_chances, _confidence))
+        inferred = max(_residual_correlation(pilot, f) for f in (stated_chances, _confidence))
         correlation = min(POLICY.hidden_correlation * inferred, _MOST_CORRELATION)
         reason = "The workers share errors, so recalibrated each against the others"
         if correlation <= _INDEPENDENT:
             correlation = 0.0
             reason = "The workers err independently, so multiplied their recalibrated votes"
-        fit = self._recalibrated(data, hard, correlation)
-        alone = np.arange(data.n_workers)
-        return SoftFit(
-            data, alone, {self.name: fit}, {self.name: 1}, Calibration(correlation), reason
-        )
+        members = {self.name: self._recalibrated(data, hard, correlation)}
+        group = np.arange(data.n_workers)
+        return SoftFit(data, group, members, {self.name: 1}, Calibration(correlation), reason)
 
     def _recalibrated(self, data: Dataset, hard: FeatureFit | None, correlation: float) -> EMFit:
-        """`hard` is GVLC's fit of the top classes, whose classifier and regions are kept on."""
+        """Fit the recalibration, reusing the classifier and regions of any GVLC fit, `hard`."""
         options = self._em_options(data)
         if hard is not None:
             workers = Recalibration(cast(Confusion, hard.model.workers), correlation)
             model = LatentClassModel(Frozen(hard.model.truth, hard.parameters.truth), workers)
             return hard.with_run(fit_em(model, data, options, self.name, hard.per_task))
         require_room_for_matrices(data)
-        prior = pseudo_votes(data.n_classes, 2, 1 / max(data.n_classes - 1, 1))
+        prior = default_prior(data.n_classes)
         workers = Recalibration(Confusion(prior, "map", data.n_votes), correlation)
         totals = sum_shards(data, lambda shard: stated_chances(shard).sum(axis=0)) + 1
         truth = FixedPrior(totals / totals.sum()) if correlation else Frequencies("map")
@@ -94,7 +90,7 @@ class Soft(IterativeModel):
 
 
 def _confidence(shard: Shard) -> Floats:
-    """Workers who are sure on the same tasks see the same evidence, whatever a fit makes of it."""
+    """Return each vote's top probability. Workers who are sure together share their evidence."""
     return np.asarray(stated_chances(shard).max(axis=1, keepdims=True))
 
 
@@ -107,8 +103,8 @@ def _residual_correlation(fit: FitState, signal: Callable[[Shard], Floats]) -> f
         np.add.at(sums[1], shard.worker, truth)
         return sums
 
-    totals, n_met = sum_with_posteriors(by_worker, fit)
-    means = totals / np.maximum(n_met, 1e-12)
+    totals, n_votes = sum_with_posteriors(by_worker, fit)
+    means = totals / np.maximum(n_votes, 1e-12)
 
     def products(shard: Shard, posterior: Floats) -> tuple[float, float]:
         residuals = signal(shard) - means[shard.worker]

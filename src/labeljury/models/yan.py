@@ -21,10 +21,10 @@ from labeljury.models.parts.yan import YanWorkers
 @register
 @dataclass(frozen=True, kw_only=True)
 class Yan(FeatureModel):
-    """A classifier for the class, and for each worker an accuracy that is logistic in the features.
+    """Assumes that the class, and each worker's accuracy, are logistic functions of the features.
 
-    The accuracy sees the first `n_components` principal components, and `shrinkage` is the
-    precision of a normal prior that holds its slopes toward zero.
+    The accuracy uses the first `n_components` principal components. `shrinkage` is the precision of
+    a normal prior that pulls its slopes toward 0. See `FeatureModel` for the other settings.
     """
 
     name: ClassVar[str] = "yan"
@@ -39,7 +39,7 @@ class Yan(FeatureModel):
     def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
         return FeaturePipeline(preprocessing, Projection.fit(sample, self.n_components))
 
-    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+    def _candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
         return [1], [1000.0, 100.0, 10.0, 1.0]
 
     def _latent_class_model(
@@ -48,9 +48,6 @@ class Yan(FeatureModel):
         assert prepared.pipeline.projection is not None
         n_workers = prepared.data.n_workers
         n_inputs = 1 + prepared.pipeline.projection.axes.shape[1]
-        require_memory(
-            8 * n_workers * n_inputs**2,
-            f"Yan's model of {count(n_workers, 'worker')}",
-            "Lower n_components, or use one-coin.",
-        )
+        what = f"Yan's model of {count(n_workers, 'worker')}"
+        require_memory(8 * n_workers * n_inputs**2, what, "Lower n_components, or use one-coin.")
         return LatentClassModel(classes, YanWorkers(n_inputs, choice.shrinkage))

@@ -42,14 +42,13 @@ class Blend(ClassPosterior):
 
     @property
     def convergence(self) -> Convergence:
-        """The members' objectives summed, each staying at its last once it has stopped."""
+        """The members' objectives summed. One that stopped early repeats its last value."""
         runs = [member.convergence for member in self.members.values()]
         n_iter = max(len(run.history) for run in runs)
         padded = [np.pad(run.history, (0, n_iter - len(run.history)), "edge") for run in runs]
         history = tuple(np.sum(padded, axis=0).tolist())
-        return Convergence(
-            all(run.converged for run in runs), history, any(run.is_stuck for run in runs)
-        )
+        is_stuck = any(run.is_stuck for run in runs)
+        return Convergence(all(run.converged for run in runs), history, is_stuck)
 
     @property
     def uses_features(self) -> bool:
@@ -59,9 +58,8 @@ class Blend(ClassPosterior):
     def explanation(self) -> str:
         reason, details = self.reason + ", with the features" * self.uses_features, self.details
         if groups := details["groups"]:
-            reason += (
-                f"; counted {sum(map(len, groups)):,} near copies as {count(len(groups), 'worker')}"
-            )
+            n_copies = sum(map(len, groups))
+            reason += f"; counted {n_copies:,} near copies as {count(len(groups), 'worker')}"
         n_changed, _, n_voted = self._counts
         return (
             f"{reason}. {count(n_changed, 'label')} of {self.data.n_tasks:,} "
@@ -102,8 +100,9 @@ class Blend(ClassPosterior):
         )
 
     def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
-        each = [fit.predict_vote(tasks, self.group[workers], true) for fit in self.members.values()]
-        return np.asarray(np.average(each, 0, [self.weights[name] for name in self.members]))
+        groups, weights = self.group[workers], [self.weights[name] for name in self.members]
+        chances = [fit.predict_vote(tasks, groups, true) for fit in self.members.values()]
+        return np.asarray(np.average(chances, 0, weights))
 
     def worker_columns(self) -> Mapping[str, Array]:
         n_right, excess = sum_with_posteriors(_sums_by_worker, self)
@@ -119,9 +118,8 @@ class Blend(ClassPosterior):
     def regions(self) -> Regions | None:
         for member in self.members.values():
             if (found := member.regions()) is not None:
-                return found._replace(
-                    confusion=found.confusion[self.group], met=found.met[self.group]
-                )
+                confusion, met = found.confusion[self.group], found.met[self.group]
+                return found._replace(confusion=confusion, met=met)
         return None
 
     def predict(self, data: Dataset) -> Self:
@@ -139,11 +137,12 @@ class Blend(ClassPosterior):
         """Keep the members, their weights and the calibration. A new worker is a group of one."""
         n_new = change.new.n_workers - len(self.group)
         group = np.append(self.group, self.merged_votes.n_workers + np.arange(n_new))
-        after, of_members = merge_copies(Dataset.of(change.after), group).collect(), change
+        after = merge_copies(Dataset.of(change.after), group).collect()
+        merged = change  # the members see the change with copies merged
         if after is not change.after or self.merged_votes is not self.data:
-            of_members = Change.of(self.merged_votes, change.tasks, after)
-            of_members = replace(of_members, is_thorough=change.is_thorough)
-        members = {name: partial_fit_once(fit, of_members) for name, fit in self.members.items()}
+            merged = Change.of(self.merged_votes, change.tasks, after)
+            merged = replace(merged, is_thorough=change.is_thorough)
+        members = {name: partial_fit_once(fit, merged) for name, fit in self.members.items()}
         return replace(self, data=change.new, group=group, members=members)
 
     @cached_property
@@ -151,11 +150,12 @@ class Blend(ClassPosterior):
         """Count the labels that differ from majority, the independent votes, and voted tasks."""
         design_effect = self.calibration.design_effect
 
-        def voices(merged: Partition) -> tuple[float, int]:
-            n_votes = merged.votes_per_task
+        def effective(votes: Partition) -> tuple[float, int]:
+            n_votes = votes.votes_per_task
             return float(np.sum(n_votes / design_effect(n_votes))), int(np.count_nonzero(n_votes))
 
-        return sum_with_posteriors(_count_changed, self), *self.merged_votes.partitions.sum(voices)
+        n_changed = sum_with_posteriors(_count_changed, self)
+        return n_changed, *self.merged_votes.partitions.sum(effective)
 
 
 def _count_changed(shard: Shard, posterior: Floats) -> int:

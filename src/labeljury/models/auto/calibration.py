@@ -1,4 +1,4 @@
-"""From several models' posteriors to one that can be believed."""
+"""Pooling several models' posteriors into one calibrated posterior."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -21,10 +21,10 @@ _MOST_SORTED = 100
 @record("Calibration")
 class Calibration(NamedTuple):
     correlation: float = 0.0
-    """Of two votes' errors: n votes are worth n / (1 + (n - 1) x this) independent ones."""
+    """The correlation of errors: n votes are worth n / (1 + (n - 1) x this) independent ones."""
     sharpness: float = 1.0
     floor: float = 0.0
-    """The share of probability that is spread evenly. Only gold sets these last two."""
+    """The share of probability that is spread evenly. It and `sharpness` are fitted on gold."""
 
     def design_effect(self, n_votes: Ints) -> Floats:
         return 1 + np.maximum(n_votes - 1, 0) * self.correlation
@@ -41,11 +41,10 @@ class Calibration(NamedTuple):
             chances = (1 - floor) * sharpened[tasks, gold] + floor / n_classes
             return float(2 * log_sharpness**2 - 10 * np.log1p(-floor) - np.log(chances).sum())
 
+        bounds = [(-3, 2), (1e-4, 0.9)]
         with warnings.catch_warnings():  # older SciPy warns whenever it clips a step
             warnings.filterwarnings("ignore", "Values in x were outside bounds")
-            found = scipy.optimize.minimize(
-                loss, [0, 0.05], method="SLSQP", bounds=[(-3, 2), (1e-4, 0.9)]
-            )
+            found = scipy.optimize.minimize(loss, [0, 0.05], method="SLSQP", bounds=bounds)
         best = found.x.round(4)
         return self._replace(sharpness=float(np.exp(best[0])), floor=float(best[1]))
 
@@ -56,19 +55,17 @@ def pool(
     n_votes: Ints,
     calibration: Calibration,
 ) -> Floats:
-    """The members' mean ranks the classes, so that one overconfident member cannot decide.
+    """Combine the members' posteriors. Calibration changes the confidence, and never a label.
 
-    The probabilities given to those ranks are the members' geometric mean, flattened by the
-    design effect. Calibration therefore never changes a label.
+    Their arithmetic mean ranks the classes, so that one overconfident member cannot decide. The
+    probabilities given to those ranks are their geometric mean, flattened by the design effect.
     """
     power = calibration.sharpness / calibration.design_effect(n_votes) / sum(weights.values())
-    pooled: Floats = np.sum(
-        [w * np.log(np.maximum(posteriors[n], _TINY)) for n, w in weights.items()], axis=0
-    )
-    pooled *= power[:, None]
+    logs = (w * np.log(np.maximum(posteriors[name], _TINY)) for name, w in weights.items())
+    pooled: Floats = sum(logs) * power[:, None]
     softmax_rows(pooled)
     if len(weights) > 1:
-        # The small term settles a draw between members that are both certain.
+        # The small term breaks a tie between members that are both certain.
         merit = np.sum([w * posteriors[n] for n, w in weights.items()], axis=0) + 1e-6 * pooled
         if pooled.shape[1] <= _MOST_SORTED:
             np.put_along_axis(pooled, np.argsort(merit, axis=1), np.sort(pooled, axis=1), axis=1)
@@ -80,10 +77,7 @@ def pool(
 
 
 def error_correlation(fits: Sequence[FitState], weights: Sequence[float]) -> float:
-    """Estimate the correlation between two votes on a task being right, by the fits' mean.
-
-    It is about 0 where workers err independently.
-    """
+    """Estimate the correlation between two votes on a task being right, by the mean posterior."""
     share = np.array(weights) / sum(weights)
 
     def n_right(shard: Shard, *posteriors: Floats) -> Floats:
@@ -95,10 +89,10 @@ def error_correlation(fits: Sequence[FitState], weights: Sequence[float]) -> flo
         posterior = np.einsum("m,mtk->tk", share, posteriors)
         task, expected = shard.task(), accuracy[shard.worker]
         squares = posterior[task, shard.label] * (1 - 2 * expected) + expected**2
-        alone = np.bincount(task, squares, shard.n_tasks)
+        task_squares = np.bincount(task, squares, shard.n_tasks)
         surplus = shard.vote_counts() - np.bincount(task, expected, shard.n_tasks)[:, None]
-        possible = np.sum(alone * np.maximum(np.diff(shard.offsets) - 1, 0))
-        return float(np.sum(posterior * surplus**2) - alone.sum()), float(possible)
+        possible = np.sum(task_squares * np.maximum(np.diff(shard.offsets) - 1, 0))
+        return float(np.sum(posterior * surplus**2) - task_squares.sum()), float(possible)
 
     shared, possible = sum_with_posteriors(products, *fits)
     return max(shared / possible, 0.0) if possible > 1e-9 else 0.0

@@ -27,18 +27,17 @@ MAJORITY, RULES = "majority", "rules"
 Fits = dict[str, ClassPosterior]
 
 
-def candidates(data: Dataset, asked: IterativeModel, chosen_before: Mapping[str, Any]) -> Fits:
+def candidates(data: Dataset, auto: IterativeModel, chosen_before: Mapping[str, Any]) -> Fits:
     """Fit every candidate. `chosen_before` has any settings that need not be searched again."""
-    fits: Fits = {
-        MAJORITY: count_votes(data, VoteShares(np.ones(data.n_workers), POLICY.pseudo_votes))
-    }
+    majority = VoteShares(np.ones(data.n_workers), POLICY.pseudo_votes)
+    fits: Fits = {MAJORITY: count_votes(data, majority)}
     if are_rules(data):
         fits[RULES] = _fit_rules(data)
     elif not has_little_overlap(data):
-        fits |= {model.name: model._fit(data) for model in _vote_models(data, asked)}
+        fits |= {model.name: model._fit(data) for model in _vote_models(data, auto)}
     if not data.has("features"):
         return fits
-    model = _feature_model(data, RULES in fits, asked)
+    model = _feature_model(data, RULES in fits, auto)
     model = replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})
     with_features = model._fit(data)
     return with_feature_prior(fits, with_features) | {model.name: with_features}
@@ -60,10 +59,11 @@ def _fit_rules(data: Dataset) -> EMFit:
 
 
 def _vote_models(
-    data: Dataset, asked: IterativeModel
+    data: Dataset, auto: IterativeModel
 ) -> Iterator[OneCoin | MACE | EBCC | DawidSkene | Ordinal]:
     """Yield models that go wrong in different ways, so that a blend of them seldom does."""
-    n_classes, n_votes, (quick, slow) = data.n_classes, data.votes_per_worker, _settings(asked)
+    n_classes, n_votes = data.n_classes, data.votes_per_worker
+    quick, slow = _settings(auto)
     yield OneCoin(**quick)
     if data.n_workers * n_classes <= POLICY.most_mace_entries:
         yield MACE(n_restarts=1, **quick)
@@ -72,7 +72,7 @@ def _vote_models(
         yield Ordinal(**quick)
     if room and data.has("abstentions"):
         yield DawidSkene(**slow)
-    # The worker behind a typical vote must have enough votes to begin to fill a matrix.
+    # A typical vote's worker must have enough votes to estimate a confusion matrix.
     if room and np.average(n_votes, weights=n_votes) >= n_classes**2 / 4:
         time = POLICY.most_ebcc_work // (data.n_votes * n_classes)
         yield EBCC(
@@ -83,16 +83,16 @@ def _vote_models(
         )
 
 
-def _feature_model(data: Dataset, are_rules: bool, asked: IterativeModel) -> GVLC | Yan:
+def _feature_model(data: Dataset, are_rules: bool, auto: IterativeModel) -> GVLC | Yan:
     """Choose GVLC, unless its matrices are too many or there is nothing to learn them from."""
-    quick, slow = _settings(asked)
+    quick, slow = _settings(auto)
     too_many = data.n_workers * data.n_classes**2 > POLICY.most_matrix_entries
     if too_many or are_rules or has_little_overlap(data):
         return Yan(shrinkage=1e6, n_components=1, **slow)
     return GVLC(**quick)
 
 
-def _settings(asked: IterativeModel) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the settings that the quick and the slow models take over from `Auto`."""
-    quick = {"seed": asked.seed, "max_iter": asked.max_iter, "tol": asked.tol}
-    return quick, quick | {"tol": POLICY.slow_tol_factor * asked.tol}
+def _settings(auto: IterativeModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings that the quick and the slow models inherit from `Auto`."""
+    quick = {"seed": auto.seed, "max_iter": auto.max_iter, "tol": auto.tol}
+    return quick, quick | {"tol": POLICY.slow_tol_factor * auto.tol}

@@ -24,11 +24,8 @@ class Combiner(NamedTuple):
     @classmethod
     def from_votes(cls, data: Dataset, fits: Fits) -> "Combiner":
         if RULES in fits:
-            return cls(
-                {RULES: 1},
-                "The workers are mostly rules that give one class, so each vote was weighted by "
-                "how rarely its rule fires",
-            )
+            reason = "The workers are mostly rules that give one class, so each vote was weighted"
+            return cls({RULES: 1}, f"{reason} by how rarely its rule fires")
         if has_little_overlap(data):
             return cls({MAJORITY: 1}, "The votes are too few to rate the workers, so used majority")
         models = {name: fit for name, fit in fits.items() if name != MAJORITY}
@@ -39,7 +36,7 @@ class Combiner(NamedTuple):
         # Only GVLC sees regions, and only Ordinal sees the order of the classes. Each of them
         # weighs as much as all the general models together.
         has_regions = GVLC.name in kept and fits[GVLC.name].details["n_regions"] > 1
-        special = {Ordinal.name, *[GVLC.name] * has_regions}
+        special = {Ordinal.name, GVLC.name} if has_regions else {Ordinal.name}
         n_general = max(len(set(kept) - special), 1)
         return cls({name: n_general if name in special else 1 for name in kept}, reason)
 
@@ -55,7 +52,7 @@ class Combiner(NamedTuple):
 
 
 def _trusted(fits: Fits) -> list[str]:
-    """Return the fits that keep to the clear majorities, on tasks without gold.
+    """Name the fits that seldom overturn a clear majority on tasks without gold.
 
     A model that often overturns them has mistaken what the classes mean. But spammers and
     adversaries do make wrong majorities, so a fit may overturn more where another agrees with it.

@@ -22,7 +22,7 @@ from labeljury.stats.posteriors import aligned_posteriors, sum_with_posteriors
 @record("Informed")
 @dataclass(frozen=True, eq=False)
 class WithFeaturePrior(ClassPosterior):
-    """Multiplies the posterior of `fit` by the classifier's prior over its `average`."""
+    """Multiplies the posterior of `fit` by the classifier's prior, divided by its `average`."""
 
     fit: ClassPosterior
     classifier: FeatureFit
@@ -43,15 +43,15 @@ class WithFeaturePrior(ClassPosterior):
     def by_partition(self) -> Store[PartitionFit]:
         average = self.average
 
-        def blocks(*both: PartitionFit) -> Iterator[TaskBlock]:
-            for shard, (posterior, prior) in aligned_posteriors(both[0].votes, both):
+        def blocks(*fits: PartitionFit) -> Iterator[TaskBlock]:
+            for shard, (posterior, prior) in aligned_posteriors(fits[0].votes, fits):
                 weighed = shares(posterior * prior / average, prior)
                 unvoted = np.diff(shard.offsets) == 0
                 weighed[unvoted] = prior[unvoted]
                 yield TaskBlock(shard.first, weighed, {})
 
         return self.fit.by_partition().view(
-            lambda *both: PartitionFit(both[0].votes, partial(blocks, *both)),
+            lambda *fits: PartitionFit(fits[0].votes, partial(blocks, *fits)),
             self.classifier.without_votes().by_partition(),
         )
 
@@ -81,6 +81,7 @@ def with_feature_prior(
 
 
 def partial_fit_once(fit: FitState, change: Change) -> Any:
+    """Update a fit only once, though several members of a blend may share it."""
     if id(fit) not in change.done:
         change.done[id(fit)] = fit.partial_fit(change)
     return change.done[id(fit)]

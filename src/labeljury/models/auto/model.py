@@ -27,9 +27,10 @@ from labeljury.stats.merging import merge_copies
 @register
 @dataclass(frozen=True, kw_only=True)
 class Auto(IterativeModel):
-    """The default: a blend of models, chosen and calibrated from the data.
+    """The default: fits several models, blends the plausible ones, and calibrates the confidence.
 
-    With `group_copies`, workers who share most of their errors count as one.
+    With `group_copies`, workers who share most of their errors count as one. Ten or more gold tasks
+    refine the calibration, and may pick one model. Other kinds of votes go to their own model.
     """
 
     name: ClassVar[str] = "auto"
@@ -46,7 +47,8 @@ class Auto(IterativeModel):
         """Return the kind's default model, with those of these settings that it has."""
         if kind.default_model == self.name:
             return self
-        model, tol = MODELS[kind.default_model], {} if self.tol == Auto.tol else {"tol": self.tol}
+        model = MODELS[kind.default_model]
+        tol = {} if self.tol == Auto.tol else {"tol": self.tol}
         settings = {"seed": self.seed, "max_iter": self.max_iter, **tol}
         return cast(Model, model(**{k: v for k, v in settings.items() if hasattr(model, k)}))
 
@@ -57,19 +59,19 @@ class Auto(IterativeModel):
         weights, reason = combiner = Combiner.from_votes(merged, fits)
         calibration = _calibration(fits, weights)
         if data.n_gold >= POLICY.least_gold:
-            (tasks, gold), held_out = data.gold, self._out_of_fold(merged, fits)
+            tasks, gold = data.gold
+            held_out = self._out_of_fold(merged, fits)
             n_votes = merged.take(tasks).votes_per_task
             blended = pool(held_out, weights, n_votes, calibration)
             weights, reason = combiner.fit(held_out, blended, gold)
-            calibration = (
-                calibration if weights == combiner.weights else _calibration(fits, weights)
-            )
+            if weights != combiner.weights:
+                calibration = _calibration(fits, weights)
             calibration = calibration.fit(pool(held_out, weights, n_votes, calibration), gold)
             reason += f"; calibrated on {count(data.n_gold, 'gold task')}, out of fold"
         return Blend(data, group, {n: fits[n] for n in weights}, weights, calibration, reason)
 
     def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
-        """The members, groups and calibration were chosen for the data as it was then."""
+        """Refit early, since the members, groups and calibration were chosen on the old data."""
         has_more_gold = n_gold >= POLICY.least_gold and n_gold > POLICY.refit_growth * n_gold_then
         return growth > POLICY.refit_growth or has_more_gold
 
@@ -87,7 +89,7 @@ class Auto(IterativeModel):
 
 
 def _calibration(fits: Fits, weights: Mapping[str, float]) -> Calibration:
-    if list(weights) in ([MAJORITY], [RULES]):  # shares of votes do not add up evidence
+    if list(weights) in ([MAJORITY], [RULES]):  # vote shares do not grow surer with more votes
         return Calibration()
-    seen = error_correlation([fits[name] for name in weights], list(weights.values()))
-    return Calibration(min(POLICY.hidden_correlation * seen, 1.0))
+    measured = error_correlation([fits[name] for name in weights], list(weights.values()))
+    return Calibration(min(POLICY.hidden_correlation * measured, 1.0))

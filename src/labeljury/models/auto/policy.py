@@ -13,15 +13,15 @@ class AutoPolicy:
     clear_majority: float = 0.8
     most_rejected: float = 1 / 3
     most_rejected_alone: float = 0.05
-    """The shares of clear majorities that a model may overturn: in all, and on its own."""
+    """The shares of clear majorities that a model may overturn: in all, and with no other model."""
     least_clear_tasks: int = 40
-    """Those shares are of at least this many tasks, so that one task does not decide."""
+    """Those shares are taken of at least this many tasks, so that one task does not decide."""
     hidden_correlation: float = 4.0
-    """How many times greater the correlation of errors is than what the votes show. Errors that
-    most workers share pass for the truth. It is fitted to real data."""
+    """Multiplies the measured correlation of errors, which is too low because errors that most
+    workers share look like the truth. It is fitted to real data."""
     least_gold: int = 10
     significance: float = 0.05
-    """Of the test by which one model replaces the blend, on gold."""
+    """The level of the sign test on gold by which one model replaces the blend."""
 
     # Limits on cost. They matter only on large data, or trade a little accuracy for time.
     gold_folds: int = 3
@@ -30,8 +30,7 @@ class AutoPolicy:
     slow_tol_factor: float = 10
     """Loosens the tolerance of the models whose iterations cost most."""
     most_matrix_entries: int = 1_000_000
-    most_ebcc_work: int = 10_000_000
-    """Votes x hidden states, in one pass."""
+    most_ebcc_work: int = 10_000_000  # votes x hidden states, in one pass
     most_mace_entries: int = 20_000_000
 
 

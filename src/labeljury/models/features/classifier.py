@@ -24,9 +24,8 @@ def check_classifier(classifier: Any) -> None:
     last = classifier.steps[-1][1] if hasattr(classifier, "steps") else classifier
     is_classifier = hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")
     if isinstance(classifier, type) or not is_classifier or not hasattr(classifier, "get_params"):
-        raise SettingError(
-            f"classifier must be like sklearn's LogisticRegression(), not {classifier!r}."
-        )
+        example = "sklearn's LogisticRegression()"
+        raise SettingError(f"classifier must be like {example}, not {classifier!r}.")
     if not has_fit_parameter(last, "sample_weight"):
         raise SettingError(
             f"{type(last).__name__} takes no sample weights, which soft labels need. Choose a "
@@ -37,11 +36,11 @@ def check_classifier(classifier: Any) -> None:
 def cross_fit(
     classifier: Any, design: Floats, posterior: Floats, fold: Ints, order: Ints, seed: int
 ) -> tuple[list[Any], Floats]:
-    """The fitted copies and each task's prior. The tasks in `order` teach, in that order."""
+    """Return a fitted copy for each fold, and each task's prior. `order` lists the training set."""
     copies = []
     for held_out in range(N_FOLDS):
-        taught = order[fold[order] != held_out]
-        copies.append(_fitted(classifier, design[taught, 1:], posterior[taught], seed))
+        train = order[fold[order] != held_out]
+        copies.append(_fitted(classifier, design[train, 1:], posterior[train], seed))
     prior = np.empty_like(posterior)
     is_new = np.ones(len(design), bool)
     is_new[order] = False
@@ -53,7 +52,7 @@ def cross_fit(
 
 
 def mean_prediction(copies: Sequence[Any], design: Floats, n_classes: int) -> Floats:
-    """NaN for a task without features."""
+    """Average the copies' class probabilities. A task without features gets NaN."""
     present = np.flatnonzero(design[:, 0])
     total = np.zeros((len(present), n_classes))
     for copy in copies if len(present) else ():
@@ -64,7 +63,7 @@ def mean_prediction(copies: Sequence[Any], design: Floats, n_classes: int) -> Fl
 
 
 def _fitted(classifier: Any, features: Floats, posterior: Floats, seed: int) -> Any:
-    """A soft label is one row for each class, weighted by its probability."""
+    """Fit a copy to soft labels, by giving each task a row per class, weighted by probability."""
     from sklearn.base import clone
     from sklearn.dummy import DummyClassifier
 
@@ -80,9 +79,8 @@ def _fitted(classifier: Any, features: Floats, posterior: Floats, seed: int) -> 
     try:
         return copy.fit(features[tasks], classes, **{keyword: posterior[tasks, classes]})
     except ValueError as error:
-        raise SettingError(
-            f"The classifier could not be fitted to the standardised features: {error}"
-        ) from error
+        message = f"The classifier could not be fitted to the standardised features: {error}"
+        raise SettingError(message) from error
 
 
 def _probabilities(copy: Any, features: Floats) -> Floats:
@@ -91,5 +89,5 @@ def _probabilities(copy: Any, features: Floats) -> Floats:
     if hasattr(copy, "predict_proba"):
         return np.asarray(copy.predict_proba(features))
     margins = copy.decision_function(features)
-    both = margins if margins.ndim > 1 else np.column_stack([-margins, margins])
-    return np.asarray(softmax(both, axis=1))
+    logits = margins if margins.ndim > 1 else np.column_stack([-margins, margins])
+    return np.asarray(softmax(logits, axis=1))

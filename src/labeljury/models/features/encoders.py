@@ -23,8 +23,7 @@ _TERMS: dict[str, Any] = {"token_pattern": r"(?u)\b\w+\b", "ngram_range": (1, 2)
 class Traits(NamedTuple):
     """Named quantities by which a person can tell regions apart."""
 
-    values: Any
-    """Shape [rows, traits], dense or sparse."""
+    values: Any  # [rows, traits], dense or sparse
     when_high: Sequence[str]
     when_low: Sequence[str] | None = None
 
@@ -47,7 +46,7 @@ class Scaling:
         return cls(mean * size, float(deviation * size) if deviation > 1e-14 else 0.0)
 
     def apply(self, values: Floats) -> Floats:
-        """A missing value becomes the mean."""
+        """Scale the values, replacing a missing one with the mean."""
         scaled = np.clip((values - self.mean) / self.scale, -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
         scaled[np.isnan(scaled)] = 0
         return scaled
@@ -101,15 +100,14 @@ class Embedding:
 
     def traits(self, column: pl.Series) -> Traits:
         names = [f"{self.name}[{i}]" for i in range(len(self.scaling.mean))]
-        return Traits(
-            self.encode(column), [f"high {n}" for n in names], [f"low {n}" for n in names]
-        )
+        high, low = [f"high {name}" for name in names], [f"low {name}" for name in names]
+        return Traits(self.encode(column), high, low)
 
 
 @record("Category")
 @dataclass(frozen=True, eq=False)
 class Category:
-    """The commonest values that occur twice or more; the rest, and missing, share a last level."""
+    """One-hot codes for the commonest repeated values. Other and missing values share one."""
 
     name: str
     levels: Ids
@@ -142,8 +140,7 @@ class Text:
     name: str
     terms: Sequence[str]
     idf: Floats
-    topics: Floats
-    """Shape [terms, topics]."""
+    topics: Floats  # [terms, topics]
     scaling: Scaling
 
     @classmethod
@@ -181,7 +178,7 @@ Encoder = Number | Embedding | Category | Text
 
 
 def fit_encoder(column: pl.Series, is_category: bool, seed: int) -> Encoder | None:
-    """None for a column that cannot tell tasks apart."""
+    """Fit the encoder that suits the column, or return None if it cannot group tasks."""
     if column.count() == 0:
         return None
     if not is_category:
@@ -200,7 +197,7 @@ def _is_prose(text: pl.Series) -> bool:
 
 
 def _spaced(text: pl.Series) -> pl.Series:
-    """Chinese, Japanese and Thai put no spaces between words, so each character counts as one."""
+    """Put spaces around each character of Chinese, Japanese and Thai, which write none."""
     return text.str.replace_all(r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])", " $1 ")
 
 

@@ -41,9 +41,9 @@ class FeatureFit(EMFit):
         if isinstance(self.model.workers, Recalibration):
             matrices, counts = matrices.answers, counts.answers
         confusion = matrices.mean.reshape(shape).transpose(0, 2, 3, 1)
-        met = counts.reshape(shape).sum(axis=1)
+        n_votes = counts.reshape(shape).sum(axis=1)
         region = self.by_partition().concat(
-            lambda part: np.concatenate([block.columns["region"] for block in part.blocks()])
+            lambda fit: np.concatenate([block.columns["region"] for block in fit.blocks()])
         )
         marks = self.pipeline.preprocessing.marks(self.sample, region[self.sampled], n_regions)
         sample = TaskFeatures(self.sample, np.ones(len(self.sampled), bool))
@@ -51,18 +51,18 @@ class FeatureFit(EMFit):
         places = Projection.fit(design[:, 1:], 2).apply(design[:, 1:], design[:, :1])
         places = np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
         sizes = np.bincount(region, minlength=n_regions)
-        return Regions(sizes, marks, confusion, met, places, region[self.sampled])
+        return Regions(sizes, marks, confusion, n_votes, places, region[self.sampled])
 
     def with_run(self, run: EMFit) -> Self:
-        """Another fit on the same features."""
-        own = ("model", "per_task", "parameters", "latent", "statistics", "convergence")
-        return replace(self, **{name: getattr(run, name) for name in own})
+        """Return this fit with the outcome of another EM run on the same features."""
+        names = ("model", "per_task", "parameters", "latent", "statistics", "convergence")
+        return replace(self, **{name: getattr(run, name) for name in names})
 
     def without_data(self) -> Self:
         return replace(super().without_data(), sample=self.sample.clear(), sampled=self.sampled[:0])
 
     def without_votes(self) -> Self:
-        """Its posterior is then the classifier's prior."""
+        """Drop the votes and gold, so that the posterior is the classifier's prior."""
 
         def unvoted(votes: Partition) -> Partition:
             return replace(votes.only(np.zeros(votes.n_votes, bool)), abstentions=None, gold=None)

@@ -21,8 +21,7 @@ _PATIENCE = 8
 def choose_by_gold(
     prepared: Prepared, build: Build, grid: Grid, options: EMOptions, use_votes: bool
 ) -> tuple[Choice, EMFit]:
-    """The paper's search: fit without the gold tasks, and keep the setting and the iteration
-    that label them best."""
+    """Fit without the gold tasks, and keep the setting and iteration that label them best."""
     known, gold = prepared.data.gold
     training = prepared.subset(np.setdiff1d(np.arange(prepared.data.n_tasks), known))
     if not len(known) or not training.n_train:
@@ -30,14 +29,15 @@ def choose_by_gold(
             "Tuning on gold needs some tasks with gold, to score on, and some with votes and "
             "features but no gold, to fit on. Give gold for only some, or use tune='votes'."
         )
-    blind = training.data.changed(gold=None)
+    without_gold = training.data.changed(gold=None)
     development = prepared.shard(known)
     if not use_votes:
         development = replace(development, offsets=np.zeros_like(development.offsets))
 
     def run(model: LatentClassModel, stop_early: bool = True) -> EMFit:
         stop = EarlyStop(lambda state: accuracy(model, state), _PATIENCE) if stop_early else None
-        return fit_em(model, blind, replace(options, early_stop=stop), None, training.per_task)
+        stopping = replace(options, early_stop=stop)
+        return fit_em(model, without_gold, stopping, None, training.per_task)
 
     def accuracy(model: LatentClassModel, state: EMState | EMFit) -> float:
         posterior = model.infer(development, None, state.parameters).posterior

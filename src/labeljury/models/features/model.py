@@ -42,12 +42,12 @@ _PAPERS_BETAS = (0.1, 0.02, 0.005, 0.0)
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureModel(IterativeModel):
-    """A classifier of the features gives each task's prior.
+    """The base of models in which a classifier of the features gives each task's prior.
 
-    `regularisation` multiplies the built-in softmax's squared weights. `classifier` replaces the
-    softmax with a scikit-learn classifier that takes sample weights. `tune` says how searched
-    settings are chosen: from the "votes" alone, or by accuracy on the gold tasks, which are then
-    held out, at "inference" (from votes and features) or "classification" (from features).
+    `regularisation` is the L2 penalty of the built-in softmax classifier. `classifier` replaces the
+    softmax with a scikit-learn classifier that takes sample weights. A setting that is "auto" or a
+    list is searched, as `tune` says: by how well held-out "votes" are predicted, or by accuracy on
+    held-out gold at "inference" (from votes and features) or "classification" (from features).
     """
 
     uses_features: ClassVar[bool] = True
@@ -68,17 +68,17 @@ class FeatureModel(IterativeModel):
 
     @abstractmethod
     def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
-        """`sample` holds rows of the design, without its first column."""
+        """Fit the pipeline. `sample` holds rows of the design matrix, without its first column."""
 
     @abstractmethod
     def _latent_class_model(
         self, prepared: Prepared, choice: Choice, classes: TruthPart[Any, Any]
     ) -> LatentClassModel:
-        """The model's parts, around a given part for the classes."""
+        """Build the model around the given truth part for the classes."""
 
     @abstractmethod
-    def _own_candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
-        """The numbers of regions, and the shrinkages that "auto" tries."""
+    def _candidates(self, prepared: Prepared) -> tuple[Sequence[int], Sequence[float]]:
+        """Return the numbers of regions to try, and the shrinkages that "auto" tries."""
 
     def _fit(self, data: Dataset) -> FeatureFit:
         if not data.has("features"):
@@ -86,11 +86,11 @@ class FeatureModel(IterativeModel):
                 f"{self.name} was given no features, so it fuses from the votes alone. Give them "
                 "with --features (features= in Python)."
             )
-        # The engine's threads do the work; a library's own would crowd them, and move the bits.
+        # The engine has its own threads. A library's would compete with them, and change rounding.
         import sklearn.cluster  # noqa: F401  (loads its OpenMP, so that the limit reaches it)
 
         with threadpool_limits(1):
-            return self._fit_alone(data)
+            return self._fit_features(data)
 
     def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
@@ -98,7 +98,7 @@ class FeatureModel(IterativeModel):
     def _untuned(self) -> Self:
         return replace(self, tune="votes")
 
-    def _fit_alone(self, data: Dataset) -> FeatureFit:
+    def _fit_features(self, data: Dataset) -> FeatureFit:
         prepared, sample, sampled = self._prepare(data)
         grid, options = self._grid(prepared), self._em_options(data)
         if self.tune == "votes":
@@ -113,19 +113,13 @@ class FeatureModel(IterativeModel):
             fitted = replace(fitted, convergence=best.convergence)
         pipeline = prepared.pipeline
         if self.classifier is not None:
-            fitted, pipeline = self._with_own_classifier(prepared, choice, fitted)
-        return FeatureFit(
-            **{
-                **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
-                **self._account(data, prepared, grid, choice),
-            },
-            pipeline=pipeline,
-            sample=sample,
-            sampled=sampled,
-        )
+            fitted, pipeline = self._with_user_classifier(prepared, choice, fitted)
+        values = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
+        values["explanation"], values["details"] = self._explain(prepared, grid, choice)
+        return FeatureFit(**values, pipeline=pipeline, sample=sample, sampled=sampled)
 
     def _prepare(self, data: Dataset) -> tuple[Prepared, pl.DataFrame, Ints]:
-        """Also the sample that the preprocessing was fitted on, and the tasks in it."""
+        """Encode the features. Also return the sample used to fit the encoders, and its tasks."""
         sampled = sample_tasks(data, SAMPLE_SIZE, self.seed, lambda p: features_of(p).present)
         sample = data.rows(sampled, data.partitions.view(features_of))
         preprocessing = Preprocessing.fit(sample.table, sample.categorical, self.seed)
@@ -141,7 +135,7 @@ class FeatureModel(IterativeModel):
         return Prepared(data, pipeline, per_task, self.seed, positions), sample.table, sampled
 
     def _grid(self, prepared: Prepared) -> Grid:
-        n_regions, shrinkage = self._own_candidates(prepared)
+        n_regions, shrinkage = self._candidates(prepared)
         n_tasks = prepared.n_train
         if self.tune != "votes":
             regularisation = [beta * n_tasks for beta in _PAPERS_BETAS]
@@ -153,23 +147,20 @@ class FeatureModel(IterativeModel):
             regularisation = [float(f"{10 ** (e / 2):.1g}") for e in np.arange(strongest, -3, -1)]
         if self.tune != "votes" and self.classifier is not None:
             raise SettingError("Tuning on gold needs the built-in classifier. Use tune='votes'.")
-        return Grid(
-            n_regions,
-            sorted(self._listed("shrinkage"), reverse=True) or shrinkage,
-            sorted(self._listed("regularisation"), reverse=True) or regularisation,
-        )
+        shrinkage = sorted(self._listed("shrinkage"), reverse=True) or shrinkage
+        listed = sorted(self._listed("regularisation"), reverse=True)
+        return Grid(n_regions, shrinkage, listed or regularisation)
 
     def _with_softmax(
         self, prepared: Prepared, choice: Choice, weights: Floats | None
     ) -> LatentClassModel:
-        return self._latent_class_model(
-            prepared, choice, prepared.softmax(choice.regularisation, weights)
-        )
+        classes = prepared.softmax(choice.regularisation, weights)
+        return self._latent_class_model(prepared, choice, classes)
 
-    def _with_own_classifier(
+    def _with_user_classifier(
         self, prepared: Prepared, choice: Choice, fitted: EMFit
     ) -> tuple[EMFit, FeaturePipeline]:
-        """Take turns: fit the classifier to the posterior, then the workers under its priors."""
+        """Alternate: fit the classifier to the posterior, then the workers under its priors."""
         data, tasks, order = prepared.data, np.arange(prepared.data.n_tasks), prepared.train_tasks()
         design, fold = data.rows(tasks, prepared.per_task)[DESIGN], np.zeros(len(tasks), np.int64)
         fold[order] = np.arange(len(order)) % N_FOLDS
@@ -183,9 +174,8 @@ class FeatureModel(IterativeModel):
             fitted = fit_em(model, data, self._em_options(data), self.name, per_task)
         return fitted, replace(prepared.pipeline, classifiers=copies)
 
-    def _account(
-        self, data: Dataset, prepared: Prepared, grid: Grid, choice: Choice
-    ) -> dict[str, Any]:
+    def _explain(self, prepared: Prepared, grid: Grid, choice: Choice) -> tuple[str, Any]:
+        """Describe the chosen settings, as a sentence and as the fit's `details`."""
         chosen = {k: v for k, v in choice._asdict().items() if hasattr(self, k)}
         if self.classifier is not None:
             del chosen["regularisation"]
@@ -197,16 +187,15 @@ class FeatureModel(IterativeModel):
             explanation += " (too few tasks to compare settings)"
         elif any(len(candidates) > 1 for candidates in grid):
             explanation += ", chosen by how well held-out votes were predicted"
-        n_unvoted, n_bare = data.partitions.sum(_count_lacking)
+        n_unvoted, n_featureless = prepared.data.partitions.sum(_count_lacking)
         if n_unvoted:
-            explanation += (
-                f". Labelled {count(n_unvoted, 'task')} with no votes from features alone"
-            )
-        details = {**chosen, "n_without_features": n_bare, "n_without_votes": n_unvoted}
-        return {"explanation": f"{explanation}.", "details": details}
+            unvoted = count(n_unvoted, "task")
+            explanation += f". Labelled {unvoted} with no votes from features alone"
+        details = {**chosen, "n_without_features": n_featureless, "n_without_votes": n_unvoted}
+        return f"{explanation}.", details
 
     def _listed(self, name: str) -> tuple[Any, ...]:
-        """A searched setting's values; none for "auto"."""
+        """Return the values to search for a setting, or none if it is "auto"."""
         value = getattr(self, name)
         if isinstance(value, list | tuple | range | np.ndarray) and len(value):
             self._keep(**{name: tuple(value)})
@@ -215,7 +204,6 @@ class FeatureModel(IterativeModel):
 
 
 def _count_lacking(votes: Partition) -> tuple[int, int]:
-    """The tasks without votes, and without features."""
-    features = votes.features
-    n_bare = votes.n_tasks if features is None else int(np.sum(~features.present))
-    return int(np.sum(np.diff(votes.offsets) == 0)), n_bare
+    """Count the tasks without votes, and those without features."""
+    n_featureless = votes.n_tasks - (0 if votes.features is None else votes.features.present.sum())
+    return int(np.sum(votes.votes_per_task == 0)), int(n_featureless)

@@ -13,7 +13,7 @@ _VECTOR = r"^\[[\s\d.,eE+\-naNifI]*\]$"
 
 
 def is_numeric(column: pl.Series) -> bool:
-    """Text counts if most of it is numbers, so that one bad cell is an error, not a category."""
+    """Count mostly numeric text as numbers, so that a bad cell is an error and not a category."""
     if column.dtype != pl.String:
         return column.dtype.is_numeric() or column.dtype.is_temporal()
     text = _without_missing(column).drop_nulls()
@@ -29,7 +29,7 @@ def is_vector(column: pl.Series) -> bool:
 
 
 def numbers(column: pl.Series) -> Floats:
-    """NaN where a value is missing."""
+    """Parse a column of numbers, with NaN where a value is missing."""
     if column.dtype != pl.String:
         return _finite(_cast(column.to_physical(), column), column.name)
     text = _without_missing(column)
@@ -49,7 +49,7 @@ def numbers(column: pl.Series) -> Floats:
 
 
 def vectors(column: pl.Series) -> Floats:
-    """Shape [rows, length], with NaN where a vector is missing."""
+    """Parse a column of vectors into [rows, length], with NaN where a vector is missing."""
     if column.dtype == pl.String:
         column = _without_missing(column).str.extract_all(r"[^\s,\[\]]+")
     elif isinstance(column.dtype, pl.Array):
@@ -88,8 +88,6 @@ def _cast(values: pl.Series, original: pl.Series) -> Floats:
 
 def _finite(values: Floats, name: str) -> Floats:
     if np.isinf(values).any():
-        raise InputError(
-            f"The feature '{name}' has an infinite value. Replace it with a number, or leave the "
-            "cell empty."
-        )
+        cure = "Replace it with a number, or leave the cell empty."
+        raise InputError(f"The feature '{name}' has an infinite value. {cure}")
     return values

@@ -1,7 +1,7 @@
-"""The fitted way from a task's features to every per-task input of a feature model."""
+"""The fitted transformation from a task's features to the per-task inputs of a feature model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class FeaturePipeline:
     projection: Projection | None = None
     layout: Layout | None = None
     """With a layout, the projection feeds a mixture; without one, the workers' accuracies."""
-    classifiers: Sequence[Any] = field(default=())
+    classifiers: Sequence[Any] = ()
     """A user's classifier, fitted on each fold."""
 
     def inputs(self, features: TaskFeatures, n_classes: int) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""A problem whose features have become arrays, and the choices that a search makes."""
+"""A dataset whose features are encoded as arrays, and the settings that a search chooses."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Each setting's candidates, the simplest model's first."""
+    """The candidate values of each setting, from the simplest model to the most flexible."""
 
     n_regions: Sequence[int]
     shrinkage: Sequence[float]
@@ -38,7 +38,7 @@ class Grid(NamedTuple):
 
 
 Build = Callable[["Prepared", Choice, Floats | None], LatentClassModel]
-"""A model's parts for a choice, given any classifier weights to start from."""
+"""Builds the model for a choice of settings, given any classifier weights to start from."""
 
 
 def classifier_weights(fitted: EMFit) -> Floats:
@@ -54,7 +54,7 @@ class Prepared:
     per_task: TaskInputs
     seed: int
     positions: Floats
-    """A sample of the tasks' places in the mixture's space, for k-means."""
+    """The positions of a sample of tasks in the mixture's space, for k-means."""
     _centres: dict[int, Floats] = field(default_factory=dict)
 
     def subset(self, tasks: Ints) -> "Prepared":
@@ -83,18 +83,18 @@ class Prepared:
 
     @cached_property
     def first_counts(self) -> Floats:
-        """Shape [worker, given, true], against the shares of the votes."""
+        """Confusion counts against the vote shares, [worker, given, true]."""
         return sum_shards(self.data, lambda shard: confusion_counts(shard, guess_classes(shard)))
 
     @cached_property
-    def n_places(self) -> int:
+    def n_distinct_positions(self) -> int:
         return len(np.unique(self.positions[:2000].round(9), axis=0)) if self.positions.size else 1
 
     def softmax(self, regularisation: float, first_weights: Floats | None) -> Softmax:
         return Softmax(regularisation, self._initial_sums[0], self.frequencies, first_weights)
 
     def centres(self, n_regions: int) -> Floats:
-        """From k-means, the largest cluster first."""
+        """Return the k-means centres, the largest cluster first."""
         if n_regions == 1:
             return np.zeros((1, self.positions.shape[1]))
         if n_regions not in self._centres:

@@ -14,6 +14,7 @@ from labeljury.data.records import record
 from labeljury.models.features.encoders import Category, Embedding, Encoder, Number, fit_encoder
 
 _LEAKS = ("label", "gold", "truth", "target")
+_TRAITS_PER_REGION = 4
 
 
 @record("Preprocessing")
@@ -57,18 +58,14 @@ class Preprocessing:
             f"{count(width - 1, 'feature')} for {count(n_tasks, 'task')}",
             "Give fewer features, or use a model that needs none, such as dawid-skene.",
         )
-        by_column = np.zeros((width, features.table.height))
+        design = np.zeros((n_tasks, width))
         if features.table.height:
             if absent := [e.name for e in self.encoders if e.name not in features.table.columns]:
                 raise InputError(f"The features lack {listing(absent)}, which the fit had. Add it.")
-            first = 1
-            for encoder, its_width in zip(self.encoders, self.widths, strict=True):
-                by_column[first : first + its_width] = encoder.encode(
-                    features.table[encoder.name]
-                ).T
-                first += its_width
-        design = np.zeros((n_tasks, width))
-        if features.table.height:
+            by_column, first = np.zeros((width, features.table.height)), 1
+            for encoder, n in zip(self.encoders, self.widths, strict=True):
+                by_column[first : first + n] = encoder.encode(features.table[encoder.name]).T
+                first += n
             design[features.present] = by_column.T
         design[:, 0] = features.present
         return design
@@ -79,10 +76,8 @@ class Preprocessing:
         counts = (count(names.count(name), f"{name} column") for name in dict.fromkeys(names))
         return ", ".join(counts) or "no features"
 
-    def marks(
-        self, sample: pl.DataFrame, regions: Ints, n_regions: int, n_each: int = 4
-    ) -> list[str]:
-        """For each region, the traits whose mean there lies furthest from the overall mean."""
+    def marks(self, sample: pl.DataFrame, regions: Ints, n_regions: int) -> list[str]:
+        """Name, for each region, the traits whose mean there is furthest from the overall mean."""
         members = np.eye(n_regions)[regions]
         sizes = members.sum(axis=0)
         found: list[list[tuple[float, str]]] = [[] for _ in range(n_regions)]
@@ -90,25 +85,24 @@ class Preprocessing:
             values, when_high, when_low = encoder.traits(sample[encoder.name])
             squares = values.power(2) if hasattr(values, "power") else values**2
             mean = np.asarray(values.mean(axis=0)).ravel()
-            deviation = np.sqrt(
-                np.maximum(np.asarray(squares.mean(axis=0)).ravel() - mean**2, 1e-12)
-            )
+            variance = np.asarray(squares.mean(axis=0)).ravel() - mean**2
+            deviation = np.sqrt(np.maximum(variance, 1e-12))
             shifts = ((values.T @ members).T / np.maximum(sizes, 1)[:, None] - mean) / deviation
             for region in np.flatnonzero(sizes):
                 shift = shifts[region]
                 strength = shift if when_low is None else np.abs(shift)
-                for i in np.argsort(-strength, kind="stable")[:n_each]:
+                for i in np.argsort(-strength, kind="stable")[:_TRAITS_PER_REGION]:
                     # Three standard errors, so that chance alone seldom marks a region.
                     if strength[i] * np.sqrt(sizes[region]) > 3:
                         name = when_low[i] if when_low and shift[i] < 0 else when_high[i]
                         found[region].append((-strength[i], name))
-        return [", ".join(name for _, name in sorted(traits)[:n_each]) for traits in found]
+        return [", ".join(name for _, name in sorted(f)[:_TRAITS_PER_REGION]) for f in found]
 
 
 @record("Projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Principal components, of variance 1 on average. A few columns are kept as they are."""
+    """Principal components, of mean variance 1. With few enough columns, it only centres them."""
 
     mean: Floats
     axes: Floats
@@ -125,6 +119,5 @@ class Projection:
         return cls(mean, axes[:, kept] / np.sqrt(variances[kept].mean() if len(kept) else 1))
 
     def apply(self, values: Floats, present: Floats) -> Floats:
-        """Zero where `present`, a column, is zero."""
-        projected: Floats = (values @ self.axes - self.mean @ self.axes) * present
-        return projected
+        """Project the rows, giving zeros where the column `present` is 0."""
+        return np.asarray((values @ self.axes - self.mean @ self.axes) * present)

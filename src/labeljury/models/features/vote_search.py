@@ -8,6 +8,7 @@ from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Floats
 from labeljury.engine.loop import EMOptions
 from labeljury.engine.progress import Progress
+from labeljury.engine.shards import Shard
 from labeljury.models.features.prepared import Build, Choice, Grid, Prepared, classifier_weights
 from labeljury.models.fitting import fit_em
 from labeljury.models.parts.base import EStep
@@ -16,7 +17,7 @@ from labeljury.models.parts.regional import margins
 N_FOLDS = 3
 MOST_TASKS = 10_000
 LEAST_TASKS = 30
-_BATCHES_A_FOLD = 10
+_BATCHES_PER_FOLD = 10
 _PATIENCE = 3
 
 
@@ -64,44 +65,32 @@ class _Trial(NamedTuple):
 
 class _Folds:
     def __init__(self, prepared: Prepared, build: Build, progress: Progress) -> None:
-        self._executor, self._build, self._progress = (
-            prepared.data.partitions.executor,
-            build,
-            progress,
-        )
+        self._executor = prepared.data.partitions.executor
+        self._build, self._progress = build, progress
         tasks = prepared.train_tasks(MOST_TASKS)
         fold = np.arange(len(tasks)) % N_FOLDS
         self._training = [prepared.subset(tasks[fold != f]) for f in range(N_FOLDS)]
-        held_out = [prepared.subset(tasks[fold == f]) for f in range(N_FOLDS)]
-        self._batches = [
-            [
-                held.shard(rows)
-                for rows in np.array_split(np.arange(held.data.n_tasks), _BATCHES_A_FOLD)
-            ]
-            for held in held_out
-        ]
+        self._batches = [_batches(prepared.subset(tasks[fold == f])) for f in range(N_FOLDS)]
         self._trials: dict[Choice, _Trial] = {}
         self._weights: dict[float, list[Floats | None]] = {np.inf: [None] * N_FOLDS}
 
     def beats(self, choice: Choice, other: Choice, n_errors: float) -> bool:
-        """Whether the first is ahead by that many standard errors, and by more than a trifle."""
+        """Test whether `choice` leads by `n_errors` standard errors, plus 1 in log-likelihood."""
         # The more regularised goes first, so that the other can start from its classifier.
-        for each in sorted((choice, other), key=lambda c: -c.regularisation):
-            self._trial(each)
+        for candidate in sorted((choice, other), key=lambda c: -c.regularisation):
+            self._trial(candidate)
         gains = self._trial(choice).scores - self._trial(other).scores
         return bool(gains.sum() > 1 + n_errors * gains.std(ddof=1) * np.sqrt(len(gains)))
 
     def refines(self, choice: Choice, simpler: Choice) -> bool:
-        """Whether it changes no more labels than the simpler model expects to have wrong.
+        """Test whether `choice` changes no more labels than `simpler` expects to have wrong.
 
         Where regions follow the classes, they can explain the votes by themselves. The hidden
         class is then free to stand for something else, which predicts votes well and is wrong.
         """
         new, old = self._trial(choice).posterior, self._trial(simpler).posterior
-        return bool(
-            np.mean(argmax_with_ties(new)[0] != argmax_with_ties(old)[0])
-            <= np.mean(1 - old.max(axis=1))
-        )
+        share_changed = np.mean(argmax_with_ties(new)[0] != argmax_with_ties(old)[0])
+        return bool(share_changed <= np.mean(1 - old.max(axis=1)))
 
     def _trial(self, choice: Choice) -> _Trial:
         if choice in self._trials:
@@ -114,9 +103,7 @@ class _Folds:
             training = self._training[fold]
             options = EMOptions(100, 1e-5 * training.data.n_votes)
             fit = fit_em(model[fold], training.data, options, None, training.per_task)
-            inferred = [
-                fit.model.infer(batch, None, fit.parameters) for batch in self._batches[fold]
-            ]
+            inferred = [fit.model.infer(b, None, fit.parameters) for b in self._batches[fold]]
             return inferred, classifier_weights(fit)
 
         by_fold, fitted = zip(*self._executor.map(run, range(N_FOLDS)), strict=True)
@@ -128,3 +115,8 @@ class _Folds:
             np.concatenate([margins(batch.posterior, n_classes).classes for batch in batches]),
         )
         return self._trials[choice]
+
+
+def _batches(held_out: Prepared) -> list[Shard]:
+    tasks = np.arange(held_out.data.n_tasks)
+    return [held_out.shard(rows) for rows in np.array_split(tasks, _BATCHES_PER_FOLD)]

@@ -1,8 +1,8 @@
-"""Confusion matrices for workers whose not answering is itself evidence."""
+"""The worker part in which not answering is evidence about the true class."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,20 +20,18 @@ from labeljury.models.parts.frequencies import state_totals
 _PSEUDO_TASKS = 3.0
 
 
-@record("Manners", saw_every_task="heard_all")
+@record("Manners", answer_rates="speaking", saw_every_task="heard_all")
 class AbstentionParams(NamedTuple):
     answers: Estimate
-    speaking: Estimate
-    """Shape [worker, (answers, holds back), class]."""
+    answer_rates: Estimate  # [worker, (answers, abstains), class]
     saw_every_task: Array
-    """Which workers saw every task, so that each missing vote is a silence."""
+    """Which workers saw every task, so that each missing vote counts as an abstention."""
 
 
-@record("Tallies")
+@record("Tallies", answer_counts="speaking")
 class AbstentionStats(NamedTuple):
     answers: Floats
-    speaking: Floats
-    """Shape [worker, (answers, holds back), class]."""
+    answer_counts: Floats  # [worker, (answers, abstains), class]
 
 
 @record("Reticence", saw_every_task="heard_all")
@@ -43,23 +41,19 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
 
     answers: Confusion
     saw_every_task: Array
-    prior: Floats
-    """Pseudo-counts [worker, (answers, holds back), 1]."""
+    prior: Floats  # pseudo-counts [worker, (answers, abstains), 1]
 
     @classmethod
-    def around(
-        cls, answers: Confusion, data: Dataset, saw_every_task: Array
-    ) -> "AbstentionWorkers":
-        """Each class starts with a few pseudo-tasks at the worker's overall rate of answering."""
+    def around(cls, answers: Confusion, data: Dataset, saw_every_task: Array) -> Self:
+        """Wrap `answers`, with a few pseudo-tasks per class at each worker's overall rate."""
         n_votes = data.votes_per_worker
-        n_abstentions = data.partitions.sum(
-            lambda p: 0 if p.abstentions is None else p.abstentions.sum(axis=0)
+        n_explicit = data.partitions.sum(
+            lambda votes: 0 if votes.abstentions is None else votes.abstentions.sum(axis=0)
         )
-        n_held_back = np.where(saw_every_task, np.maximum(data.n_tasks - n_votes, 0), n_abstentions)
-        counts = np.column_stack([n_votes, n_held_back])[:, :, None] + 1e-6
-        return cls(
-            answers, saw_every_task, _PSEUDO_TASKS * counts / counts.sum(axis=1, keepdims=True)
-        )
+        n_abstentions = np.where(saw_every_task, np.maximum(data.n_tasks - n_votes, 0), n_explicit)
+        counts = np.column_stack([n_votes, n_abstentions])[:, :, None] + 1e-6
+        prior = _PSEUDO_TASKS * counts / counts.sum(axis=1, keepdims=True)
+        return cls(answers, saw_every_task, prior)
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return self.answers.n_statistics(n_workers, n_classes)
@@ -68,64 +62,50 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
         answers = self.answers.sufficient_stats(shard, posterior)
         return self._stats(shard, posterior, answers, self.saw_every_task)
 
-    def e_step(
-        self, shard: Shard, latent: Any, parameters: AbstentionParams, prior: Floats
-    ) -> EStep:
-        """Count everyone as silent, and let each vote cancel its worker's silence."""
-        log_speaks, log_holds = np.log(parameters.speaking.weight).transpose(1, 0, 2)
-        log_silent = log_holds * parameters.saw_every_task[:, None]
+    def e_step(self, shard: Shard, latent: Any, params: AbstentionParams, prior: Floats) -> EStep:
+        log_answers, log_abstains = np.log(params.answer_rates.weight).transpose(1, 0, 2)
+        # Start as if nobody voted, and then let each vote replace its worker's silence.
+        log_silent = log_abstains * params.saw_every_task[:, None]
         with np.errstate(divide="ignore"):
             adjusted = np.log(prior) + log_silent.sum(axis=0) + np.zeros((shard.n_tasks, 1))
-        adjusted += shard.voters @ (log_speaks - log_silent)
+        adjusted += shard.voters @ (log_answers - log_silent)
         if shard.abstentions is not None:
-            adjusted += shard.abstentions @ (log_holds - log_silent)
+            adjusted += shard.abstentions @ (log_abstains - log_silent)
         log_factor = softmax_rows(adjusted)
-        inferred = self.answers.e_step(shard, latent, parameters.answers, adjusted * (prior > 0))
-        tallies = self._stats(
-            shard, inferred.posterior, inferred.statistics, parameters.saw_every_task
-        )
-        return EStep(inferred.posterior, inferred.log_likelihood + log_factor, tallies)
+        inferred = self.answers.e_step(shard, latent, params.answers, adjusted * (prior > 0))
+        stats = self._stats(shard, inferred.posterior, inferred.statistics, params.saw_every_task)
+        return EStep(inferred.posterior, inferred.log_likelihood + log_factor, stats)
 
     def m_step(
-        self, old: AbstentionParams | None, statistics: AbstentionStats, step: float
+        self, old: AbstentionParams | None, stats: AbstentionStats, step: float
     ) -> AbstentionParams:
-        speaking = estimate(statistics.speaking, self.prior, "map", axis=1)
-        return AbstentionParams(
-            self.answers.m_step(None, statistics.answers, step),
-            speaking._replace(weight=np.maximum(speaking.weight, FLOOR)),
-            self.saw_every_task,
-        )
+        answers = self.answers.m_step(None, stats.answers, step)
+        rates = estimate(stats.answer_counts, self.prior, "map", axis=1)
+        rates = rates._replace(weight=np.maximum(rates.weight, FLOOR))
+        return AbstentionParams(answers, rates, self.saw_every_task)
 
-    def log_prior(self, parameters: AbstentionParams) -> float:
-        return parameters.answers.log_prior + parameters.speaking.log_prior
+    def log_prior(self, params: AbstentionParams) -> float:
+        return params.answers.log_prior + params.answer_rates.log_prior
 
     def predict_vote(
-        self,
-        shard: Shard,
-        parameters: AbstentionParams,
-        inferred: EStep,
-        tasks: Ints,
-        workers: Ints,
+        self, shard: Shard, params: AbstentionParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return self.answers.predict_vote(shard, parameters.answers, inferred, tasks, workers)
+        return self.answers.predict_vote(shard, params.answers, inferred, tasks, workers)
 
     def worker_columns(
-        self, parameters: AbstentionParams, statistics: AbstentionStats
+        self, params: AbstentionParams, stats: AbstentionStats
     ) -> Mapping[str, Array]:
-        return self.answers.worker_columns(parameters.answers, statistics.answers)
+        return self.answers.worker_columns(params.answers, stats.answers)
 
-    def confusion(self, parameters: AbstentionParams, statistics: AbstentionStats) -> Floats:
-        return self.answers.confusion(parameters.answers, statistics.answers)
+    def confusion(self, params: AbstentionParams, stats: AbstentionStats) -> Floats:
+        return self.answers.confusion(params.answers, stats.answers)
 
     def add_workers(
-        self, parameters: AbstentionParams, statistics: AbstentionStats, n: int
+        self, params: AbstentionParams, stats: AbstentionStats, n: int
     ) -> AbstentionParams:
-        weight = parameters.speaking.weight
-        return AbstentionParams(
-            self.answers.add_workers(parameters.answers, statistics.answers, n),
-            parameters.speaking._replace(weight=appended(weight, 1.0, n)),
-            appended(parameters.saw_every_task, False, n),
-        )
+        answers = self.answers.add_workers(params.answers, stats.answers, n)
+        rates = params.answer_rates._replace(weight=appended(params.answer_rates.weight, 1.0, n))
+        return AbstentionParams(answers, rates, appended(params.saw_every_task, False, n))
 
     def resized(self, data: Dataset) -> "AbstentionWorkers":
         saw_every_task = np.full(data.n_workers, self.saw_every_task.any())
@@ -138,8 +118,8 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
     def _stats(
         self, shard: Shard, posterior: Floats, answers: Floats, saw_every_task: Array
     ) -> AbstentionStats:
-        spoke = shard.voters.T @ posterior
-        silent = np.maximum(state_totals(posterior) - spoke, 0)
-        abstained = shard.abstentions.T @ posterior if shard.abstentions is not None else 0.0
-        held_back = np.where(saw_every_task[:, None], silent, abstained)
-        return AbstentionStats(answers, np.stack([spoke, held_back], axis=1))
+        answered = shard.voters.T @ posterior
+        missing = np.maximum(state_totals(posterior) - answered, 0)
+        explicit = shard.abstentions.T @ posterior if shard.abstentions is not None else 0.0
+        abstained = np.where(saw_every_task[:, None], missing, explicit)
+        return AbstentionStats(answers, np.stack([answered, abstained], axis=1))

@@ -37,10 +37,10 @@ class Part(ABC, Generic[Params, Stats]):
         return False
 
     @abstractmethod
-    def m_step(self, old: Params | None, statistics: Stats, step: float) -> Params:
+    def m_step(self, old: Params | None, stats: Stats, step: float) -> Params:
         """Return new parameters. `old` is None at first, and `step` scales a gradient step."""
 
-    def log_prior(self, parameters: Params) -> float:
+    def log_prior(self, params: Params) -> float:
         """Return the log prior of the parameters or, if variational, minus the KL divergence."""
         return 0.0
 
@@ -51,14 +51,14 @@ class TruthPart(Part[Params, Stats]):
         return 1
 
     @abstractmethod
-    def prior(self, shard: Shard, parameters: Params) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, params: Params) -> tuple[Floats, float]:
         """Return the states' prior, [tasks or 1, states], and the log of any factor taken out."""
 
     @abstractmethod
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Stats: ...
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
-        """Turn a first guess at the classes into one at the states."""
+        """Turn an initial posterior over the classes into one over the states."""
         return classes
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
@@ -75,20 +75,20 @@ class WorkerPart(Part[Params, Stats]):
         """Return the statistics of a given posterior, from which EM starts."""
 
     @abstractmethod
-    def e_step(self, shard: Shard, latent: Any, parameters: Params, prior: Floats) -> EStep: ...
+    def e_step(self, shard: Shard, latent: Any, params: Params, prior: Floats) -> EStep: ...
 
     @abstractmethod
     def predict_vote(
-        self, shard: Shard, parameters: Params, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: Params, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         """Return the distribution of each worker's next vote on a task of the shard."""
 
     @abstractmethod
-    def worker_columns(self, parameters: Params, statistics: Stats) -> Mapping[str, Array]:
+    def worker_columns(self, params: Params, stats: Stats) -> Mapping[str, Array]:
         """Return `accuracy`, and any other columns for the table of workers."""
 
     @abstractmethod
-    def add_workers(self, parameters: Params, statistics: Stats, n: int) -> Params:
+    def add_workers(self, params: Params, stats: Stats, n: int) -> Params:
         """Return the parameters with `n` more workers, each like the crowd's average."""
 
     def resized(self, data: Dataset) -> Self:
@@ -107,19 +107,19 @@ class Incremental(Generic[Params, Stats]):
 
     part: WorkerPart[Params, Stats]
 
-    def apply_pending_step(self, parameters: Params, latent: Any) -> tuple[Params, Any]:
+    def apply_pending_step(self, params: Params, latent: Any) -> tuple[Params, Any]:
         """Apply any pending step to the latent variables, so an M-step cannot invalidate them."""
-        return parameters, latent
+        return params, latent
 
-    def reuse_stats(self, held: Any, then: Params, now: Params) -> Any:
+    def reuse_stats(self, stats: Any, old: Params, new: Params) -> Any:
         """Approximate unchanged tasks' statistics at new parameters: the counts, clipped at 0."""
-        if isinstance(held, np.ndarray):
-            return np.maximum(held, 0)
-        return held._make(np.maximum(counts, 0) for counts in held)
+        if isinstance(stats, np.ndarray):
+            return np.maximum(stats, 0)
+        return stats._make(np.maximum(counts, 0) for counts in stats)
 
-    def m_step(self, old: Params, statistics: Stats) -> Params:
+    def m_step(self, old: Params, stats: Stats) -> Params:
         """Take an M-step that is safe without a line search."""
-        return self.part.m_step(old, statistics, 1.0)
+        return self.part.m_step(old, stats, 1.0)
 
 
 class PerTask:
@@ -128,7 +128,7 @@ class PerTask:
     def initial_latent(self, shard: Shard) -> Any:
         """Return None, or a named tuple of arrays with a row for each task."""
 
-    def infer_latent(self, shard: Shard, parameters: Any, prior: Floats) -> Any:
+    def infer_latent(self, shard: Shard, params: Any, prior: Floats) -> Any:
         """Estimate the latent variables of new tasks, with the parameters frozen."""
 
     def task_columns(self, inferred: EStep) -> Mapping[str, Array]:
@@ -136,22 +136,21 @@ class PerTask:
 
 
 class HasConfusion(ABC):
-    """Mix into a worker part that estimates confusion matrices. For others they are counted."""
+    """Mix into a worker part that estimates confusion matrices. Otherwise they are counted."""
 
     @abstractmethod
-    def confusion(self, parameters: Any, statistics: Any) -> Floats:
+    def confusion(self, params: Any, stats: Any) -> Floats:
         """Return the matrices, with shape [worker, true, given]."""
 
 
-def appended(rows: Array, newcomer: Any, n: int) -> Array:
-    return np.concatenate([rows, np.broadcast_to(newcomer, (n, *rows.shape[1:]))])
+def appended(rows: Array, row: Any, n: int) -> Array:
+    return np.concatenate([rows, np.broadcast_to(row, (n, *rows.shape[1:]))])
 
 
 def spread_errors(posterior: Floats, accuracy: Floats) -> Floats:
-    """The distribution of votes that are right with the given chances, or else any other class."""
+    """Return the distribution of votes that have these accuracies, and evenly spread errors."""
     n_others = posterior.shape[1] - 1
     if not n_others:
         return np.ones_like(posterior)
     right = accuracy[:, None]
-    chances: Floats = posterior * right + (1 - posterior) * (1 - right) / n_others
-    return chances
+    return np.asarray(posterior * right + (1 - posterior) * (1 - right) / n_others)

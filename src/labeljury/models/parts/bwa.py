@@ -16,22 +16,17 @@ from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_erro
 
 @record("Precisions")
 class BwaParams(NamedTuple):
-    precision: Floats
-    """Shape [worker, class]."""
-    mean: Floats
-    """Each class's mean score."""
-    rate: float
-    """The paper's b, which the start fixes."""
+    precision: Floats  # [worker, class]
+    mean: Floats  # each class's mean score
+    rate: float  # the paper's b, fixed at initialisation
 
 
 @record("Errors")
 class BwaStats(NamedTuple):
-    squares: Floats
-    """Shape [worker, class]."""
+    squares: Floats  # squared errors, [worker, class]
     n_votes: Floats
     n_right: Floats
-    scores: Floats
-    """Summed over the tasks."""
+    scores: Floats  # summed over the tasks
     n_tasks: float
 
 
@@ -46,53 +41,49 @@ class BwaWorkers(WorkerPart[BwaParams, BwaStats]):
         return n_workers * n_classes
 
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> BwaStats:
-        """Scores that are held where they are: a pass with no weight on anything else."""
+        """Measure the errors against the given scores, by a pass that holds all of them fixed."""
         held = np.ones(shard.n_tasks, bool)
         zeros = np.zeros((shard.n_workers, shard.n_classes))
         return self._pass(shard, posterior.copy(), held, zeros, zeros[0])
 
-    def e_step(self, shard: Shard, latent: Any, parameters: BwaParams, prior: Floats) -> EStep:
+    def e_step(self, shard: Shard, latent: Any, params: BwaParams, prior: Floats) -> EStep:
         scores = np.broadcast_to(prior, (shard.n_tasks, shard.n_classes)).copy()
         is_gold = np.broadcast_to(prior.max(axis=1) == 1, shard.n_tasks).copy()
-        errors = self._pass(shard, scores, is_gold, parameters.precision, parameters.mean)
+        errors = self._pass(shard, scores, is_gold, params.precision, params.mean)
         log_density = (
-            errors.n_votes @ np.log(parameters.precision).sum(axis=1)
-            - np.sum(parameters.precision * errors.squares)
-            - np.sum((scores - parameters.mean) ** 2)
+            errors.n_votes @ np.log(params.precision).sum(axis=1)
+            - np.sum(params.precision * errors.squares)
+            - np.sum((scores - params.mean) ** 2)
         )
         return EStep(shares(scores, 1 / shard.n_classes), float(log_density) / 2, errors)
 
-    def m_step(self, old: BwaParams | None, statistics: BwaStats, step: float) -> BwaParams:
-        n_classes = len(statistics.scores)
+    def m_step(self, old: BwaParams | None, stats: BwaStats, step: float) -> BwaParams:
+        n_classes = len(stats.scores)
         # Against the shares of the votes, the mean squared error is the mean of z(1 - z).
-        error = statistics.squares.sum() / max(statistics.n_votes.sum() * n_classes, 1)
-        least = 1 / (1 + statistics.n_votes.sum())
+        error = stats.squares.sum() / max(stats.n_votes.sum() * n_classes, 1)
+        least = 1 / (1 + stats.n_votes.sum())
         first_rate = self.prior_strength * max(4 * (1 - 1 / n_classes) * error, least)
         rate = first_rate if old is None else old.rate
-        precision = (self.prior_strength + statistics.n_votes[:, None]) / (
-            rate + statistics.squares
-        )
-        return BwaParams(precision, statistics.scores / statistics.n_tasks, rate)
+        precision = (self.prior_strength + stats.n_votes[:, None]) / (rate + stats.squares)
+        return BwaParams(precision, stats.scores / stats.n_tasks, rate)
 
-    def log_prior(self, parameters: BwaParams) -> float:
-        precision = parameters.precision
-        return (
-            float(np.sum(self.prior_strength * np.log(precision) - parameters.rate * precision)) / 2
-        )
+    def log_prior(self, params: BwaParams) -> float:
+        terms = self.prior_strength * np.log(params.precision) - params.rate * params.precision
+        return float(np.sum(terms)) / 2
 
     def predict_vote(
-        self, shard: Shard, parameters: BwaParams, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: BwaParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        """A mean squared error of e in each of K classes is K e / 2 wrong votes."""
-        wrong = np.sum(1 / parameters.precision[workers], axis=1) / 2
+        # A mean squared error of e in each of K classes means an error rate of K e / 2.
+        wrong = np.sum(1 / params.precision[workers], axis=1) / 2
         return spread_errors(inferred.posterior[tasks], np.clip(1 - wrong, 1 / shard.n_classes, 1))
 
-    def worker_columns(self, parameters: BwaParams, statistics: BwaStats) -> Mapping[str, Array]:
-        return {"accuracy": statistics.n_right / statistics.n_votes}
+    def worker_columns(self, params: BwaParams, stats: BwaStats) -> Mapping[str, Array]:
+        return {"accuracy": stats.n_right / stats.n_votes}
 
-    def add_workers(self, parameters: BwaParams, statistics: BwaStats, n: int) -> BwaParams:
-        crowd = 1 / np.average(1 / parameters.precision, axis=0, weights=statistics.n_votes)
-        return parameters._replace(precision=appended(parameters.precision, crowd, n))
+    def add_workers(self, params: BwaParams, stats: BwaStats, n: int) -> BwaParams:
+        crowd = 1 / np.average(1 / params.precision, axis=0, weights=stats.n_votes)
+        return params._replace(precision=appended(params.precision, crowd, n))
 
     def _pass(
         self, shard: Shard, scores: Floats, held: Array, precision: Floats, mean: Floats
@@ -100,6 +91,5 @@ class BwaWorkers(WorkerPart[BwaParams, BwaStats]):
         squares, n_right = np.zeros(precision.shape), np.zeros(shard.n_workers)
         scratch = np.empty(shard.n_classes)
         average_pass(*shard.arrays, held, precision, mean, scores, squares, n_right, scratch)
-        return BwaStats(
-            squares, shard.by_worker(), n_right, np.einsum("tk->k", scores), len(scores)
-        )
+        totals = np.einsum("tk->k", scores)
+        return BwaStats(squares, shard.by_worker(), n_right, totals, len(scores))

@@ -24,7 +24,7 @@ COPIES_IN_A_FIT = 12
 @record("Confusion")
 @dataclass(frozen=True, eq=False)
 class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
-    """Parameters, statistics and `prior` are all [worker, given, state], as the kernel reads."""
+    """Parameters, statistics and `prior` are all [worker, given, state], the kernel's layout."""
 
     prior: Floats
     """Pseudo-votes; its first axis has length 1 if all workers share them."""
@@ -37,47 +37,37 @@ class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> Floats:
         return confusion_counts(shard, posterior)
 
-    def e_step(self, shard: Shard, latent: Any, parameters: Estimate, prior: Floats) -> EStep:
-        table = parameters.weight
+    def e_step(self, shard: Shard, latent: Any, params: Estimate, prior: Floats) -> EStep:
+        table = params.weight
         n_states = table.shape[2]
         posterior, counts = np.empty((shard.n_tasks, n_states)), np.zeros(table.shape)
         width, scratch = unrolled(n_states, self.n_votes), np.empty((2, n_states))
-        log_likelihood = confusion_pass(
-            *shard.arrays, prior, table, width, posterior, counts, scratch
-        )
-        return EStep(posterior, log_likelihood, counts)
+        log_lik = confusion_pass(*shard.arrays, prior, table, width, posterior, counts, scratch)
+        return EStep(posterior, log_lik, counts)
 
-    def m_step(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
-        new = estimate(statistics, self.prior, self.method, axis=1)
+    def m_step(self, old: Estimate | None, stats: Floats, step: float) -> Estimate:
+        new = estimate(stats, self.prior, self.method, axis=1)
         return new._replace(weight=np.maximum(new.weight, FLOOR))
 
-    def log_prior(self, parameters: Estimate) -> float:
-        return parameters.log_prior
+    def log_prior(self, params: Estimate) -> float:
+        return params.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: Estimate, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        chances: Floats = np.einsum(
-            "ps,pgs->pg", inferred.posterior[tasks], parameters.mean[workers]
-        )
-        return chances
+        return np.asarray(np.einsum("ps,pgs->pg", inferred.posterior[tasks], params.mean[workers]))
 
-    def worker_columns(self, parameters: Estimate, statistics: Floats) -> Mapping[str, Array]:
-        expected = _expected_counts(parameters, statistics)
+    def worker_columns(self, params: Estimate, stats: Floats) -> Mapping[str, Array]:
+        expected = _expected_counts(params, stats)
         return {"accuracy": np.einsum("wkk->w", expected) / expected.sum(axis=(1, 2))}
 
-    def confusion(self, parameters: Estimate, statistics: Floats) -> Floats:
-        expected = _expected_counts(parameters, statistics)
-        matrices: Floats = expected / expected.sum(axis=2, keepdims=True)
-        return matrices
+    def confusion(self, params: Estimate, stats: Floats) -> Floats:
+        expected = _expected_counts(params, stats)
+        return np.asarray(expected / expected.sum(axis=2, keepdims=True))
 
-    def add_workers(self, parameters: Estimate, statistics: Floats, n: int) -> Estimate:
-        pooled = statistics.sum(axis=0, keepdims=True) + self.prior.mean(axis=0) + FLOOR
-        crowd = np.maximum(pooled / pooled.sum(axis=1, keepdims=True), FLOOR)
-        return parameters._replace(
-            weight=appended(parameters.weight, crowd, n),
-            mean=appended(parameters.mean, crowd, n),
-        )
+    def add_workers(self, params: Estimate, stats: Floats, n: int) -> Estimate:
+        pooled = stats.sum(axis=0, keepdims=True) + self.prior.mean(axis=0) + FLOOR
+        return params.appended(np.maximum(pooled / pooled.sum(axis=1, keepdims=True), FLOOR), n)
 
     def resized(self, data: Dataset) -> Self:
         n_new = data.n_workers - len(self.prior) if len(self.prior) > 1 else 0
@@ -85,23 +75,25 @@ class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
 
 
 def pseudo_votes(n_classes: int, right: float, wrong: float) -> Floats:
-    """Shape [1, given, true]."""
+    """Return a prior for all workers, [1, given, true], with `right` on the diagonal."""
     return np.where(np.eye(n_classes, dtype=bool), float(right), float(wrong))[None]
 
 
+def default_prior(n_classes: int) -> Floats:
+    """Return two right pseudo-votes in each row, and one spread over the wrong classes."""
+    return pseudo_votes(n_classes, 2, 1 / max(n_classes - 1, 1))
+
+
 def require_room_for_matrices(data: Dataset, n_groups: int = 1) -> None:
-    require_memory(
-        COPIES_IN_A_FIT * data.n_workers * data.n_classes**2 * n_groups,
-        f"Confusion matrices for {count(data.n_workers, 'worker')} over "
-        f"{count(data.n_classes, 'class')}",
-        "The models one-coin and glad need none.",
-    )
+    size = COPIES_IN_A_FIT * data.n_workers * data.n_classes**2 * n_groups
+    shape = f"{count(data.n_workers, 'worker')} over {count(data.n_classes, 'class')}"
+    cure = "The models one-coin and glad need none."
+    require_memory(size, f"Confusion matrices for {shape}", cure)
 
 
-def _expected_counts(parameters: Estimate, statistics: Floats) -> Floats:
-    """Shape [worker, true, given]: the matrices times how often the worker met each state."""
-    n_workers, n_classes, _ = statistics.shape
-    met = statistics.sum(axis=1, keepdims=True) + FLOOR
-    by_group = (parameters.mean * met).reshape(n_workers, n_classes, -1, n_classes)
-    counts: Floats = by_group.sum(axis=2).transpose(0, 2, 1)
-    return counts
+def _expected_counts(params: Estimate, stats: Floats) -> Floats:
+    """Weight the matrices by each worker's votes in each state, giving [worker, true, given]."""
+    n_workers, n_classes, _ = stats.shape
+    votes_per_state = stats.sum(axis=1, keepdims=True) + FLOOR
+    by_group = (params.mean * votes_per_state).reshape(n_workers, n_classes, -1, n_classes)
+    return np.asarray(by_group.sum(axis=2).transpose(0, 2, 1))

@@ -1,4 +1,4 @@
-"""Estimating categorical distributions from soft counts, in each of three ways."""
+"""Estimating categorical distributions from soft counts: by ML, MAP or variational Bayes."""
 
 from typing import Literal, NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from labeljury.data.arrays import Floats
 from labeljury.data.records import record
 from labeljury.kernels.gamma import gamma_terms
+from labeljury.models.parts.base import appended
 
 Method = Literal["ml", "map", "variational"]
 METHODS = ("ml", "map", "variational")
@@ -21,11 +22,15 @@ class Estimate(NamedTuple):
     mean: Floats
     log_prior: float
 
+    def appended(self, row: Floats, n: int) -> "Estimate":
+        """Return the estimate with `n` more workers, whose probabilities are `row`."""
+        return self._replace(weight=appended(self.weight, row, n), mean=appended(self.mean, row, n))
+
 
 def estimate(counts: Floats, prior: Floats, method: Method, axis: int = -1) -> Estimate:
-    """Distributions along `axis`. `prior` holds pseudo-counts, and broadcasts to `counts`.
+    """Estimate distributions along `axis`. `prior` holds pseudo-counts, and broadcasts to `counts`.
 
-    They make a Dirichlet(1 + prior) for "map", and a Dirichlet(prior) for "variational".
+    The prior is Dirichlet(1 + prior) for "map", and Dirichlet(prior) for "variational".
     """
     if method == "variational":
         return _variational(counts, prior, axis)
@@ -41,14 +46,12 @@ def estimate(counts: Floats, prior: Floats, method: Method, axis: int = -1) -> E
 def _variational(counts: Floats, prior: Floats, axis: int) -> Estimate:
     posterior = counts + prior
     total = posterior.sum(axis, keepdims=True)
-    (own, log_gammas), (of_total, log_totals) = _gamma_terms(posterior), _gamma_terms(total)
-    expected_log = own - of_total
-    of_prior = _gamma_terms(prior)[1] - _gamma_terms(prior.sum(axis))[1]
-    divergence = (
-        np.sum(counts * expected_log)
-        - (log_gammas - log_totals)
-        + of_prior * (posterior.size // prior.size)
-    )
+    digammas, log_gammas = _gamma_terms(posterior)
+    total_digammas, log_totals = _gamma_terms(total)
+    expected_log = digammas - total_digammas
+    log_beta_prior = _gamma_terms(prior)[1] - _gamma_terms(prior.sum(axis))[1]
+    divergence = np.sum(counts * expected_log) - (log_gammas - log_totals)
+    divergence += log_beta_prior * (posterior.size // prior.size)
     return Estimate(np.exp(expected_log), posterior / total, -float(divergence))
 
 

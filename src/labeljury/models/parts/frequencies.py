@@ -21,17 +21,17 @@ class Frequencies(TruthPart[Estimate, Floats]):
 
     method: Method
 
-    def prior(self, shard: Shard, parameters: Estimate) -> tuple[Floats, float]:
-        return parameters.weight[None, :], 0.0
+    def prior(self, shard: Shard, params: Estimate) -> tuple[Floats, float]:
+        return params.weight[None, :], 0.0
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return state_totals(posterior)
 
-    def m_step(self, old: Estimate | None, statistics: Floats, step: float) -> Estimate:
-        return estimate(statistics, np.full_like(statistics, self.method != "ml"), self.method)
+    def m_step(self, old: Estimate | None, stats: Floats, step: float) -> Estimate:
+        return estimate(stats, np.full_like(stats, self.method != "ml"), self.method)
 
-    def log_prior(self, parameters: Estimate) -> float:
-        return parameters.log_prior
+    def log_prior(self, params: Estimate) -> float:
+        return params.log_prior
 
 
 @record("FixedPrior")
@@ -41,22 +41,21 @@ class FixedPrior(TruthPart[None, None]):
 
     probabilities: Floats
 
-    def prior(self, shard: Shard, parameters: None) -> tuple[Floats, float]:
-        own = shard.per_task.get(TASK_PRIOR)
-        if own is None:
+    def prior(self, shard: Shard, params: None) -> tuple[Floats, float]:
+        by_task = shard.per_task.get(TASK_PRIOR)
+        if by_task is None:
             return self.probabilities[None, :], 0.0
-        return np.where(np.isnan(own), self.probabilities, own), 0.0
+        return np.where(np.isnan(by_task), self.probabilities, by_task), 0.0
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
         return None
 
-    def m_step(self, old: None, statistics: None, step: float) -> None:
+    def m_step(self, old: None, stats: None, step: float) -> None:
         return None
 
 
 def state_totals(posterior: Floats) -> Floats:
-    totals: Floats = np.einsum("ts->s", posterior)  # far quicker than sum when states are few
-    return totals
+    return np.asarray(np.einsum("ts->s", posterior))  # far quicker than sum when states are few
 
 
 def uniform(n_classes: int) -> FixedPrior:

@@ -1,4 +1,4 @@
-"""A truth part that another fit has learned, held as it is."""
+"""A truth part whose parameters come from another fit, and stay fixed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Frozen(TruthPart[None, None]):
     def n_groups(self) -> int:
         return self.within.n_groups
 
-    def prior(self, shard: Shard, parameters: None) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, params: None) -> tuple[Floats, float]:
         return self.within.prior(shard, self.parameters)
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
@@ -29,7 +29,7 @@ class Frozen(TruthPart[None, None]):
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> None:
         return None
 
-    def m_step(self, old: None, statistics: None, step: float) -> None:
+    def m_step(self, old: None, stats: None, step: float) -> None:
         return None
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:

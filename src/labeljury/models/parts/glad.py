@@ -26,9 +26,9 @@ EASE_PRIOR = "ease_prior"
 FIRST_EASE = "first_ease"
 """The per-task input with a log ease to start from, instead of the prior's mean."""
 
-_SETTLING_STEPS = 60
+_LATENT_STEPS = 60  # Newton steps for the eases of new tasks
 _CAUTIOUS_STEP = 0.7
-"""Short of a full step, where no objective is watched."""
+"""The step length in incremental EM, which has no line search to catch an overshoot."""
 _ROUNDING = 1e-9
 
 
@@ -36,9 +36,9 @@ _ROUNDING = 1e-9
 class GladParams(NamedTuple):
     ability: Floats
     ease_stride: float = 0.0
-    """The part of its pending step that each log ease takes at the start of the pass."""
+    """The fraction of its pending step that each log ease takes at the start of the pass."""
     ease_shift: float = 0.0
-    """What is then added to every log ease."""
+    """Added to every log ease after that step."""
 
 
 @record("Eases")
@@ -62,11 +62,10 @@ class GladStats(NamedTuple):
 class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
     """Takes one Newton step on every ability and every log ease in each pass."""
 
-    ability_prior: Floats
-    """Shape [worker, (mean, standard deviation)]."""
+    ability_prior: Floats  # [worker, (mean, standard deviation)]
     ease_prior: tuple[float, float]
     adversaries: bool
-    handicap: float
+    handicap: float  # subtracted from every logit, so that ability 0 can mean chance
     votes_per_worker: Ints
     first_ability: Floats
     mirrors: bool
@@ -80,7 +79,7 @@ class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
         return 3 * n_workers
 
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> GladStats:
-        """The start needs only each worker's lead over chance, which stands in `gradient`."""
+        """Return each worker's lead over chance as `gradient`. Initialisation needs no more."""
         lead = posterior - np.einsum("tk->t", posterior)[:, None] / shard.n_classes
         zeros = np.zeros(shard.n_workers)
         return GladStats(shard.by_worker(lead[shard.task(), shard.label]), zeros, zeros, 0.0, 0.0)
@@ -89,143 +88,120 @@ class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
         first = shard.per_task.get(FIRST_EASE, self._ease_prior(shard)[0])
         return GladLatent(first, np.zeros(shard.n_tasks))
 
-    def infer_latent(self, shard: Shard, parameters: GladParams, prior: Floats) -> GladLatent:
+    def infer_latent(self, shard: Shard, params: GladParams, prior: Floats) -> GladLatent:
         latent = self.initial_latent(shard)
-        for _ in range(_SETTLING_STEPS):
-            latent = self.e_step(shard, latent, parameters, prior).latent
+        for _ in range(_LATENT_STEPS):
+            latent = self.e_step(shard, latent, params, prior).latent
         return latent
 
-    def e_step(
-        self, shard: Shard, latent: GladLatent, parameters: GladParams, prior: Floats
-    ) -> EStep:
-        log_ease = _stepped(latent, parameters)
+    def e_step(self, shard: Shard, latent: GladLatent, params: GladParams, prior: Floats) -> EStep:
+        log_ease = _stepped(latent, params)
         mean, precision = self._ease_prior(shard)
         posterior = np.zeros((shard.n_tasks, shard.n_classes))
         step, sums = np.empty(shard.n_tasks), np.zeros((shard.n_workers, 3))
-        log_likelihood = glad_pass(
-            *shard.arrays,
-            prior,
-            parameters.ability,
-            log_ease,
-            mean,
-            precision,
-            self.handicap,
-            posterior,
-            step,
-            sums,
-            np.empty((2, shard.most_votes + RUN)),
-        )
+        inputs = *shard.arrays, prior, params.ability, log_ease, mean, precision, self.handicap
+        scratch = np.empty((2, shard.most_votes + RUN))
+        log_likelihood = glad_pass(*inputs, posterior, step, sums, scratch)
         excess = log_ease - mean
         log_likelihood -= 0.5 * np.einsum("t,t,t->", excess, excess, precision)
         gradient, curvature, n_right = sums.T
         ease_excess = np.einsum("t,t->", excess + step, precision)
-        statistics = GladStats(gradient, curvature, n_right, ease_excess, float(precision.sum()))
-        return EStep(posterior, log_likelihood, statistics, GladLatent(log_ease, step))
+        stats = GladStats(gradient, curvature, n_right, ease_excess, float(precision.sum()))
+        return EStep(posterior, log_likelihood, stats, GladLatent(log_ease, step))
 
-    def m_step(self, old: GladParams | None, statistics: GladStats, step: float) -> GladParams:
+    def m_step(self, old: GladParams | None, stats: GladStats, step: float) -> GladParams:
         if old is None:
             # A worker who does worse than chance on the first guess starts as an adversary.
-            below_chance = statistics.gradient < -_ROUNDING
+            below_chance = stats.gradient < -_ROUNDING
             first = np.where(below_chance, -np.abs(self.first_ability), self.first_ability)
             return GladParams(self._allowed(first))
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
-        ability = self.newton_step(old.ability, statistics, step)
+        ability = self.newton_step(old.ability, stats, step)
 
-        # Scaling all abilities up and all eases down leaves the likelihood as it is. Separate
-        # steps crawl along that ridge, so move along it directly, as far as the priors ask.
-        slope = statistics.ease_excess - np.sum((ability - mean) * ability * precision)
-        curvature = statistics.ease_precision + np.sum(
-            np.maximum(2 * ability**2 - mean * ability, ability**2) * precision
-        )
+        # Scaling all abilities up and all eases down leaves the likelihood unchanged. Separate
+        # steps are slow along that ridge, so take a Newton step along it, on the priors alone.
+        slope = stats.ease_excess - np.sum((ability - mean) * ability * precision)
+        by_worker = np.maximum(2 * ability**2 - mean * ability, ability**2) * precision
+        curvature = stats.ease_precision + np.sum(by_worker)
         log_scale = step * float(np.clip(slope / curvature, -1, 1))
         # No step leads from one mirror image to the other, so jump to the one the prior prefers.
         if self.mirrors and np.sum(ability * mean * precision) < -_ROUNDING:
             ability = -ability
         return GladParams(ability * np.exp(log_scale), step, -log_scale)
 
-    def log_prior(self, parameters: GladParams) -> float:
+    def log_prior(self, params: GladParams) -> float:
         mean, deviation = self.ability_prior.T
-        return -0.5 * float(np.sum(((parameters.ability - mean) / deviation) ** 2))
+        return -0.5 * float(np.sum(((params.ability - mean) / deviation) ** 2))
 
     def predict_vote(
-        self, shard: Shard, parameters: GladParams, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: GladParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
         ease = np.exp(np.minimum(inferred.latent.log_ease[tasks], MAX_LOG_EASE))
-        accuracy = scipy.special.expit(parameters.ability[workers] * ease - self.handicap)
+        accuracy = scipy.special.expit(params.ability[workers] * ease - self.handicap)
         return spread_errors(inferred.posterior[tasks], accuracy)
 
-    def worker_columns(self, parameters: GladParams, statistics: GladStats) -> Mapping[str, Array]:
-        return {
-            "accuracy": statistics.n_right / self.votes_per_worker,
-            "ability": parameters.ability,
-        }
+    def worker_columns(self, params: GladParams, stats: GladStats) -> Mapping[str, Array]:
+        return {"accuracy": stats.n_right / self.votes_per_worker, "ability": params.ability}
 
     def task_columns(self, inferred: EStep) -> Mapping[str, Array]:
         return {"difficulty": np.exp(np.minimum(-inferred.latent.log_ease, MAX_LOG_EASE))}
 
-    def add_workers(self, parameters: GladParams, statistics: GladStats, n: int) -> GladParams:
-        crowd = np.average(parameters.ability, weights=self.votes_per_worker)
-        return GladParams(appended(parameters.ability, crowd, n), _CAUTIOUS_STEP)
+    def add_workers(self, params: GladParams, stats: GladStats, n: int) -> GladParams:
+        crowd = np.average(params.ability, weights=self.votes_per_worker)
+        return GladParams(appended(params.ability, crowd, n), _CAUTIOUS_STEP)
 
     def resized(self, data: Dataset) -> Self:
-        prior = appended(
-            self.ability_prior, self.ability_prior[0], data.n_workers - len(self.ability_prior)
-        )
-        return replace(
-            self, ability_prior=prior, votes_per_worker=data.votes_per_worker, mirrors=False
-        )
+        n_new = data.n_workers - len(self.ability_prior)
+        prior = appended(self.ability_prior, self.ability_prior[0], n_new)
+        n_votes = data.votes_per_worker
+        return replace(self, ability_prior=prior, votes_per_worker=n_votes, mirrors=False)
 
     @property
     def incremental(self) -> "GladIncremental":
         return GladIncremental(self)
 
-    def newton_step(self, ability: Floats, statistics: GladStats, step: float) -> Floats:
+    def newton_step(self, ability: Floats, stats: GladStats, step: float) -> Floats:
         mean, precision = self.ability_prior[:, 0], self.ability_prior[:, 1] ** -2
-        gradient = statistics.gradient - (ability - mean) * precision
-        reach = np.maximum(np.abs(ability), 1)
-        newton = np.clip(gradient / (statistics.curvature + precision), -reach, reach)
+        gradient = stats.gradient - (ability - mean) * precision
+        limit = np.maximum(np.abs(ability), 1)
+        newton = np.clip(gradient / (stats.curvature + precision), -limit, limit)
         return self._allowed(ability + step * newton)
 
     def _allowed(self, ability: Floats) -> Floats:
         return ability if self.adversaries else np.maximum(ability, 0)
 
     def _ease_prior(self, shard: Shard) -> tuple[Floats, Floats]:
-        """Each task's mean and precision."""
-        own = shard.per_task.get(EASE_PRIOR)
-        if own is not None:
-            return own[:, 0].copy(), own[:, 1] ** -2
+        """Return the prior mean and precision of each task's log ease."""
+        by_task = shard.per_task.get(EASE_PRIOR)
+        if by_task is not None:
+            return by_task[:, 0].copy(), by_task[:, 1] ** -2
         mean, deviation = map(float, self.ease_prior)
         return np.full(shard.n_tasks, mean), np.full(shard.n_tasks, deviation**-2)
 
 
 @dataclass(frozen=True)
 class GladIncremental(Incremental[GladParams, GladStats]):
-    """GLAD's statistics are gradients, which the curvature carries over to new abilities."""
+    """GLAD's statistics are gradients, so they are extrapolated to new abilities by curvature."""
 
     part: GladWorkers
 
     def apply_pending_step(
-        self, parameters: GladParams, latent: GladLatent
+        self, params: GladParams, latent: GladLatent
     ) -> tuple[GladParams, GladLatent]:
-        log_ease = _stepped(latent, parameters)
-        return GladParams(parameters.ability, _CAUTIOUS_STEP), GladLatent(
-            log_ease, np.zeros_like(log_ease)
-        )
+        log_ease = _stepped(latent, params)
+        applied = GladLatent(log_ease, np.zeros_like(log_ease))
+        return GladParams(params.ability, _CAUTIOUS_STEP), applied
 
-    def reuse_stats(self, held: GladStats, then: GladParams, now: GladParams) -> GladStats:
-        curvature = np.maximum(held.curvature, 0)
-        gradient = held.gradient - curvature * (now.ability - then.ability)
-        return held._replace(
-            gradient=gradient, curvature=curvature, n_right=np.maximum(held.n_right, 0)
-        )
+    def reuse_stats(self, stats: GladStats, old: GladParams, new: GladParams) -> GladStats:
+        curvature, n_right = np.maximum(stats.curvature, 0), np.maximum(stats.n_right, 0)
+        gradient = stats.gradient - curvature * (new.ability - old.ability)
+        return stats._replace(gradient=gradient, curvature=curvature, n_right=n_right)
 
-    def m_step(self, old: GladParams, statistics: GladStats) -> GladParams:
-        return GladParams(
-            self.part.newton_step(old.ability, statistics, _CAUTIOUS_STEP), _CAUTIOUS_STEP
-        )
+    def m_step(self, old: GladParams, stats: GladStats) -> GladParams:
+        return GladParams(self.part.newton_step(old.ability, stats, _CAUTIOUS_STEP), _CAUTIOUS_STEP)
 
 
-def _stepped(latent: GladLatent, parameters: GladParams) -> Floats:
-    log_ease = latent.log_ease + parameters.ease_stride * latent.pending_step
-    log_ease += parameters.ease_shift
+def _stepped(latent: GladLatent, params: GladParams) -> Floats:
+    log_ease = latent.log_ease + params.ease_stride * latent.pending_step
+    log_ease += params.ease_shift
     return log_ease

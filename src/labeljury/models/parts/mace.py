@@ -1,4 +1,4 @@
-"""MACE's worker part: a worker knows the answer, or else guesses in a way of their own."""
+"""MACE's worker part: a worker knows the answer, or else guesses from their own distribution."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,24 +10,20 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
-from labeljury.models.parts.base import EStep, WorkerPart, appended
+from labeljury.models.parts.base import EStep, WorkerPart
 from labeljury.models.parts.dirichlet import Estimate, estimate
 
 
 @record("Habits")
 class MaceParams(NamedTuple):
-    knowing: Estimate
-    """Shape [worker, (knows, guesses)]."""
-    guesses: Estimate
-    """Shape [worker, given]."""
+    knowing: Estimate  # [worker, (knows, guesses)]
+    guesses: Estimate  # [worker, given]
 
 
 @record("Answers")
 class MaceStats(NamedTuple):
-    """Shape [worker, given]: the expected number of right votes, and the number of votes."""
-
-    n_right: Floats
-    n_votes: Floats
+    n_right: Floats  # expected, [worker, given]
+    n_votes: Floats  # [worker, given]
 
 
 @record("Guessing")
@@ -44,49 +40,46 @@ class MaceWorkers(WorkerPart[MaceParams, MaceStats]):
         counted = np.einsum("tk->t", posterior)[task]
         return MaceStats(shard.by_answer(posterior[task, shard.label]), shard.by_answer(counted))
 
-    def e_step(self, shard: Shard, latent: Any, parameters: MaceParams, prior: Floats) -> EStep:
-        knows, guesses = self._ways(parameters)
+    def e_step(self, shard: Shard, latent: Any, params: MaceParams, prior: Floats) -> EStep:
+        knows, guesses = self._weights(params)
         posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros(guesses.shape)
         logs = np.log(knows + guesses), np.log(guesses)
         log_likelihood = coin_pass(*shard.arrays, prior, *logs, posterior, n_right)
         return EStep(posterior, log_likelihood, MaceStats(n_right, shard.by_answer()))
 
-    def m_step(self, old: MaceParams | None, statistics: MaceStats, step: float) -> MaceParams:
+    def m_step(self, old: MaceParams | None, stats: MaceStats, step: float) -> MaceParams:
         # A right vote may be a lucky guess. At the start, knowing and guessing are equally likely.
-        knows, guesses = (1.0, 1 / statistics.n_votes.shape[1]) if old is None else self._ways(old)
-        known = statistics.n_right * knows / (knows + guesses)
-        guessed = np.maximum(statistics.n_votes - known, 0)
+        knows, guesses = (1.0, 1 / stats.n_votes.shape[1]) if old is None else self._weights(old)
+        known = stats.n_right * knows / (knows + guesses)
+        guessed = np.maximum(stats.n_votes - known, 0)
         totals = np.column_stack([known.sum(axis=1), guessed.sum(axis=1)])
         return MaceParams(
             estimate(totals, np.full(2, self.knowing_prior, float), "variational"),
             estimate(guessed, np.full(guessed.shape[1], float(self.guess_prior)), "variational"),
         )
 
-    def log_prior(self, parameters: MaceParams) -> float:
-        return parameters.knowing.log_prior + parameters.guesses.log_prior
+    def log_prior(self, params: MaceParams) -> float:
+        return params.knowing.log_prior + params.guesses.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: MaceParams, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: MaceParams, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        knows = parameters.knowing.mean[workers, :1]
-        return knows * inferred.posterior[tasks] + (1 - knows) * parameters.guesses.mean[workers]
+        knows = params.knowing.mean[workers, :1]
+        return knows * inferred.posterior[tasks] + (1 - knows) * params.guesses.mean[workers]
 
-    def worker_columns(self, parameters: MaceParams, statistics: MaceStats) -> Mapping[str, Array]:
-        knows, n_votes = parameters.knowing.mean[:, 0], statistics.n_votes.sum(axis=1)
-        classes = (statistics.n_right.sum(axis=0) + 1) / (statistics.n_right.sum(axis=0) + 1).sum()
-        expected = knows + (1 - knows) * (parameters.guesses.mean @ classes)
+    def worker_columns(self, params: MaceParams, stats: MaceStats) -> Mapping[str, Array]:
+        knows, n_votes = params.knowing.mean[:, 0], stats.n_votes.sum(axis=1)
+        classes = (stats.n_right.sum(axis=0) + 1) / (stats.n_right.sum(axis=0) + 1).sum()
+        expected = knows + (1 - knows) * (params.guesses.mean @ classes)
         # One pseudo-vote at the model's expectation keeps a worker with few votes off 0 and 1.
-        accuracy = (statistics.n_right.sum(axis=1) + expected) / (n_votes + 1)
+        accuracy = (stats.n_right.sum(axis=1) + expected) / (n_votes + 1)
         return {"accuracy": accuracy, "competence": knows}
 
-    def add_workers(self, parameters: MaceParams, statistics: MaceStats, n: int) -> MaceParams:
-        def extended(own: Estimate) -> Estimate:
-            crowd = np.average(own.mean, axis=0, weights=statistics.n_votes.sum(axis=1))
-            return Estimate(appended(own.weight, crowd, n), appended(own.mean, crowd, n), 0.0)
+    def add_workers(self, params: MaceParams, stats: MaceStats, n: int) -> MaceParams:
+        n_votes = stats.n_votes.sum(axis=1)
+        return MaceParams(*(p.appended(np.average(p.mean, 0, n_votes), n) for p in params))
 
-        return MaceParams(*map(extended, parameters))
-
-    def _ways(self, parameters: MaceParams) -> tuple[Floats, Floats]:
-        """The weight of knowing, [worker, 1], and of guessing each answer, [worker, given]."""
-        knowing = parameters.knowing.weight
-        return knowing[:, :1], np.maximum(knowing[:, 1:] * parameters.guesses.weight, 1e-300)
+    def _weights(self, params: MaceParams) -> tuple[Floats, Floats]:
+        """Return the weights of knowing, [worker, 1], and of each guess, [worker, given]."""
+        knowing = params.knowing.weight
+        return knowing[:, :1], np.maximum(knowing[:, 1:] * params.guesses.weight, 1e-300)

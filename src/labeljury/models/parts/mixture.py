@@ -22,10 +22,10 @@ _EMPTY = 1e-10
 @record("Layout")
 @dataclass(frozen=True)
 class Layout:
-    """A log density is linear in these terms, so both EM steps are one matrix product.
+    """The terms in which a region's log density is linear, so each EM step is one matrix product.
 
     They are 1, whether the task has features, its continuous values, its one-hot categories, and
-    the squares (or all the products) of the continuous values.
+    the squares (with full covariance, all the products) of the continuous values.
     """
 
     n_continuous: int
@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def position(self) -> slice:
-        """The terms that place a task, for k-means."""
+        """The terms that give a task's position for k-means."""
         return slice(2, 2 + self.n_continuous + sum(self.level_counts))
 
     def terms(self, present: Floats, continuous: Floats, one_hots: Floats) -> Floats:
@@ -61,16 +61,15 @@ class Mixture(TruthPart[MixtureParams, Floats]):
     """Its states are the regions. No variance, along any axis, falls below `variance_floor`."""
 
     layout: Layout
-    centres: Floats
-    """Shape [regions, position], from k-means."""
+    centres: Floats  # [regions, position], from k-means
     variance_floor: float
 
-    def prior(self, shard: Shard, parameters: MixtureParams) -> tuple[Floats, float]:
-        probabilities = shard.per_task[TERMS] @ parameters.coefficients
+    def prior(self, shard: Shard, params: MixtureParams) -> tuple[Floats, float]:
+        probabilities = shard.per_task[TERMS] @ params.coefficients
         return probabilities, softmax_rows(probabilities)
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
-        """Each task starts at its nearest centre."""
+        """Assign each task to its nearest centre."""
         terms, n_regions = shard.per_task[TERMS], len(self.centres)
         closeness = terms[:, self.layout.position] @ self.centres.T - (self.centres**2).sum(1) / 2
         return np.where(terms[:, 1:2] > 0, np.eye(n_regions)[closeness.argmax(1)], 1 / n_regions)
@@ -78,16 +77,16 @@ class Mixture(TruthPart[MixtureParams, Floats]):
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return posterior.T @ shard.per_task[TERMS]
 
-    def m_step(self, old: MixtureParams | None, statistics: Floats, step: float) -> MixtureParams:
+    def m_step(self, old: MixtureParams | None, stats: Floats, step: float) -> MixtureParams:
         n, end = self.layout.n_continuous, self.layout.position.stop
-        averages = statistics / (statistics[:, 1:2] + _EMPTY)
+        averages = stats / (stats[:, 1:2] + _EMPTY)
         mean = averages[:, 2 : 2 + n]
         precision, log_determinant = self._precision(mean, averages[:, end:])
         linear = np.einsum("mij,mj->mi", precision, mean)
         left, right = self.layout.factors
 
-        coefficients = np.empty_like(statistics)
-        coefficients[:, 0] = np.log(estimate(statistics[:, 0], np.zeros(1), "ml").mean)
+        coefficients = np.empty_like(stats)
+        coefficients[:, 0] = np.log(estimate(stats[:, 0], np.zeros(1), "ml").mean)
         constant = n * np.log(2 * np.pi) + log_determinant + np.sum(linear * mean, axis=1)
         coefficients[:, 1] = -constant / 2
         coefficients[:, 2 : 2 + n] = linear
@@ -95,16 +94,16 @@ class Mixture(TruthPart[MixtureParams, Floats]):
         first, log_prior = 2 + n, 0.0
         for n_levels in self.layout.level_counts:
             levels = slice(first, first + n_levels)
-            shares = estimate(statistics[:, levels], np.full(n_levels, 1 / n_levels), "map")
+            shares = estimate(stats[:, levels], np.full(n_levels, 1 / n_levels), "map")
             coefficients[:, levels] = np.log(shares.mean)
             first, log_prior = levels.stop, log_prior + shares.log_prior
         return MixtureParams(coefficients.T.copy(), log_prior)
 
-    def log_prior(self, parameters: MixtureParams) -> float:
-        return parameters.log_prior
+    def log_prior(self, params: MixtureParams) -> float:
+        return params.log_prior
 
     def _precision(self, mean: Floats, products: Floats) -> tuple[Floats, Floats]:
-        """Each region's inverse covariance, and the log determinant of the covariance."""
+        """Return each region's inverse covariance, and the log determinant of the covariance."""
         left, right = self.layout.factors
         covariance = np.zeros((*mean.shape, mean.shape[1]))
         covariance[:, right, left] = products - mean[:, left] * mean[:, right]

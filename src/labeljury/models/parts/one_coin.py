@@ -10,7 +10,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.scores import coin_pass
-from labeljury.models.parts.base import EStep, WorkerPart, appended, spread_errors
+from labeljury.models.parts.base import EStep, WorkerPart, spread_errors
 from labeljury.models.parts.dirichlet import Estimate, Method, estimate
 
 
@@ -23,7 +23,7 @@ class Agreement(NamedTuple):
 
     @classmethod
     def of(cls, shard: Shard, posterior: Floats) -> "Agreement":
-        """A task whose row is all zeros does not count."""
+        """Count the votes against a posterior, skipping tasks whose row is all zeros."""
         task = shard.task()
         counted = np.einsum("tk->t", posterior)[task]
         return cls(shard.by_worker(posterior[task, shard.label]), shard.by_worker(counted))
@@ -44,31 +44,28 @@ class OneCoinWorkers(WorkerPart[Estimate, Agreement]):
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> Agreement:
         return Agreement.of(shard, posterior)
 
-    def e_step(self, shard: Shard, latent: Any, parameters: Estimate, prior: Floats) -> EStep:
-        log_right = np.log(parameters.weight[:, :1])
-        log_wrong = np.log(parameters.weight[:, 1:] / max(shard.n_classes - 1, 1))
+    def e_step(self, shard: Shard, latent: Any, params: Estimate, prior: Floats) -> EStep:
+        log_right = np.log(params.weight[:, :1])
+        log_wrong = np.log(params.weight[:, 1:] / max(shard.n_classes - 1, 1))
         posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros_like(log_right)
         log_likelihood = coin_pass(*shard.arrays, prior, log_right, log_wrong, posterior, n_right)
         return EStep(posterior, log_likelihood, Agreement(n_right[:, 0], shard.by_worker()))
 
-    def m_step(self, old: Estimate | None, statistics: Agreement, step: float) -> Estimate:
-        n_wrong = np.maximum(statistics.n_votes - statistics.n_right, 0)
-        counts = np.column_stack([statistics.n_right, n_wrong])
+    def m_step(self, old: Estimate | None, stats: Agreement, step: float) -> Estimate:
+        n_wrong = np.maximum(stats.n_votes - stats.n_right, 0)
+        counts = np.column_stack([stats.n_right, n_wrong])
         return estimate(counts, np.array([self.prior_right, self.prior_wrong], float), self.method)
 
-    def log_prior(self, parameters: Estimate) -> float:
-        return parameters.log_prior
+    def log_prior(self, params: Estimate) -> float:
+        return params.log_prior
 
     def predict_vote(
-        self, shard: Shard, parameters: Estimate, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        return spread_errors(inferred.posterior[tasks], parameters.mean[workers, 0])
+        return spread_errors(inferred.posterior[tasks], params.mean[workers, 0])
 
-    def worker_columns(self, parameters: Estimate, statistics: Agreement) -> Mapping[str, Array]:
-        return {"accuracy": parameters.mean[:, 0]}
+    def worker_columns(self, params: Estimate, stats: Agreement) -> Mapping[str, Array]:
+        return {"accuracy": params.mean[:, 0]}
 
-    def add_workers(self, parameters: Estimate, statistics: Agreement, n: int) -> Estimate:
-        crowd = np.average(parameters.mean, axis=0, weights=statistics.n_votes)
-        return parameters._replace(
-            weight=appended(parameters.weight, crowd, n), mean=appended(parameters.mean, crowd, n)
-        )
+    def add_workers(self, params: Estimate, stats: Agreement, n: int) -> Estimate:
+        return params.appended(np.average(params.mean, axis=0, weights=stats.n_votes), n)

@@ -37,9 +37,9 @@ class Regional(TruthPart[RegionalParams, RegionalParams]):
     def can_overshoot(self) -> bool:
         return self.classes.can_overshoot
 
-    def prior(self, shard: Shard, parameters: RegionalParams) -> tuple[Floats, float]:
-        regions, log_density = self.regions.prior(shard, parameters.regions)
-        classes, _ = self.classes.prior(shard, parameters.classes)
+    def prior(self, shard: Shard, params: RegionalParams) -> tuple[Floats, float]:
+        regions, log_density = self.regions.prior(shard, params.regions)
+        classes, _ = self.classes.prior(shard, params.classes)
         return joint(regions, classes), log_density
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
@@ -55,18 +55,16 @@ class Regional(TruthPart[RegionalParams, RegionalParams]):
         )
 
     def m_step(
-        self, old: RegionalParams | None, statistics: RegionalParams, step: float
+        self, old: RegionalParams | None, stats: RegionalParams, step: float
     ) -> RegionalParams:
         old = old or RegionalParams(None, None)
         return RegionalParams(
-            self.regions.m_step(old.regions, statistics.regions, step),
-            self.classes.m_step(old.classes, statistics.classes, step),
+            self.regions.m_step(old.regions, stats.regions, step),
+            self.classes.m_step(old.classes, stats.classes, step),
         )
 
-    def log_prior(self, parameters: RegionalParams) -> float:
-        return self.regions.log_prior(parameters.regions) + self.classes.log_prior(
-            parameters.classes
-        )
+    def log_prior(self, params: RegionalParams) -> float:
+        return self.regions.log_prior(params.regions) + self.classes.log_prior(params.classes)
 
     def task_columns(self, shard: Shard, posterior: Floats) -> Mapping[str, Array]:
         return {"region": argmax_with_ties(margins(posterior, shard.n_classes).regions)[0]}
@@ -80,6 +78,6 @@ def joint(groups: Floats, classes: Floats) -> Floats:
 
 def margins(states: Floats, n_classes: int) -> RegionalParams:
     by_group = states.reshape(len(states), -1, n_classes)
-    both = RegionalParams(np.zeros(by_group.shape[:2]), np.zeros((len(states), n_classes)))
-    marginal_rows(by_group, *both)
-    return both
+    sums = RegionalParams(np.zeros(by_group.shape[:2]), np.zeros((len(states), n_classes)))
+    marginal_rows(by_group, *sums)
+    return sums

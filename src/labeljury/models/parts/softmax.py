@@ -17,18 +17,17 @@ DESIGN = "design"
 TRAIN_MASK = "teaches"
 """The per-task input that is 1 for a task with votes or gold, and otherwise 0."""
 
-_MEMORY = 10
+_MEMORY = 10  # the pairs that L-BFGS keeps
 _LONGEST_STEP = 10.0
 
 
 @record("Weights")
 class SoftmaxParams(NamedTuple):
-    weights: Floats
-    """Shape [1 + features, classes]."""
+    weights: Floats  # [1 + features, classes]
     previous: tuple[Floats, Floats] | None = None
     """The last weights, and the part of their gradient that does not depend on the labels."""
     pairs: tuple[tuple[Floats, Floats], ...] = ()
-    """Recent changes in those two."""
+    """L-BFGS's memory: recent changes in those weights and in that gradient."""
 
 
 @record("Moments")
@@ -59,39 +58,37 @@ class Softmax(TruthPart[SoftmaxParams, SoftmaxStats]):
     def can_overshoot(self) -> bool:
         return True
 
-    def prior(self, shard: Shard, parameters: SoftmaxParams) -> tuple[Floats, float]:
+    def prior(self, shard: Shard, params: SoftmaxParams) -> tuple[Floats, float]:
         design = shard.per_task[DESIGN]
-        probabilities = design @ parameters.weights
+        probabilities = design @ params.weights
         softmax_rows(probabilities)
         probabilities[design[:, 0] == 0] = self.frequencies
         return probabilities, 0.0
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> SoftmaxStats:
-        both = np.hstack([posterior, prior]) * shard.per_task[TRAIN_MASK][:, None]
-        return SoftmaxStats(*np.hsplit((both.T @ shard.per_task[DESIGN]).T, 2))
+        stacked = np.hstack([posterior, prior]) * shard.per_task[TRAIN_MASK][:, None]
+        return SoftmaxStats(*np.hsplit((stacked.T @ shard.per_task[DESIGN]).T, 2))
 
-    def m_step(
-        self, old: SoftmaxParams | None, statistics: SoftmaxStats, step: float
-    ) -> SoftmaxParams:
+    def m_step(self, old: SoftmaxParams | None, stats: SoftmaxStats, step: float) -> SoftmaxParams:
         if old is None:
-            weights = np.zeros_like(statistics.observed)
+            weights = np.zeros_like(stats.observed)
             weights[0] = np.log(self.frequencies)
             return SoftmaxParams(weights if self.first_weights is None else self.first_weights)
-        pull = statistics.expected + self._decay[:, None] * old.weights
+        label_free = stats.expected + self._decay[:, None] * old.weights
         pairs = old.pairs
         if old.previous is not None:
-            moved, changed = old.weights - old.previous[0], pull - old.previous[1]
+            moved, changed = old.weights - old.previous[0], label_free - old.previous[1]
             if np.vdot(moved, changed) > 1e-12:
                 pairs = (*pairs[1 - _MEMORY :], (moved, changed))
-        direction = self._direction(statistics.observed - pull, pairs)
+        direction = self._direction(stats.observed - label_free, pairs)
         direction /= max(np.abs(direction).max() / _LONGEST_STEP, 1)
-        return SoftmaxParams(old.weights + step * direction, (old.weights, pull), pairs)
+        return SoftmaxParams(old.weights + step * direction, (old.weights, label_free), pairs)
 
-    def log_prior(self, parameters: SoftmaxParams) -> float:
-        return -self.regularisation * float(np.sum(parameters.weights[1:] ** 2))
+    def log_prior(self, params: SoftmaxParams) -> float:
+        return -self.regularisation * float(np.sum(params.weights[1:] ** 2))
 
     def _direction(self, gradient: Floats, pairs: tuple[tuple[Floats, Floats], ...]) -> Floats:
-        """The two-loop recursion."""
+        """Return the search direction, by the two-loop recursion of L-BFGS."""
         sizes = []
         for moved, changed in reversed(pairs):
             sizes.append(np.vdot(moved, gradient) / np.vdot(moved, changed))
@@ -112,6 +109,4 @@ class Softmax(TruthPart[SoftmaxParams, SoftmaxStats]):
     def _preconditioner(self) -> Array:
         """The inverse of the curvature where all classes are equally likely."""
         ridge = self._decay + 1e-6 * (1 + self.gram[0, 0])
-        curvature = self.gram / len(self.frequencies) + np.diag(ridge)
-        inverse: Array = np.linalg.inv(curvature)
-        return inverse
+        return np.linalg.inv(self.gram / len(self.frequencies) + np.diag(ridge))

@@ -20,8 +20,7 @@ KEYS = "keys"
 
 @record("Mix", log_prior="penalty")
 class SubtypesParams(NamedTuple):
-    weights: Floats
-    """One for each state."""
+    weights: Floats  # one for each state
     log_prior: float
 
 
@@ -38,26 +37,25 @@ class Subtypes(TruthPart[SubtypesParams, Floats]):
     def n_groups(self) -> int:
         return self.n_subtypes
 
-    def prior(self, shard: Shard, parameters: SubtypesParams) -> tuple[Floats, float]:
-        total = parameters.weights.sum()
-        return parameters.weights[None, :] / total, shard.n_tasks * float(np.log(total))
+    def prior(self, shard: Shard, params: SubtypesParams) -> tuple[Floats, float]:
+        total = params.weights.sum()
+        return params.weights[None, :] / total, shard.n_tasks * float(np.log(total))
 
     def initial_posterior(self, shard: Shard, classes: Floats, restart: int) -> Floats:
-        """Split the classes by a flat Dirichlet draw. One draw for all keeps a tie a tie."""
+        """Split classes into subtypes by a flat Dirichlet draw, shared so that ties stay ties."""
         draws = -np.log(uniforms(shard.per_task[KEYS], self.n_subtypes, self.seed, restart))
         return joint(draws / draws.sum(axis=1, keepdims=True), classes)
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> Floats:
         return state_totals(posterior)
 
-    def m_step(self, old: SubtypesParams | None, statistics: Floats, step: float) -> SubtypesParams:
-        counts = statistics.reshape(self.n_subtypes, -1)
+    def m_step(self, old: SubtypesParams | None, stats: Floats, step: float) -> SubtypesParams:
+        counts = stats.reshape(self.n_subtypes, -1)
         classes = estimate(counts.sum(axis=0), self.class_prior, "variational")
-        each = np.full((self.n_subtypes, 1), self.subtype_prior / self.n_subtypes)
-        subtypes = estimate(counts, each, "variational", axis=0)
-        return SubtypesParams(
-            (subtypes.weight * classes.weight).ravel(), classes.log_prior + subtypes.log_prior
-        )
+        prior = np.full((self.n_subtypes, 1), self.subtype_prior / self.n_subtypes)
+        subtypes = estimate(counts, prior, "variational", axis=0)
+        weights = (subtypes.weight * classes.weight).ravel()
+        return SubtypesParams(weights, classes.log_prior + subtypes.log_prior)
 
-    def log_prior(self, parameters: SubtypesParams) -> float:
-        return parameters.log_prior
+    def log_prior(self, params: SubtypesParams) -> float:
+        return params.log_prior

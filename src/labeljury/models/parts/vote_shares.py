@@ -22,8 +22,7 @@ class VoteShares(WorkerPart[Floats, Agreement]):
     """The parameters are the workers' weights."""
 
     weights: Floats
-    pseudo_votes: float = 0.0
-    """Spread evenly over the classes of every task."""
+    pseudo_votes: float = 0.0  # added to every task, spread evenly over the classes
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 2 * n_workers
@@ -32,25 +31,25 @@ class VoteShares(WorkerPart[Floats, Agreement]):
         winners = is_top(posterior)
         return Agreement.of(shard, winners / winners.sum(axis=1, keepdims=True))
 
-    def e_step(self, shard: Shard, latent: Any, parameters: Floats, prior: Floats) -> EStep:
-        counts = shard.vote_counts(parameters) + self.pseudo_votes / shard.n_classes
+    def e_step(self, shard: Shard, latent: Any, params: Floats, prior: Floats) -> EStep:
+        counts = shard.vote_counts(params) + self.pseudo_votes / shard.n_classes
         posterior = shares(counts * (prior > 0), prior)
         return EStep(posterior, 0.0, self.sufficient_stats(shard, posterior))
 
-    def m_step(self, old: Floats | None, statistics: Agreement, step: float) -> Floats:
+    def m_step(self, old: Floats | None, stats: Agreement, step: float) -> Floats:
         return self.weights
 
     def predict_vote(
-        self, shard: Shard, parameters: Floats, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: Floats, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        """Counting has no view of the workers, so each is taken to be right three times in four."""
+        # Counting estimates no accuracies, so assume that every worker is right 75% of the time.
         return spread_errors(inferred.posterior[tasks], np.full(len(tasks), 0.75))
 
-    def worker_columns(self, parameters: Floats, statistics: Agreement) -> Mapping[str, Array]:
-        return {"accuracy": np.minimum(statistics.n_right / statistics.n_votes, 1)}
+    def worker_columns(self, params: Floats, stats: Agreement) -> Mapping[str, Array]:
+        return {"accuracy": np.minimum(stats.n_right / stats.n_votes, 1)}
 
-    def add_workers(self, parameters: Floats, statistics: Agreement, n: int) -> Floats:
-        return appended(parameters, parameters.mean(), n)
+    def add_workers(self, params: Floats, stats: Agreement, n: int) -> Floats:
+        return appended(params, params.mean(), n)
 
     def resized(self, data: Dataset) -> Self:
         n_new = data.n_workers - len(self.weights)

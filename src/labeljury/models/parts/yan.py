@@ -54,48 +54,45 @@ class YanWorkers(WorkerPart[Floats, YanStats]):
     def sufficient_stats(self, shard: Shard, posterior: Floats) -> YanStats:
         return YanStats(np.zeros(0), np.zeros(0), Agreement.of(shard, posterior))
 
-    def e_step(self, shard: Shard, latent: Any, parameters: Floats, prior: Floats) -> EStep:
+    def e_step(self, shard: Shard, latent: Any, params: Floats, prior: Floats) -> EStep:
         inputs = shard.per_task[COMPONENTS]
         posterior, n_right = np.zeros((shard.n_tasks, shard.n_classes)), np.zeros(shard.n_workers)
-        gradient, curvature = (
-            np.zeros(parameters.shape),
-            np.zeros((*parameters.shape, self.n_inputs)),
-        )
+        gradient, curvature = np.zeros(params.shape), np.zeros((*params.shape, self.n_inputs))
         outputs = posterior, gradient, curvature, n_right, np.empty(shard.most_votes)
-        log_likelihood = yan_pass(*shard.arrays, prior, inputs, parameters, *outputs)
-        statistics = YanStats(gradient, curvature, Agreement(n_right, shard.by_worker()))
-        return EStep(posterior, log_likelihood, statistics)
+        log_likelihood = yan_pass(*shard.arrays, prior, inputs, params, *outputs)
+        stats = YanStats(gradient, curvature, Agreement(n_right, shard.by_worker()))
+        return EStep(posterior, log_likelihood, stats)
 
-    def m_step(self, old: Floats | None, statistics: YanStats, step: float) -> Floats:
+    def m_step(self, old: Floats | None, stats: YanStats, step: float) -> Floats:
         if old is None:
-            n_right, n_votes = statistics.agreement
+            n_right, n_votes = stats.agreement
             weights = np.zeros((len(n_votes), self.n_inputs))
             weights[:, 0] = np.log((n_right + 2) / (n_votes - n_right + 1))
             return weights
         mean, precision = self._prior()
-        curvature = statistics.curvature + np.tril(statistics.curvature, -1).transpose(0, 2, 1)
-        gradient = statistics.gradient - (old - mean) * precision
+        curvature = stats.curvature + np.tril(stats.curvature, -1).transpose(0, 2, 1)
+        gradient = stats.gradient - (old - mean) * precision
         newton = np.linalg.solve(curvature + np.diag(precision), gradient[..., None])[..., 0]
         newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
         return old + step * newton
 
-    def log_prior(self, parameters: Floats) -> float:
+    def log_prior(self, params: Floats) -> float:
         mean, precision = self._prior()
-        return -0.5 * float(np.sum((parameters - mean) ** 2 * precision))
+        return -0.5 * float(np.sum((params - mean) ** 2 * precision))
 
     def predict_vote(
-        self, shard: Shard, parameters: Floats, inferred: EStep, tasks: Ints, workers: Ints
+        self, shard: Shard, params: Floats, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:
-        logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], parameters[workers])
+        logits = np.einsum("pi,pi->p", shard.per_task[COMPONENTS][tasks], params[workers])
         return spread_errors(inferred.posterior[tasks], scipy.special.expit(logits))
 
-    def worker_columns(self, parameters: Floats, statistics: YanStats) -> Mapping[str, Array]:
-        n_right, n_votes = statistics.agreement
+    def worker_columns(self, params: Floats, stats: YanStats) -> Mapping[str, Array]:
+        n_right, n_votes = stats.agreement
         return {"accuracy": n_right / n_votes}
 
-    def add_workers(self, parameters: Floats, statistics: YanStats, n: int) -> Floats:
-        crowd = np.average(parameters, axis=0, weights=statistics.agreement.n_votes)
-        return appended(parameters, crowd, n)
+    def add_workers(self, params: Floats, stats: YanStats, n: int) -> Floats:
+        crowd = np.average(params, axis=0, weights=stats.agreement.n_votes)
+        return appended(params, crowd, n)
 
     def _prior(self) -> tuple[Floats, Floats]:
         is_intercept = np.arange(self.n_inputs) == 0
