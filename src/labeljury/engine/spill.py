@@ -74,9 +74,8 @@ def spilled(value: Any, least_bytes: int = 0) -> Any:
 def _walk(value: Any, change: Callable[[Array], Array]) -> Any:
     def visit(leaf: Any) -> Any:
         if isinstance(leaf, Partition | Shard):
-            return replace(
-                leaf, **{f.name: _walk(getattr(leaf, f.name), change) for f in fields(leaf)}
-            )
+            changed = {f.name: _walk(getattr(leaf, f.name), change) for f in fields(leaf)}
+            return replace(leaf, **changed)
         if isinstance(leaf, list):
             return [_walk(item, change) for item in leaf]
         return change(leaf) if isinstance(leaf, np.ndarray) and leaf.dtype != object else leaf

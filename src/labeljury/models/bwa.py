@@ -1,7 +1,6 @@
 """BWA (Li, Rubinstein and Cohn, WWW 2019)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
@@ -23,9 +22,9 @@ class BWA(IterativeModel):
     starts with. The probabilities are normalised scores, and are not calibrated.
     """
 
-    name: ClassVar[str] = "bwa"
-    citation: ClassVar[str] = "BWA (Li, Rubinstein and Cohn, 2019)"
-    estimates_accuracy: ClassVar[bool] = False
+    name = "bwa"
+    citation = "BWA (Li, Rubinstein and Cohn, 2019)"
+    estimates_accuracy = False
 
     prior_strength: float = 15.0
 

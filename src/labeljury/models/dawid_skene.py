@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class DawidSkene(IterativeModel):
     evidence, as it is for rules. Explicit abstentions are always evidence.
     """
 
-    name: ClassVar[str] = "dawid-skene"
-    citation: ClassVar[str] = "the model of Dawid and Skene (1979)"
+    name = "dawid-skene"
+    citation = "the model of Dawid and Skene (1979)"
 
     method: Method = "map"
     prior_right: float | None = None

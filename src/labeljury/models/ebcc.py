@@ -1,7 +1,6 @@
 """EBCC (Li, Rubinstein and Cohn, ICML 2019)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -31,8 +30,8 @@ class EBCC(IterativeModel):
     `n_restarts` random starts is kept. `prior_right` and `prior_wrong` are as in `DawidSkene`.
     """
 
-    name: ClassVar[str] = "ebcc"
-    citation: ClassVar[str] = "EBCC (Li, Rubinstein and Cohn, 2019)"
+    name = "ebcc"
+    citation = "EBCC (Li, Rubinstein and Cohn, 2019)"
 
     n_subtypes: int = 10
     n_restarts: int = 10
@@ -56,9 +55,7 @@ class EBCC(IterativeModel):
         totals = sum_shards(data, lambda shard: state_totals(guess_classes(shard)))
         class_prior = np.maximum(totals, _LEAST_CLASS_PRIOR)
         prior = pseudo_votes(data.n_classes, self.prior_right, self.prior_wrong)
-        model = LatentClassModel(
-            Subtypes(n_subtypes, class_prior, self.subtype_prior, self.seed),
-            Confusion(np.tile(prior, n_subtypes), "variational", data.n_votes),
-        )
+        truth = Subtypes(n_subtypes, class_prior, self.subtype_prior, self.seed)
+        workers = Confusion(np.tile(prior, n_subtypes), "variational", data.n_votes)
         options = replace(self._em_options(data), n_restarts=self.n_restarts)
-        return fit_em(model, data, options, self.name, task_hashes(data))
+        return fit_em(LatentClassModel(truth, workers), data, options, self.name, task_hashes(data))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -45,8 +45,8 @@ class GLAD(IterativeModel):
     random values (section 4.1) instead of the priors' means.
     """
 
-    name: ClassVar[str] = "glad"
-    citation: ClassVar[str] = "GLAD (Whitehill et al., 2009)"
+    name = "glad"
+    citation = "GLAD (Whitehill et al., 2009)"
 
     ability_prior: Normal = (1.0, 1.0)
     ease_prior: Normal = (1.0, 1.0)
@@ -117,15 +117,10 @@ class GLAD(IterativeModel):
         first_ability = ability_prior[:, 0].copy()
         if self.start == "random":
             first_ability = 4 * uniforms(data.partitions.sum(worker_keys), 1, self.seed, 0)[:, 0]
-        workers = GladWorkers(
-            ability_prior,
-            self.ease_prior,
-            self.adversaries,
-            math.log(max(data.n_classes - 1, 1)) if self.zero_at_chance else 0.0,
-            data.votes_per_worker,
-            first_ability,
-            mirrors=data.n_classes == 2 and self.adversaries and not self._knows_classes(data),
-        )
+        handicap = math.log(max(data.n_classes - 1, 1)) if self.zero_at_chance else 0.0
+        mirrors = data.n_classes == 2 and self.adversaries and not self._knows_classes(data)
+        settings = ability_prior, self.ease_prior, self.adversaries, handicap
+        workers = GladWorkers(*settings, data.votes_per_worker, first_ability, mirrors)
         return LatentClassModel(self._truth(data), workers)
 
     def _knows_classes(self, data: Dataset) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -32,8 +32,8 @@ class Raykar(FeatureModel):
     against the majority; 0 gives maximum likelihood. See `FeatureModel` for the other settings.
     """
 
-    name: ClassVar[str] = "raykar"
-    citation: ClassVar[str] = "the model of Raykar et al. (2010)"
+    name = "raykar"
+    citation = "the model of Raykar et al. (2010)"
 
     def _pipeline(self, preprocessing: Preprocessing, sample: Floats) -> FeaturePipeline:
         return FeaturePipeline(preprocessing)
@@ -60,8 +60,8 @@ class GVLC(Raykar):
     "full" `covariance`, and no variance below `variance_floor`.
     """
 
-    name: ClassVar[str] = "gvlc"
-    citation: ClassVar[str] = "GVLC (Audhkhasi and Narayanan, 2012)"
+    name = "gvlc"
+    citation = "GVLC (Audhkhasi and Narayanan, 2012)"
 
     n_regions: Literal["auto"] | int | Sequence[int] = "auto"
     n_components: int = 8

@@ -1,7 +1,7 @@
 """MACE (Hovy, Berg-Kirkpatrick, Vaswani and Hovy, 2013)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class MACE(IterativeModel):
     best of `n_restarts` starts is kept.
     """
 
-    name: ClassVar[str] = "mace"
-    citation: ClassVar[str] = "MACE (Hovy et al., 2013)"
+    name = "mace"
+    citation = "MACE (Hovy et al., 2013)"
 
     n_restarts: int = 4
     knowing_prior: float | tuple[float, float] = 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,9 @@ class MajorityVote(Model):
     `weights` maps workers to weights of 0 or more; a worker who is not named has weight 1.
     """
 
-    name: ClassVar[str] = "majority"
-    citation: ClassVar[str] = "majority vote"
-    estimates_accuracy: ClassVar[bool] = False
+    name = "majority"
+    citation = "majority vote"
+    estimates_accuracy = False
 
     weights: Mapping[Any, float] | None = None
 

@@ -1,7 +1,6 @@
 """The model of multi-select answers."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
@@ -23,9 +22,9 @@ class MultiSelect(IterativeModel):
     toward that worker's rates over all options, adjusted for how hard the option is.
     """
 
-    name: ClassVar[str] = "multi-select"
-    citation: ClassVar[str] = "a latent class model for each option"
-    kinds: ClassVar[tuple[str, ...]] = ("multi",)
+    name = "multi-select"
+    citation = "a latent class model for each option"
+    kinds = ("multi",)
 
     shrinkage: float = 10.0
 

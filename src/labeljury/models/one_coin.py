@@ -1,7 +1,6 @@
 """The one-coin model."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
@@ -23,8 +22,8 @@ class OneCoin(IterativeModel):
     the mode under a Beta(1 + prior_right, 1 + prior_wrong) prior.
     """
 
-    name: ClassVar[str] = "one-coin"
-    citation: ClassVar[str] = "a one-coin model"
+    name = "one-coin"
+    citation = "a one-coin model"
 
     prior_right: float = 2.0
     prior_wrong: float = 1.0

@@ -1,7 +1,6 @@
 """The model of ordered classes."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.registry import register
@@ -22,8 +21,8 @@ class Ordinal(IterativeModel):
     Each worker has a precision, and a leniency: a tendency to rate above or below the truth.
     """
 
-    name: ClassVar[str] = "ordinal"
-    citation: ClassVar[str] = "a latent class model for ordered classes"
+    name = "ordinal"
+    citation = "a latent class model for ordered classes"
 
     def _fit(self, data: Dataset) -> EMFit:
         data.require_order()

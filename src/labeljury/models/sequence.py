@@ -1,7 +1,6 @@
 """The models of sequences: a Markov chain on the class, and GVLC with one on the region."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -34,9 +33,9 @@ class ClassChain(IterativeModel):
     pseudo-votes in each row then pull it toward that worker's overall matrix.
     """
 
-    name: ClassVar[str] = "class-chain"
-    citation: ClassVar[str] = "a hidden Markov model with a confusion matrix for each worker"
-    kinds: ClassVar[tuple[str, ...]] = ("sequence",)
+    name = "class-chain"
+    citation = "a hidden Markov model with a confusion matrix for each worker"
+    kinds = ("sequence",)
 
     previous_tag: bool = True
     shrinkage: float = 300.0
@@ -63,11 +62,9 @@ class ClassChain(IterativeModel):
 class RegionChain(GVLC):
     """GVLC in which the region follows a Markov chain, so that reliability persists in time."""
 
-    name: ClassVar[str] = "region-chain"
-    citation: ClassVar[str] = (
-        "GVLC (Audhkhasi and Narayanan, 2012) with a Markov chain on the region"
-    )
-    kinds: ClassVar[tuple[str, ...]] = ("sequence",)
+    name = "region-chain"
+    citation = "GVLC (Audhkhasi and Narayanan, 2012) with a Markov chain on the region"
+    kinds = ("sequence",)
 
     def _fit_features(self, data: Dataset) -> FeatureFit:
         plain = super()._fit_features(data)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -52,10 +52,10 @@ class Soft(IterativeModel):
     classifier and regions, and the recalibration differs by region.
     """
 
-    name: ClassVar[str] = "soft"
-    citation: ClassVar[str] = "a product of the workers' recalibrated probabilities"
-    kinds: ClassVar[tuple[str, ...]] = ("soft", "ranked-classes")
-    uses_features: ClassVar[bool] = True
+    name = "soft"
+    citation = "a product of the workers' recalibrated probabilities"
+    kinds = ("soft", "ranked-classes")
+    uses_features = True
 
     tol: float = 1e-6
 

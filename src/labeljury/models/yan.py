@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from labeljury.core.registry import register
 from labeljury.core.settings import check_whole
@@ -27,8 +27,8 @@ class Yan(FeatureModel):
     a normal prior that pulls its slopes toward 0. See `FeatureModel` for the other settings.
     """
 
-    name: ClassVar[str] = "yan"
-    citation: ClassVar[str] = "the model of Yan et al. (2010)"
+    name = "yan"
+    citation = "the model of Yan et al. (2010)"
 
     n_components: int = 8
 

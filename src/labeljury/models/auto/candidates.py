@@ -75,12 +75,10 @@ def _vote_models(
     # A typical vote's worker must have enough votes to estimate a confusion matrix.
     if room and np.average(n_votes, weights=n_votes) >= n_classes**2 / 4:
         time = POLICY.most_ebcc_work // (data.n_votes * n_classes)
-        yield EBCC(
-            prior_wrong=min(1, 4 / (n_classes - 1)),
-            n_subtypes=int(np.clip(min(room, time), 1, 10)),
-            n_restarts=int(np.clip(time // 20, 1, 4)) if room >= 40 else 1,
-            **slow,
-        )
+        n_subtypes = int(np.clip(min(room, time), 1, 10))
+        n_restarts = int(np.clip(time // 20, 1, 4)) if room >= 40 else 1
+        prior_wrong = min(1, 4 / (n_classes - 1))
+        yield EBCC(prior_wrong=prior_wrong, n_subtypes=n_subtypes, n_restarts=n_restarts, **slow)
 
 
 def _feature_model(data: Dataset, are_rules: bool, auto: IterativeModel) -> GVLC | Yan:

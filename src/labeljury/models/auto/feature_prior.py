@@ -28,6 +28,8 @@ class WithFeaturePrior(ClassPosterior):
     classifier: FeatureFit
     average: Floats
 
+    uses_features = True
+
     @property
     def data(self) -> Dataset:
         return self.fit.data
@@ -35,10 +37,6 @@ class WithFeaturePrior(ClassPosterior):
     @property
     def convergence(self) -> Convergence:
         return self.fit.convergence
-
-    @property
-    def uses_features(self) -> bool:
-        return True
 
     def by_partition(self) -> Store[PartitionFit]:
         average = self.average
@@ -50,10 +48,8 @@ class WithFeaturePrior(ClassPosterior):
                 weighed[unvoted] = prior[unvoted]
                 yield TaskBlock(shard.first, weighed, {})
 
-        return self.fit.by_partition().view(
-            lambda *fits: PartitionFit(fits[0].votes, partial(blocks, *fits)),
-            self.classifier.without_votes().by_partition(),
-        )
+        voted, priors = self.fit.by_partition(), self.classifier.without_votes().by_partition()
+        return voted.view(lambda *fits: PartitionFit(fits[0].votes, partial(blocks, *fits)), priors)
 
     def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         return self.fit.predict_vote(tasks, workers, true)

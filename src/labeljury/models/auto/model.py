@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class Auto(IterativeModel):
     refine the calibration, and may pick one model. Other kinds of votes go to their own model.
     """
 
-    name: ClassVar[str] = "auto"
-    uses_features: ClassVar[bool] = True
+    name = "auto"
+    uses_features = True
 
     group_copies: bool = True
     tol: float = 1e-6

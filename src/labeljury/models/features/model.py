@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,7 @@ class FeatureModel(IterativeModel):
     held-out gold at "inference" (from votes and features) or "classification" (from features).
     """
 
-    uses_features: ClassVar[bool] = True
+    uses_features = True
 
     regularisation: Searched = "auto"
     shrinkage: Searched = "auto"
@@ -168,9 +168,8 @@ class FeatureModel(IterativeModel):
         for _ in range(_CLASSIFIER_ROUNDS):
             posterior = fitted.decisions_of(tasks).posterior
             copies, prior = cross_fit(self.classifier, design, posterior, fold, order, self.seed)
-            per_task = prepared.per_task.view(
-                lambda inputs, rows: {**inputs, TASK_PRIOR: rows}, data.scatter(tasks, prior, 0)
-            )
+            priors = data.scatter(tasks, prior, 0)
+            per_task = prepared.per_task.view(lambda old, rows: {**old, TASK_PRIOR: rows}, priors)
             fitted = fit_em(model, data, self._em_options(data), self.name, per_task)
         return fitted, replace(prepared.pipeline, classifiers=copies)
 

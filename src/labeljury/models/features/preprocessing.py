@@ -53,11 +53,9 @@ class Preprocessing:
 
     def design(self, features: TaskFeatures) -> Floats:
         n_tasks, width = len(features.present), 1 + sum(self.widths)
-        require_memory(
-            3 * n_tasks * width + 4 * width**2,
-            f"{count(width - 1, 'feature')} for {count(n_tasks, 'task')}",
-            "Give fewer features, or use a model that needs none, such as dawid-skene.",
-        )
+        what = f"{count(width - 1, 'feature')} for {count(n_tasks, 'task')}"
+        cure = "Give fewer features, or use a model that needs none, such as dawid-skene."
+        require_memory(3 * n_tasks * width + 4 * width**2, what, cure)
         design = np.zeros((n_tasks, width))
         if features.table.height:
             if absent := [e.name for e in self.encoders if e.name not in features.table.columns]:

@@ -110,10 +110,9 @@ class _Folds:
         self._weights.setdefault(choice.regularisation, list(fitted))
         batches = [batch for fold in by_fold for batch in fold]
         n_classes = self._training[0].data.n_classes
-        self._trials[choice] = _Trial(
-            np.array([batch.log_likelihood for batch in batches]),
-            np.concatenate([margins(batch.posterior, n_classes).classes for batch in batches]),
-        )
+        scores = np.array([batch.log_likelihood for batch in batches])
+        posteriors = [margins(batch.posterior, n_classes).classes for batch in batches]
+        self._trials[choice] = _Trial(scores, np.concatenate(posteriors))
         return self._trials[choice]
 
 

@@ -43,6 +43,8 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
     saw_every_task: Array
     prior: Floats  # pseudo-counts [worker, (answers, abstains), 1]
 
+    incremental = None
+
     @classmethod
     def around(cls, answers: Confusion, data: Dataset, saw_every_task: Array) -> Self:
         """Wrap `answers`, with a few pseudo-tasks per class at each worker's overall rate."""
@@ -110,10 +112,6 @@ class AbstentionWorkers(WorkerPart[AbstentionParams, AbstentionStats], HasConfus
     def resized(self, data: Dataset) -> "AbstentionWorkers":
         saw_every_task = np.full(data.n_workers, self.saw_every_task.any())
         return self.around(self.answers.resized(data), data, saw_every_task)
-
-    @property
-    def incremental(self) -> None:
-        return None
 
     def _stats(
         self, shard: Shard, posterior: Floats, answers: Floats, saw_every_task: Array

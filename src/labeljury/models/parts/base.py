@@ -42,7 +42,7 @@ class Part(ABC, Generic[Params, Stats]):
 
     def log_prior(self, params: Params) -> float:
         """Return the log prior of the parameters or, if variational, minus the KL divergence."""
-        return 0.0
+        return getattr(params, "log_prior", 0.0)  # many M-steps store it with the parameters
 
 
 class TruthPart(Part[Params, Stats]):

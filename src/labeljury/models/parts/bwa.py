@@ -50,11 +50,9 @@ class BwaWorkers(WorkerPart[BwaParams, BwaStats]):
         scores = np.broadcast_to(prior, (shard.n_tasks, shard.n_classes)).copy()
         is_gold = np.broadcast_to(prior.max(axis=1) == 1, shard.n_tasks).copy()
         errors = self._pass(shard, scores, is_gold, params.precision, params.mean)
-        log_density = (
-            errors.n_votes @ np.log(params.precision).sum(axis=1)
-            - np.sum(params.precision * errors.squares)
-            - np.sum((scores - params.mean) ** 2)
-        )
+        log_density = errors.n_votes @ np.log(params.precision).sum(axis=1)
+        log_density -= np.sum(params.precision * errors.squares)
+        log_density -= np.sum((scores - params.mean) ** 2)
         return EStep(shares(scores, 1 / shard.n_classes), float(log_density) / 2, errors)
 
     def m_step(self, old: BwaParams | None, stats: BwaStats, step: float) -> BwaParams:

@@ -49,9 +49,6 @@ class Confusion(WorkerPart[Estimate, Floats], HasConfusion):
         new = estimate(stats, self.prior, self.method, axis=1)
         return new._replace(weight=np.maximum(new.weight, FLOOR))
 
-    def log_prior(self, params: Estimate) -> float:
-        return params.log_prior
-
     def predict_vote(
         self, shard: Shard, params: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:

@@ -107,9 +107,6 @@ class Prevalences(TruthPart[Estimate, Floats]):
     def m_step(self, old: Estimate | None, stats: Floats, step: float) -> Estimate:
         return estimate(stats, np.ones(2), "map")
 
-    def log_prior(self, params: Estimate) -> float:
-        return params.log_prior
-
     def _options(self, shard: Shard) -> Ints:
         return np.asarray(shard.values[CONTEXT][shard.offsets[:-1]])
 

@@ -30,9 +30,6 @@ class Frequencies(TruthPart[Estimate, Floats]):
     def m_step(self, old: Estimate | None, stats: Floats, step: float) -> Estimate:
         return estimate(stats, np.full_like(stats, self.method != "ml"), self.method)
 
-    def log_prior(self, params: Estimate) -> float:
-        return params.log_prior
-
 
 @record("FixedPrior")
 @dataclass(frozen=True, eq=False)

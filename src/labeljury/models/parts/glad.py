@@ -71,9 +71,7 @@ class GladWorkers(WorkerPart[GladParams, GladStats], PerTask):
     mirrors: bool
     """Whether negating every ability, and so swapping two classes, fits the votes equally well."""
 
-    @property
-    def can_overshoot(self) -> bool:
-        return True
+    can_overshoot = True
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return 3 * n_workers

@@ -53,10 +53,9 @@ class MaceWorkers(WorkerPart[MaceParams, MaceStats]):
         known = stats.n_right * knows / (knows + guesses)
         guessed = np.maximum(stats.n_votes - known, 0)
         totals = np.column_stack([known.sum(axis=1), guessed.sum(axis=1)])
-        return MaceParams(
-            estimate(totals, np.full(2, self.knowing_prior, float), "variational"),
-            estimate(guessed, np.full(guessed.shape[1], float(self.guess_prior)), "variational"),
-        )
+        knowing = estimate(totals, np.full(2, self.knowing_prior, float), "variational")
+        guess_prior = np.full(guessed.shape[1], float(self.guess_prior))
+        return MaceParams(knowing, estimate(guessed, guess_prior, "variational"))
 
     def log_prior(self, params: MaceParams) -> float:
         return params.knowing.log_prior + params.guesses.log_prior

@@ -99,9 +99,6 @@ class Mixture(TruthPart[MixtureParams, Floats]):
             first, log_prior = levels.stop, log_prior + shares.log_prior
         return MixtureParams(coefficients.T.copy(), log_prior)
 
-    def log_prior(self, params: MixtureParams) -> float:
-        return params.log_prior
-
     def _precision(self, mean: Floats, products: Floats) -> tuple[Floats, Floats]:
         """Return each region's inverse covariance, and the log determinant of the covariance."""
         left, right = self.layout.factors

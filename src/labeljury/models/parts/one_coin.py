@@ -56,9 +56,6 @@ class OneCoinWorkers(WorkerPart[Estimate, Agreement]):
         counts = np.column_stack([stats.n_right, n_wrong])
         return estimate(counts, np.array([self.prior_right, self.prior_wrong], float), self.method)
 
-    def log_prior(self, params: Estimate) -> float:
-        return params.log_prior
-
     def predict_vote(
         self, shard: Shard, params: Estimate, inferred: EStep, tasks: Ints, workers: Ints
     ) -> Floats:

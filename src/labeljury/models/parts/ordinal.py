@@ -33,9 +33,7 @@ class OrdinalWorkers(WorkerPart[OrdinalParams, Floats], HasConfusion, PerTask):
     values: Floats
     """Each class's numeric value, for the expected rating."""
 
-    @property
-    def can_overshoot(self) -> bool:
-        return True
+    can_overshoot = True
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return self.answers.n_statistics(n_workers, n_classes)

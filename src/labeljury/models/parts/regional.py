@@ -49,19 +49,16 @@ class Regional(TruthPart[RegionalParams, RegionalParams]):
 
     def sufficient_stats(self, shard: Shard, posterior: Floats, prior: Floats) -> RegionalParams:
         after, before = margins(posterior, shard.n_classes), margins(prior, shard.n_classes)
-        return RegionalParams(
-            self.regions.sufficient_stats(shard, after.regions, before.regions),
-            self.classes.sufficient_stats(shard, after.classes, before.classes),
-        )
+        regions = self.regions.sufficient_stats(shard, after.regions, before.regions)
+        classes = self.classes.sufficient_stats(shard, after.classes, before.classes)
+        return RegionalParams(regions, classes)
 
     def m_step(
         self, old: RegionalParams | None, stats: RegionalParams, step: float
     ) -> RegionalParams:
         old = old or RegionalParams(None, None)
-        return RegionalParams(
-            self.regions.m_step(old.regions, stats.regions, step),
-            self.classes.m_step(old.classes, stats.classes, step),
-        )
+        regions = self.regions.m_step(old.regions, stats.regions, step)
+        return RegionalParams(regions, self.classes.m_step(old.classes, stats.classes, step))
 
     def log_prior(self, params: RegionalParams) -> float:
         return self.regions.log_prior(params.regions) + self.classes.log_prior(params.classes)

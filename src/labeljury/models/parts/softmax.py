@@ -54,9 +54,7 @@ class Softmax(TruthPart[SoftmaxParams, SoftmaxStats]):
     """The prior of a task without features."""
     first_weights: Floats | None = None
 
-    @property
-    def can_overshoot(self) -> bool:
-        return True
+    can_overshoot = True
 
     def prior(self, shard: Shard, params: SoftmaxParams) -> tuple[Floats, float]:
         design = shard.per_task[DESIGN]

@@ -56,6 +56,3 @@ class Subtypes(TruthPart[SubtypesParams, Floats]):
         subtypes = estimate(counts, prior, "variational", axis=0)
         weights = (subtypes.weight * classes.weight).ravel()
         return SubtypesParams(weights, classes.log_prior + subtypes.log_prior)
-
-    def log_prior(self, params: SubtypesParams) -> float:
-        return params.log_prior

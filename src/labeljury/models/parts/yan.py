@@ -40,13 +40,8 @@ class YanWorkers(WorkerPart[Floats, YanStats]):
     n_inputs: int
     shrinkage: float
 
-    @property
-    def can_overshoot(self) -> bool:
-        return True
-
-    @property
-    def incremental(self) -> None:
-        return None
+    can_overshoot = True
+    incremental = None
 
     def n_statistics(self, n_workers: int, n_classes: int) -> int:
         return n_workers * self.n_inputs**2

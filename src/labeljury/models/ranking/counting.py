@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +19,7 @@ _MOST_ITEMS = 2000
 class Borda(RankingModel):
     """Scores an item by the share of its comparisons it won. On full lists, it is Borda's count."""
 
-    name: ClassVar[str] = "borda"
+    name = "borda"
 
     def _rank(self, votes: RankingVotes) -> RankingFit:
         table = wins(votes)
@@ -33,7 +32,7 @@ class Borda(RankingModel):
 class Schulze(RankingModel):
     """Scores an item by how many others it beats along the strongest path of winning margins."""
 
-    name: ClassVar[str] = "schulze"
+    name = "schulze"
 
     def _rank(self, votes: RankingVotes) -> RankingFit:
         if np.diff(votes.unit_offsets).max() > _MOST_ITEMS:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import scipy
@@ -36,7 +36,7 @@ class PlackettLuce(RankingModel, IterativeModel):
     A careless worker's reliability is near 0.
     """
 
-    name: ClassVar[str] = "plackett-luce"
+    name = "plackett-luce"
 
     score_spread: float | None = None
     reliability_spread: float = 1.0
@@ -63,14 +63,11 @@ class PlackettLuce(RankingModel, IterativeModel):
         def record(intermediate_result: Any) -> None:
             history.append(-float(intermediate_result.fun))
 
+        start = np.zeros(posterior.n_units + votes.n_workers)
+        options = {"maxiter": self.max_iter, "ftol": tol, "gtol": 1e-7}
         with threadpool_limits(1):
             best = scipy.optimize.minimize(
-                posterior.loss,
-                np.zeros(posterior.n_units + votes.n_workers),
-                jac=True,
-                method="L-BFGS-B",
-                callback=record,
-                options={"maxiter": self.max_iter, "ftol": tol, "gtol": 1e-7},
+                posterior.loss, start, jac=True, method="L-BFGS-B", callback=record, options=options
             )
             scores, reliability = posterior.unpack(best.x)
             errors = posterior.errors(scores, reliability)
@@ -87,8 +84,8 @@ class PlackettLuce(RankingModel, IterativeModel):
 class BradleyTerry(PlackettLuce):
     """`PlackettLuce` for pairwise comparisons, with the same settings."""
 
-    name: ClassVar[str] = "bradley-terry"
-    kinds: ClassVar[tuple[str, ...]] = ("pairwise",)
+    name = "bradley-terry"
+    kinds = ("pairwise",)
 
 
 class Posterior:
