@@ -1,18 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+PYTEST := -q -n auto --maxprocesses 4 --dist worksteal
 # The tests already fill every core, and the libraries' idle threads would spin.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
-.PHONY: demo test test-lowest benchmark-tools
+.PHONY: demo lint test-quick test test-lowest benchmark-tools
 
 demo: .venv/.base
 	$(BIN)/labeljury fuse examples/simulated_votes.csv
 
-test: .venv/.test
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test-quick: lint
+	$(ONE_THREAD) $(BIN)/pytest $(PYTEST) -m "not slow and not hypothesis"
+
+test: lint
 	$(BIN)/mkdocs build
 	$(ONE_THREAD) $(BIN)/pytest $(PYTEST)
 

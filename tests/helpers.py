@@ -9,12 +9,12 @@ import labeljury as lj
 from labeljury.io.read import given_votes
 
 ROOT = Path(__file__).parents[1]
-DATA = Path(os.environ.get("LABELJURY_DATA", ROOT.parent / "shared" / "data"))
+DATA = Path(os.environ.get("LABELJURY_DATA", "")).resolve()
 
 
 def real(path):
-    """The path of a real data set's file; the test is skipped where the data is absent."""
-    if not (DATA / path).exists():
+    """Return the path of a real data set's file, or skip the test if it is absent."""
+    if "LABELJURY_DATA" not in os.environ or not (DATA / path).exists():
         pytest.skip("the real data is absent; set LABELJURY_DATA")
     return DATA / path
 

@@ -27,6 +27,7 @@ def test_reliability_variation_equals_equations_36_and_37():
     assert variation.overall == pytest.approx(variation.workers["variation"].mean())
 
 
+@pytest.mark.slow
 def test_variation_against_the_posterior_rises_with_the_true_variation():
     def measured(accuracy):
         crowd = lj.simulate.gvlc(3000, 5, accuracy=accuracy)

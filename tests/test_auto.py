@@ -23,6 +23,7 @@ def overconfidence(result, gold):
 
 
 @pytest.mark.parametrize("name", crowds.FAMILY)
+@pytest.mark.slow
 def test_no_collapse_on_simulated_crowds(name):
     votes, gold = crowds.FAMILY[name](7)
     result, majority = lj.fuse(votes), lj.fuse(votes, "majority")
@@ -35,6 +36,7 @@ def test_no_collapse_on_simulated_crowds(name):
     assert f"{n_changed} label" in result.explanation
 
 
+@pytest.mark.slow
 def test_ten_copies_count_as_one():
     votes, _ = crowds.copiers(0)
     result, single = lj.fuse(votes), lj.fuse(votes.filter(pl.col("worker") <= 5))
@@ -138,6 +140,7 @@ def test_rules_with_features():
     assert accuracy(result.labels, labelled) > accuracy(lj.fuse(votes).labels, labelled) - 0.01
 
 
+@pytest.mark.slow
 def test_many_classes_and_workers_get_models_that_fit():
     crowd = lj.simulate.glad(3000, 2000, votes_per_task=4, n_classes=1000, ability=(3, 1))
     assert "ebcc" not in details(result := lj.fuse(crowd.votes))["members"]
@@ -156,6 +159,7 @@ def test_the_command_says_what_it_did(run):
     ("name", "least"),
     [("categorical/bird", 0.8), ("machine/wrench_youtube", 0.88), ("machine/llmjudge", 0.52)],
 )
+@pytest.mark.slow
 def test_real_sets_on_which_fixed_models_fail(name, least):
     gold = pl.read_csv(real(f"{name}/gold.csv.gz"), infer_schema=False)
     assert accuracy(lj.fuse(real(f"{name}/labels.csv.gz")).labels, gold) > least

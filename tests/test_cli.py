@@ -115,6 +115,7 @@ def test_an_unknown_model_gets_the_name_of_every_one(run):
     assert all(name in text for name in MODELS)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_error():
     command = [sys.executable, "-m", "labeljury", "simulate", "--tasks", "20000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -124,6 +125,7 @@ def test_a_closed_pipe_is_no_error():
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_short_table_with_text_as_text(tmp_path):
     pty = pytest.importorskip("pty")
     rows = "".join(f"{task},a,[red]\x1b[2J\n" for task in range(40))

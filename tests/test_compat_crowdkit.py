@@ -96,6 +96,7 @@ def test_one_coin():
     assert_alike(*both, "probas_", "labels_", "priors_", "errors_", "skills_", atol=1e-5)
 
 
+@pytest.mark.slow
 def test_glad():
     small = DATA.head(100)
     settings = {"tol": 1e-7, "m_step_tol": 1e-4, "alphas_priors_mean": SKILLS.rename_axis("worker")}

@@ -35,7 +35,15 @@ FEATURES = CROWD.gold.select(
 )
 
 
-@pytest.fixture(params=VARIANTS)
+# The quick run takes these through every test, and the others through `test_outputs` alone.
+QUICK = {"dawid-skene", "glad"}
+
+
+@pytest.fixture(
+    params=[
+        name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in VARIANTS
+    ]
+)
 def model(request):
     return VARIANTS[request.param]
 
@@ -73,6 +81,7 @@ def test_the_suite_found_the_models():
     assert {"auto", "majority", "glad", "gvlc"} <= set(VARIANTS)
 
 
+@pytest.mark.parametrize("model", VARIANTS.values(), ids=VARIANTS)
 def test_outputs(model, fit):
     result = fit(model, CROWD.votes)
     assert_sound(result)
@@ -262,6 +271,7 @@ def test_no_overlap_between_workers(model, fit):
     assert result.labels["label"].to_list() == votes["label"].to_list()
 
 
+@pytest.mark.slow
 def test_thousands_of_votes_on_a_task(model, fit):
     crowd = lj.simulate.dawid_skene(3, 4000, n_classes=3, accuracy=0.6, seed=2)
     result = fit(model, crowd.votes.sort("task", "label"))

@@ -59,6 +59,7 @@ def test_the_variational_bound_meets_the_enumerated_evidence():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("n_classes", "n_gold"), [(2, 0), (4, 0), (3, 20)])
+@pytest.mark.slow
 def test_unsmoothed_equals_crowd_kit(n_classes, n_gold):
     aggregation = pytest.importorskip("crowdkit.aggregation")
     crowd = lj.simulate.dawid_skene(150, 40, votes_per_task=4, n_classes=n_classes)
@@ -69,12 +70,14 @@ def test_unsmoothed_equals_crowd_kit(n_classes, n_gold):
     assert_allclose(ours.set_index("task"), theirs.loc[ours["task"], range(n_classes)], atol=1e-7)
 
 
+@pytest.mark.slow
 def test_anaesthesia_frequencies():
     result = lj.fuse(real("categorical/anaesthesia/labels.csv.gz"), lj.DawidSkene(method="ml"))
     assert_allclose(result.frequencies["share"], [0.400, 0.422, 0.112, 0.067], atol=6e-4)
 
 
 @pytest.mark.parametrize("method", ["ml", "map", "variational"])
+@pytest.mark.slow
 def test_recovers_simulated_parameters(method):
     crowd = lj.simulate.dawid_skene(20_000, 6, n_classes=3, frequencies=[0.5, 0.3, 0.2])
     result = lj.DawidSkene(method=method).fit(crowd.votes)

@@ -78,6 +78,7 @@ def test_fits_can_run_at_once():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_the_thread_pool_survives_a_fork():
     assert squares() == [0, 1, 4]
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -115,6 +116,7 @@ def test_kernels_compile_where_no_cache_can_be_written():
     assert kernel(namespace["double"])(4) == 8
 
 
+@pytest.mark.slow
 def test_help_does_not_import_the_numerics():
     code = "import sys, labeljury.cli; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -80,6 +80,7 @@ def test_arrow_comes_back():
 
 
 @pytest.mark.parametrize("absent", ["pandas", "pyarrow"])
+@pytest.mark.slow
 def test_works_without_optional_libraries(absent):
     library = "polars" if absent == "pandas" else "pandas"
     code = f"""

@@ -95,6 +95,7 @@ def test_priors_on_workers_and_tasks():
     assert_allclose(firm.labels["difficulty"], 1, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_beats_majority_on_real_votes():
     result = lj.fuse(real("categorical/rte/labels.csv.gz"), "glad")
     gold = pl.read_csv(real("categorical/rte/gold.csv.gz"), infer_schema=False)

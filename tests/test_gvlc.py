@@ -104,6 +104,7 @@ def test_gvlc_finds_the_regions_and_who_is_reliable_in_each():
     assert marks.to_list() == ["high x1", "high x2", "low x1", "low x2"]
 
 
+@pytest.mark.slow
 def test_the_search_takes_regions_only_where_reliability_varies():
     varying = lj.fuse(CROWD.votes, "gvlc", features=CROWD.features)
     assert varying.summary()["details"]["n_regions"] >= 3
@@ -161,6 +162,7 @@ def test_a_scikit_learn_classifier_replaces_the_softmax(classifier):
     assert not hasattr(classifier, "classes_")
 
 
+@pytest.mark.slow
 def test_a_classifier_that_memorises_does_not_inflate_confidence():
     noise = pl.DataFrame(np.random.default_rng(0).normal(size=(600, 5)))
     noise = noise.with_columns(CROWD.features["task"][:600])
@@ -170,6 +172,7 @@ def test_a_classifier_that_memorises_does_not_inflate_confidence():
     assert first.labels.equals(again.labels)
 
 
+@pytest.mark.slow
 def test_the_digits_example_runs(capsys):
     source = (ROOT / "examples" / "digits.py").read_text()
     exec(source, namespace := {})
@@ -178,6 +181,7 @@ def test_the_digits_example_runs(capsys):
     assert "gvlc" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_features_help_on_real_votes():
     folder = real("features/music")
     result = lj.fuse(folder / "labels.csv.gz", "gvlc", features=folder / "features.csv.gz")

@@ -29,6 +29,7 @@ from tests.helpers import posterior
 CROWD = lj.simulate.gvlc(900, 12, votes_per_task=4)
 VOTES = CROWD.votes.sample(fraction=1, shuffle=True, seed=0)
 SMALL = "600KB"
+PLACES = ["disk", pytest.param("cluster", marks=pytest.mark.slow)]
 MODELS = {
     "majority": lj.MajorityVote(),
     "dawid-skene": lj.DawidSkene(max_iter=5),
@@ -86,7 +87,7 @@ def test_a_wide_table_over_the_limit_says_why(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("place", ["disk", "cluster"])
+@pytest.mark.parametrize("place", PLACES)
 def test_the_same_as_in_memory(name, place, folder, request):
     where = (
         {"memory_limit": SMALL}
@@ -103,6 +104,7 @@ def test_the_same_as_in_memory(name, place, folder, request):
 
 
 @pytest.mark.parametrize("name", ON_DISK)
+@pytest.mark.slow
 def test_every_model_runs_on_disk(name, folder):
     model = ON_DISK[name]
     given = {
@@ -114,7 +116,8 @@ def test_every_model_runs_on_disk(name, folder):
     )
 
 
-@pytest.mark.parametrize("place", ["disk", "cluster"])
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.slow
 def test_the_rest_of_the_job(place, folder, request, tmp_path):
     where = (
         {"memory_limit": SMALL}
@@ -142,6 +145,7 @@ def test_the_rest_of_the_job(place, folder, request, tmp_path):
     assert_frame_equal(lj.load(tmp_path / "fit.jury").labels, split.labels)
 
 
+@pytest.mark.slow
 def test_auto_with_copies_repeats_and_features(tmp_path):
     votes, gold = copiers(0)
     pl.concat([votes, votes.head(50)]).write_csv(tmp_path / "votes.csv")
@@ -161,6 +165,7 @@ def test_auto_with_copies_repeats_and_features(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
     advance, n_steps = loop._line_search, []
     whole = lj.fuse(folder, MODELS["glad"])
@@ -178,6 +183,7 @@ def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
     client.wait_for_workers(2)
 
 
+@pytest.mark.slow
 def test_a_dask_frame_and_no_votes_travel(client, monkeypatch):
     frame = dask.dataframe.from_pandas(VOTES.to_pandas(), npartitions=3, sort=False)
     votes, sizes, dumps = lj.read(frame, cluster=client), [], cluster._dumps
@@ -213,6 +219,7 @@ def test_a_messy_csv_in_pieces(tmp_path):
     assert_same(lj.fuse(split, "one-coin"), lj.fuse(whole, "one-coin"))
 
 
+@pytest.mark.slow
 def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch):
     monkeypatch.setattr(write, "_PARQUET_ROWS", 200)
     line = f"fuse {folder} --model dawid-skene --memory-limit {SMALL}"
@@ -245,6 +252,7 @@ def test_a_full_disk(folder, monkeypatch):
         lj.fuse(folder, memory_limit=SMALL)
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_files(tmp_path):
     lj.simulate.dawid_skene(40_000, 5).votes.write_parquet(tmp_path / "votes.parquet")
     (tmp_path / "tmp").mkdir()
@@ -275,6 +283,7 @@ def test_a_file_is_never_read_in_two_encodings(tmp_path):
     assert lj.read(path, memory_limit="100KB", encoding="cp1252").classes == ["café", "thé"]
 
 
+@pytest.mark.slow
 def test_only_threads_serve_as_the_executor(client):
     with ProcessPoolExecutor(1) as processes:
         for executor in (client, processes, VOTES.to_pandas()):

@@ -44,6 +44,7 @@ def test_sharing_a_worker_across_options_beats_a_fit_for_each():
     assert np.corrcoef(result.workers.sort("worker")["sensitivity"], sensitivity)[0, 1] > 0.9
 
 
+@pytest.mark.slow
 def test_none_apply_gold_and_predict():
     votes = table(
         (1, "a", "x"),

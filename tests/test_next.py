@@ -40,6 +40,7 @@ def test_it_beats_a_vote_on_every_task():
     assert accuracy(chosen.labels, CROWD.gold) > accuracy(even.labels, CROWD.gold) + 0.03
 
 
+@pytest.mark.slow
 def test_a_batch_is_spread():
     asked = RESULT.next(100)
     assert asked["gain"].is_sorted(descending=True)

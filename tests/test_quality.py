@@ -28,6 +28,7 @@ def test_classes_are_drawn_from_their_posterior():
 
 
 @pytest.mark.parametrize("work", [3e6, 0], ids=["sampled", "from the posterior"])
+@pytest.mark.slow
 def test_intervals_cover_the_simulated_truth(work, monkeypatch):
     monkeypatch.setattr(uncertainty, "_WORK", work)
     runs = [intervals.one_crowd(500, 20, 5, (0.6, 0.4), seed) for seed in range(8)]
@@ -37,6 +38,7 @@ def test_intervals_cover_the_simulated_truth(work, monkeypatch):
     assert frequency >= 0.7
 
 
+@pytest.mark.slow
 def test_the_pass_rate_is_corrected_for_lenient_judges():
     rng = np.random.default_rng(0)
     passes = rng.random(3000) < 0.4
@@ -55,12 +57,14 @@ def test_a_worker_is_not_flattered_by_their_own_vote():
     assert (result.workers["agreement"] < result.workers["accuracy"]).all()
 
 
+@pytest.mark.slow
 def test_planted_workers_are_found():
     precision, recall = flags.scores(2, (50, 200), 3)
     assert min(*precision, *recall) >= 0.85
 
 
 @pytest.mark.parametrize("frequencies", [(1, 1), (97, 3)])
+@pytest.mark.slow
 def test_honest_experts_are_not_flagged(frequencies):
     crowd = lj.simulate.dawid_skene(400, 8, accuracy=0.95, frequencies=frequencies)
     assert lj.fuse(crowd.votes).workers["flags"].null_count() == 8

@@ -75,6 +75,7 @@ def test_intervals_cover_the_simulated_scores():
     assert 0.83 < true.is_between(labels["low"], labels["high"]).mean() < 0.96
 
 
+@pytest.mark.slow
 def test_bradley_terry_equals_crowd_kit_run_to_convergence():
     votes = pairs(*("aba", "aba", "bcb", "cac"))
     ours = lj.BradleyTerry(score_spread=1e3).fit(votes).labels.sort("item")["score"].exp()
@@ -127,6 +128,7 @@ def test_bad_input_and_what_does_not_apply(run):
     assert lj.load("fit.jury").labels.equals(pl.read_parquet("out.parquet"))
 
 
+@pytest.mark.slow
 def test_dots_is_in_the_gold_order():
     labels = lj.fuse(real("ranking/dots/labels.csv.gz"), kind="ranking").labels
     gold = pl.read_csv(real("ranking/dots/gold.csv.gz"), schema_overrides={"item": pl.String})

@@ -66,6 +66,7 @@ def figure_texts(page, name):
     return {node.text for node in root.findall(".//{*}text")}
 
 
+@pytest.mark.slow
 def test_sorting(show):
     crowd = lj.simulate.glad(200, 12, votes_per_task=6)
     result = lj.fuse(pl.concat([crowd.votes, table(("alone", "w100", 1))]), "glad")
@@ -81,6 +82,7 @@ def test_sorting(show):
     assert sorted_by("Agrees")[-1] == sorted_by("Agrees")[-1] == "w100"
 
 
+@pytest.mark.slow
 def test_ids_and_labels_stay_text(show, tmp_path):
     crowd = lj.simulate.dawid_skene(60, 6, n_classes=6, accuracy=0.5)
     votes = crowd.votes.with_columns(
@@ -104,12 +106,14 @@ def test_ids_and_labels_stay_text(show, tmp_path):
     ("n_tasks", "n_workers", "n_classes", "votes_per_task"),
     [(30, 3, 2, 3), (3000, 5000, 100, 5), (1_000_000, 50, 2, 2)],
 )
+@pytest.mark.slow
 def test_sizes(show, n_tasks, n_workers, n_classes, votes_per_task):
     crowd = lj.simulate.glad(n_tasks, n_workers, n_classes=n_classes, votes_per_task=votes_per_task)
     result = lj.fuse(crowd.votes, lj.OneCoin(max_iter=10))
     assert show(result).locator("#worker-table tbody tr").count() == result.votes.n_workers
 
 
+@pytest.mark.slow
 def test_features_gold_and_warnings(show):
     crowd = lj.simulate.gvlc(600)
     votes = pl.concat([crowd.votes, table(("t0", None, 1))])
@@ -134,10 +138,12 @@ def test_features_gold_and_warnings(show):
     [[(1, "a", "x")], [(1, "a", "x"), (2, "b", "y")], [(1, "a", "x"), (1, "b", "x")]],
     ids=["one vote", "no overlap", "one class"],
 )
+@pytest.mark.slow
 def test_votes_that_show_nothing(rows):
     assert "cannot show how good the labels are" in lj.fuse(table(*rows)).report().html
 
 
+@pytest.mark.slow
 def test_the_verdict_follows_the_votes_and_the_gold(run):
     good = lj.simulate.dawid_skene(200, 7, accuracy=0.9)
     good.votes.write_csv("votes.csv")

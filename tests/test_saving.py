@@ -82,6 +82,7 @@ def test_a_migrated_fit_keeps_its_gold_and_saves_again(path, tmp_path):
         assert again.workers["n_gold"].to_list() == [3] * 4
 
 
+@pytest.mark.slow
 def test_another_process_predicts_the_same_bits(tmp_path):
     result = lj.fuse(CROWD.votes.to_pandas(), features=CROWD.features)
     result.save(tmp_path / "fit.jury", votes=False)

@@ -86,6 +86,7 @@ def test_the_chains_beat_their_plain_models():
     )
 
 
+@pytest.mark.slow
 def test_files_gold_report_and_predict(run):
     VOTES.with_columns(token=pl.format("word{}", "position")).write_csv("votes.csv")
     pl.DataFrame({"task": 0, "position": [0, 1], "label": ["B-b", "B-a"]}).write_csv("gold.csv")

@@ -70,6 +70,7 @@ def test_the_sharpness_gradient_equals_finite_differences():
     )
 
 
+@pytest.mark.slow
 def test_hard_votes_mix_in_and_gold_and_predict_work():
     chances, truth = judges([1, 1, 1], 600)
     experts = pl.DataFrame(

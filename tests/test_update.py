@@ -90,6 +90,7 @@ def test_copies_stay_one_voice(monkeypatch):
     assert np.abs(posterior(result) - posterior(lj.fuse(votes))).max() < 0.1
 
 
+@pytest.mark.slow
 def test_two_updates_at_once_and_a_kill_in_mid_write_lose_nothing(run, tmp_path):
     for name, rows in (("a", slice(240)), ("b", slice(240, 270)), ("c", slice(270, 300))):
         CROWD.votes[rows].write_csv(f"{name}.csv")
