@@ -45,7 +45,7 @@ def truth_of(votes, gold):
 
 
 def earned(posterior, truth):
-    """1 for a right label; a tie earns its share."""
+    """Return 1 for a right label, and 1/n if it is tied among n classes."""
     top = posterior >= posterior.max(axis=1, keepdims=True) - 1e-9
     return top[np.arange(len(truth)), truth] * (truth >= 0) / top.sum(axis=1)
 
@@ -98,9 +98,9 @@ def print_table(title, header, rows, digits=1):
 
 
 def run_parts(parts):
-    """Run the parts named on the command line, or all of them."""
+    """Run the benchmarks named on the command line, or all of them."""
     names = sys.argv[1:] or list(parts)
     if unknown := set(names) - set(parts):
-        sys.exit(f"No part {', '.join(sorted(unknown))}. Choose from {', '.join(parts)}.")
+        sys.exit(f"No benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(parts)}.")
     for name in names:
         parts[name]()

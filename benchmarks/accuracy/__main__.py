@@ -1,4 +1,4 @@
-"""python -m benchmarks.accuracy [PART...]: default settings, on real and simulated crowds."""
+"""python -m benchmarks.accuracy [NAME...]: default settings, on real and simulated crowds."""
 
 from benchmarks.accuracy import default, with_features
 from benchmarks.common import run_parts

@@ -63,7 +63,7 @@ def leaving_out():
     for name, own in zip(names, outcomes, strict=True):
         others = [o for o in outcomes if o is not own and o.keys() == own.keys()]
         mean = {choice: np.mean([o[choice] for o in others], axis=0) for choice in own}
-        # The most accurate; calibration, which changes no label, then has its say.
+        # Take the most accurate, and break ties by calibration error.
         best = max(own, key=lambda choice: (round(mean[choice][0], 6), -mean[choice][1]))
         votes, gold, _ = real_set(name)
         held_out.append([*own[best], accuracy(lj.fuse(votes, "majority"), gold) - own[best][0]])

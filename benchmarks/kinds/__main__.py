@@ -1,4 +1,4 @@
-"""python -m benchmarks.kinds [PART...]: the kinds of votes beyond one label."""
+"""python -m benchmarks.kinds [NAME...]: the kinds of votes beyond one label."""
 
 from benchmarks.common import run_parts
 from benchmarks.kinds import ordinal, ranking, sequence, soft

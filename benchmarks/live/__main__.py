@@ -1,4 +1,4 @@
-"""python -m benchmarks.live [PART...]: updating a fit, and choosing the next votes."""
+"""python -m benchmarks.live [NAME...]: updating a fit, and choosing the next votes."""
 
 from benchmarks.common import run_parts
 from benchmarks.live import replay, updates

@@ -1,4 +1,4 @@
-"""python -m benchmarks.papers [PART...]: rerun the papers' experiments beside their figures."""
+"""python -m benchmarks.papers [NAME...]: rerun the papers' experiments beside their figures."""
 
 from benchmarks.common import run_parts
 from benchmarks.papers import glad_real, glad_simulated, gvlc_simulated, gvlc_uci

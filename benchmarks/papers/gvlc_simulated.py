@@ -53,7 +53,7 @@ def synthetic():
 
 
 def variation():
-    """Dial up how far the workers' accuracy varies around 0.75."""
+    """Increase how far the workers' accuracy varies around 0.75."""
     rows, cases = [], []
     for spread in (0, 0.04, 0.08, 0.12, 0.16, 0.2, 0.24):
         for seed in range(5):

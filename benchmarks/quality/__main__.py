@@ -1,4 +1,4 @@
-"""python -m benchmarks.quality [PART...]: the intervals and the flags on workers."""
+"""python -m benchmarks.quality [NAME...]: the intervals and the flags on workers."""
 
 from benchmarks.common import run_parts
 from benchmarks.quality import flags, intervals, picture

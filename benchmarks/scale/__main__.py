@@ -1,4 +1,4 @@
-"""python -m benchmarks.scale [PART...]: many votes, many classes, many workers, and a cluster."""
+"""python -m benchmarks.scale [NAME...]: many votes, many classes, many workers, and a cluster."""
 
 from benchmarks.common import run_parts
 from benchmarks.scale import cluster, disk, wide

@@ -47,13 +47,13 @@ def report():
         "model",
         "seconds",
         "bytes to each worker",
-        "bytes from each part",
+        "bytes from each partition",
         "estimate: seconds",
         "estimate: MB",
     ]
     print_table(
-        f"An iteration: {N_FILES}M votes on 2 workers; estimated for 10 billion in 5,000 parts on "
-        "100",
+        f"An iteration: {N_FILES}M votes on 2 workers; estimated for 10 billion in 5,000 "
+        "partitions on 100",
         header,
         rows,
         digits=2,

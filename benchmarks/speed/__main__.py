@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [PART...]: run the named parts, or all of them."""
+"""python -m benchmarks.speed [NAME...]: run the named benchmarks, or all of them."""
 
 from benchmarks.common import run_parts
 from benchmarks.speed import crowd_kit, gvlc, large, passes, reading, whole
