@@ -346,6 +346,7 @@ def test_the_rest_of_a_result():
     assert result.n_iter == len(result.history)
     assert isinstance(result.explanation, str)
     assert isinstance(result.votes, lj.Votes)
+    assert "<table" in result._repr_html_()
 
 
 def test_what_auto_says_of_itself():

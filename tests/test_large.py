@@ -183,7 +183,7 @@ def test_a_worker_killed_in_mid_fit(client, folder, monkeypatch):
     client.wait_for_workers(2)
 
 
-@pytest.mark.slow
+# Not marked slow, so that the quick run has one test on a cluster.
 def test_a_dask_frame_and_no_votes_travel(client, monkeypatch):
     frame = dask.dataframe.from_pandas(VOTES.to_pandas(), npartitions=3, sort=False)
     votes, sizes, dumps = lj.read(frame, cluster=client), [], cluster._dumps
