@@ -82,14 +82,11 @@ __all__ = [
 
 # Imported on first use, so that `labeljury --help` does not pay for the numerics.
 _HOMES = {
+    **dict.fromkeys(("agreement", "evaluate", "fuse", "load"), "api"),
     "Result": "result",
     "Threads": "core.threads",
     "Votes": "core.votes",
     "binomial_test": "analysis.comparison",
-    "agreement": "api",
-    "evaluate": "api",
-    "fuse": "api",
-    "load": "api",
     "read": "io.read",
     "reliability_variation": "analysis.variation",
 }

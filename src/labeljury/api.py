@@ -1,4 +1,4 @@
-"""The functions that go the whole way from a file or frame to an answer."""
+"""The main functions: each goes from a file or frame to an answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,13 +39,14 @@ def fuse(
     Args:
         votes: `Votes`, a frame with task, worker and label, or anything else that `read` takes.
         model: a model's name, or a model with its settings.
-        gold: known labels: a frame or file with task and label, or a mapping. In a list of
-            these, the later has the last word.
-        features: a frame or file with task and what describes each task, for models that use it.
-        kind: the kind of votes; by default that of `votes`.
-        seed: replaces the model's seed.
-        threads: by default one for each core. The result is the same for any number.
-        memory_limit, cluster: as for `read`.
+        gold: known labels, as a frame or file with task and label, a mapping, or a list of these.
+            If two in a list label the same task, the later one wins.
+        features: a frame or file with task and columns that describe it, for models that use them.
+        kind: the kind of votes, such as "multi". By default, that of `votes` or of the model.
+        seed: the seed of any random choices. It replaces the model's own.
+        threads: the number of threads; by default, one for each core. It does not alter the result.
+        memory_limit: a size such as "2GB". Votes too large for it are kept on disk.
+        cluster: a Dask cluster to keep the votes on and fit on, as for `read`.
     """
     model, executor = _model(model, seed), None if threads is None else Threads(threads)
     kind = kind or (None if isinstance(votes, Votes) else model.default_kind)
@@ -71,14 +72,14 @@ def agreement(
     max_workers: int = 30,
     seed: int = 0,
 ) -> Frame:
-    """Agreement statistics: overall, for each class, and for each pair of workers.
+    """Measure how well the workers agree: overall, for each class, and for each pair of workers.
 
     Args:
         votes: as for `fuse`.
-        level: of the intervals.
-        n_resamples: of the tasks, for the bootstrap.
-        max_workers: Cohen's kappa is given for the pairs among this many of the busiest.
-        seed: of the bootstrap.
+        level: the coverage of the intervals.
+        n_resamples: how many times the bootstrap resamples the tasks.
+        max_workers: Cohen's kappa is given for each pair among this many of the busiest workers.
+        seed: the seed of the bootstrap.
     """
     from labeljury.analysis.agreement import agreement_rows
 
@@ -101,14 +102,14 @@ def evaluate(
     seed: int | None = None,
     threads: int | None = None,
 ) -> Frame:
-    """Majority, the models and the best worker, scored on gold. No fit is given any gold.
+    """Score majority vote, the models and the best worker on gold, which no fit is given.
 
     Args:
         votes, features, seed, threads: as for `fuse`.
-        gold: by default, the gold that came with the votes.
-        models: by default, every model that the inputs allow.
+        gold: the labels to score on. By default, the gold that came with the votes.
+        models: the models to score. By default, every model that the inputs allow.
         all_workers: give a row for every worker, and not only the best.
-        level: of the intervals.
+        level: the coverage of the intervals.
     """
     from labeljury.analysis.evaluation import GoldSet, evaluation_rows, score_rows
 
@@ -139,9 +140,7 @@ def evaluate(
 def _supporting(feature: str, votes: Votes | Frame, what: str) -> Dataset:
     data = given_votes(votes)._data
     if feature not in data.kind.supports:
-        raise SettingError(
-            f"{what} is of classes, and does not apply to the kind {data.kind_name}."
-        )
+        raise SettingError(f"{what} needs classes, so does not apply to the kind {data.kind_name}.")
     return data
 
 

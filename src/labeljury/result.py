@@ -1,4 +1,4 @@
-"""The outcome of a fit, and the door to all that can be asked of it.
+"""The outcome of a fit, and everything that can be asked of it.
 
 Analysis, saving and the report are imported on use, so that a plain fit starts quickly.
 """
@@ -11,18 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from labeljury.analysis.labels import (
-    distribution_table,
-    probability_table,
-    task_tables,
-    ties_and_confidence,
-)
-from labeljury.analysis.worker_tables import (
-    confusion_matrices,
-    confusion_rows,
-    region_rows,
-    region_worker_rows,
-)
+from labeljury.analysis import labels, worker_tables
 from labeljury.core.dataset import Dataset
 from labeljury.core.estimator import Estimator, RefitCounters
 from labeljury.core.features import Features
@@ -49,8 +38,8 @@ if TYPE_CHECKING:
 class Result:
     """Fused labels, and what was learned about the workers.
 
-    Tables are built on demand, in the library of the frame that held the votes (polars for
-    files). Each access gives a copy.
+    Tables are built on demand, and each access gives a copy. They are in the same library as the
+    votes were: pandas, polars or Arrow, and polars for files.
     """
 
     model: Estimator
@@ -60,12 +49,12 @@ class Result:
 
     @cached_property
     def votes(self) -> Votes:
-        # Without the gold, so that it cannot slip into another fit or an evaluation.
+        """The votes alone, so that gold given to this fit cannot leak into another."""
         return Votes(self._fit.data.changed(gold=None, features=None))
 
     @property
     def classes(self) -> list[Any]:
-        """The classes with their own types: sorted, or in the order given."""
+        """The classes, in their original type: sorted, or in the order given."""
         return list(self._fit.data.choices)
 
     @property
@@ -83,63 +72,63 @@ class Result:
 
     @property
     def explanation(self) -> str:
-        """What the model chose for itself and why. Empty if it had nothing to choose."""
+        """What the model chose automatically, and why. Empty if it had nothing to choose."""
         return self._whole_fit.explanation
 
     @property
     def labels(self) -> Frame:
-        """task, label, confidence, n_votes, tied, then the model's own columns.
+        """A row for each task: task, label, confidence, n_votes, tied, and the model's columns.
 
-        Other kinds of votes have their own columns.
+        Other kinds of votes, such as rankings, have other columns.
         """
         return self._export(self._labels)
 
     @property
     def probabilities(self) -> Frame:
-        """task, then p_<class> for each class."""
-        return self._export(probability_table(self._class_fit))
+        """Each class's probability of being the true one: task, and p_<class> for each class."""
+        return self._export(labels.probability_table(self._class_fit))
 
     @property
     def distributions(self) -> Frame:
-        """Like `probabilities`, but how opinion divides: for tasks that really are ambiguous."""
-        return self._export(distribution_table(self._class_fit))
+        """How opinion on each task divides, for ambiguous tasks. Columns as in `probabilities`."""
+        return self._export(labels.distribution_table(self._class_fit))
 
     @property
     def workers(self) -> Frame:
-        """worker, n_votes, accuracy with its 90% interval, the model's own columns, and flags."""
-        return self._export(
-            self._workers, worst_true="label", worst_given="label", copy_of="worker"
-        )
+        """A row for each worker: n_votes, accuracy with its 90% interval, flags and more."""
+        table = self._workers
+        return self._export(table, worst_true="label", worst_given="label", copy_of="worker")
 
     @property
     def confusion(self) -> Frame:
-        """worker, true, given, probability: the chance of each answer for each true class."""
-        table = confusion_rows(self._fit.data, confusion_matrices(self._class_fit))
+        """Each worker's chance of each answer for each class: worker, true, given, probability."""
+        matrices = worker_tables.confusion_matrices(self._class_fit)
+        table = worker_tables.confusion_rows(self._fit.data, matrices)
         return self._export(table, true="label", given="label")
 
     @property
     def regions(self) -> Frame:
-        """region, n_tasks, marks: the features or words that set the region apart."""
-        return self._export(region_rows(self._regions))
+        """The regions found: region, n_tasks, and marks (the features that set it apart)."""
+        return self._export(worker_tables.region_rows(self._regions))
 
     @property
     def region_workers(self) -> Frame:
-        """worker, region, n_votes, accuracy: who is reliable where."""
-        return self._export(region_worker_rows(self._fit.data, self._regions))
+        """Each worker's accuracy in each region: worker, region, n_votes, accuracy."""
+        return self._export(worker_tables.region_worker_rows(self._fit.data, self._regions))
 
     @property
     def region_confusion(self) -> Frame:
-        """worker, region, true, given, probability."""
-        table = confusion_rows(self._fit.data, self._regions.confusion)
+        """`confusion` within each region: worker, region, true, given, probability."""
+        table = worker_tables.confusion_rows(self._fit.data, self._regions.confusion)
         return self._export(table, true="label", given="label")
 
     @property
     def frequencies(self) -> Frame:
-        """label, frequency (corrected for worker error), its 90% interval, and the plain share."""
+        """Each class's frequency, corrected for worker error, with a 90% interval and raw share."""
         return self._export(self._uncertainty.frequency_rows(self._fit.data))
 
     def review(self, n: int | None = None) -> Frame:
-        """The `n` tasks that most need a person, with a `decision` column to fill in.
+        """Return the `n` tasks that most need a person, with a `decision` column to fill in.
 
         Gold that the workers contradict comes first. The filled table can be given as gold.
         """
@@ -149,28 +138,27 @@ class Result:
         return self._export(table, suggested="label", runner_up="label")
 
     def report(self, path: PathLike | None = None) -> "Report":
-        """One offline HTML page, written to `path` if that is given."""
+        """Make a report as one offline HTML page, and write it to `path` if that is given."""
         from labeljury.report.facts import Facts
         from labeljury.report.page import make_report
 
         warnings = (*self.votes.account.warnings, *self._warnings)
-        self._class_fit.data.require_room(self.votes.n_tasks)
-        tables = self._label_rows, self._workers
-        report = make_report(
-            Facts(self.model, self._class_fit, self._uncertainty, *tables, warnings)
-        )
+        fit = self._class_fit
+        fit.data.require_room(fit.data.n_tasks)
+        facts = Facts(self.model, fit, self._uncertainty, self._label_rows, self._workers, warnings)
+        report = make_report(facts)
         if path is not None:
             report.save(path)
         return report
 
     def batches(self) -> Iterator[Frame]:
-        """The table that `labeljury fuse` writes, in pieces of bounded size."""
+        """Yield the table that `labeljury fuse` writes, in pieces of bounded size."""
         return map(self._export, self._tables(is_full=True))
 
     def predict(self, votes: Votes | Frame = None, *, features: Frame = None) -> Frame:
-        """Label other tasks from their votes, their features or both, with the fit frozen.
+        """Label new tasks from their votes, their features or both, without changing the fit.
 
-        A worker whom the fit has not seen is taken to be like the crowd.
+        A worker whom the fit has not seen is treated as an average one.
         """
         return self._predicted(votes, features).labels
 
@@ -182,11 +170,11 @@ class Result:
         features: Frame = None,
         repeats: str | None = None,
     ) -> "Result":
-        """A new result with more votes, gold or features, warm-started from this one.
+        """Return a new result with more votes, gold or features, continuing from this fit.
 
-        A vote that the fit already has is skipped, with a warning. Where a worker answers a task
-        again, `repeats` keeps the "first", the "last" or "all"; by default the last of an
-        export's, and both of a table's.
+        A vote that the fit already has is skipped, with a warning. If a worker answers a task
+        again, `repeats` keeps the "first" answer, the "last" or "all". By default it keeps the
+        last for a tool's export, and both for a table.
         """
         self._require("update")
         if votes is None and gold is None and features is None:
@@ -195,21 +183,22 @@ class Result:
             fit, options = self._whole_fit, {} if votes is None else self._read_options
             batch = None if votes is None else given_votes(votes, repeats=repeats, **options)._data
             features = self.model._usable(features)
+            gold = given_gold(gold)
+            table = None if features is None else Features.of(feature_frame(features))
             fit, counters = update(
                 self.model,
                 fit,
                 self._counters,
                 batch=batch,
-                gold=given_gold(gold),
-                features=None if features is None else Features.of(feature_frame(features)),
+                gold=gold,
+                features=table,
                 repeats=repeats,
             )
             self.model._warn_if_stopped(fit)
         return Result(self.model, fit, tuple(warnings), counters)
 
     def save(self, path: PathLike, *, votes: bool = True) -> None:
-        """Write a file for `labeljury.load`. Without the votes it is small, and can only
-        predict."""
+        """Save the fit for `labeljury.load`. With `votes=False` it is small, but only predicts."""
         from labeljury.io.saved.archive import Stored, write_fit
 
         fit, warnings = (self._fit, self._warnings) if votes else (self._fit.without_data(), ())
@@ -217,14 +206,14 @@ class Result:
         write_fit(Stored(self.model, fit, warnings, self._counters), path)
 
     def next(self, budget: int, *, workers: Any = None, per_worker: int | None = None) -> Frame:
-        """The `budget` votes to ask for next: task, gain (in bits), reason, worker and more.
+        """Choose the votes to ask for next: task, gain (in bits), reason, worker and more.
 
         Args:
-            budget: the number of votes.
-            workers: who is available: a list, or a frame with the column worker and, to allow only
-                certain pairs, task. By default, everyone who has voted.
-            per_worker: the most to ask of one. By default a tenth of the budget, or twice an even
-                share if that is more.
+            budget: how many votes to ask for.
+            workers: who is available, as a list or a frame with the column worker. If the frame
+                also has task, only those pairs are allowed. By default, everyone who has voted.
+            per_worker: the most votes to ask of one worker. By default a tenth of the budget, or
+                twice an even share if that is more.
         """
         from labeljury.analysis.next_votes import next_rows
 
@@ -233,15 +222,15 @@ class Result:
         return self._export(table, suggested="label")
 
     def settled(self, target: float = 0.95) -> Frame:
-        """task, label, confidence, n_votes, settled, and about how many votes are still needed."""
+        """Say which tasks have reached the `target` confidence, and the votes others still need."""
         from labeljury.analysis.settling import settled_rows
 
         return self._export(settled_rows(self._class_fit, self._label_rows, target))
 
     def summary(self) -> dict[str, Any]:
-        """The input, the settings and the outcome, as values that JSON can hold."""
+        """Return the input, the settings and the outcome, as values that JSON can hold."""
         fit, data = self._whole_fit, self._fit.data
-        n_tied, confidence = ties_and_confidence(fit) if self._has_classes else (None, None)
+        n_tied, confidence = labels.ties_and_confidence(fit) if self._has_classes else (None, None)
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
@@ -266,11 +255,8 @@ class Result:
 
         if not self._has_classes or not self.votes.n_tasks:
             return None
-        return summary_html(
-            self._fit.data.describe(),
-            self.summary(),
-            next(task_tables(self._fit, label_rows)).head(5),
-        )
+        first_rows = next(labels.task_tables(self._fit, label_rows)).head(5)
+        return summary_html(self._fit.data.describe(), self.summary(), first_rows)
 
     def _predicted(self, votes: Votes | Frame, features: Any) -> "Result":
         fit, fitted = self._fit, self._fit.data
@@ -296,7 +282,7 @@ class Result:
 
     @property
     def _read_options(self) -> dict[str, Any]:
-        """How further votes must be read."""
+        """The options for `read` that further votes need."""
         data = self._fit.data
         if data.is_in_levels:
             raise SettingError(
@@ -310,10 +296,8 @@ class Result:
     def _require(self, feature: str) -> None:
         if feature not in (kind := self._fit.data.kind).supports:
             able = [name for name in sorted(KINDS) if feature in KINDS[name].supports]
-            raise SettingError(
-                f"{feature} takes the kind {' or '.join(able)}, not {kind.name}. Fit again with "
-                "all the votes."
-            )
+            problem = f"{feature} takes the kind {' or '.join(able)}, not {kind.name}"
+            raise SettingError(f"{problem}. Fit again with all the votes.")
 
     @property
     def _whole_fit(self) -> FitState:
@@ -335,7 +319,8 @@ class Result:
         return isinstance(self._fit, ClassPosterior)
 
     def _tables(self, is_full: bool) -> Iterator[pl.DataFrame]:
-        return task_tables(self._whole_fit, partial(self._fit.data.kind.table, is_full=is_full))
+        rows = partial(self._fit.data.kind.table, is_full=is_full)
+        return labels.task_tables(self._whole_fit, rows)
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
@@ -344,7 +329,7 @@ class Result:
     @property
     def _label_rows(self) -> pl.DataFrame:
         """The labels as the models see them, with a row for each subtask."""
-        return pl.concat(task_tables(self._class_fit, label_rows), rechunk=True)
+        return pl.concat(labels.task_tables(self._class_fit, label_rows), rechunk=True)
 
     @cached_property
     def _uncertainty(self) -> "Uncertainty":

@@ -18,7 +18,7 @@ __all__ = ["Simulation", "dawid_skene", "glad", "gvlc"]
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """polars frames. Tasks are t0, t1..., workers are w0, w1..., and classes are 0, 1..."""
+    """Simulated data, as polars frames. Tasks are t0, t1..., workers w0, w1..., classes 0, 1..."""
 
     votes: pl.DataFrame
     """task, worker, label."""
@@ -43,9 +43,9 @@ def glad(
     log_ease: tuple[float, float] = (1.0, 1.0),
     seed: int = 0,
 ) -> Simulation:
-    """Whitehill et al., section 4: ability and log ease are normal (mean, standard deviation).
+    """Simulate GLAD (Whitehill et al., section 4). By default every worker labels every task.
 
-    Ability 0 is chance. By default every worker labels every task.
+    `ability` and `log_ease` are each a normal's mean and standard deviation. Ability 0 is chance.
     """
     check_normal("ability", ability)
     check_normal("log_ease", log_ease)
@@ -67,7 +67,7 @@ def dawid_skene(
     frequencies: Sequence[float] | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Each row of each worker's confusion matrix is a Dirichlet draw worth 10 votes.
+    """Simulate Dawid-Skene. Each row of a confusion matrix is a Dirichlet draw of strength 10.
 
     `accuracy` is the mean of the diagonal. The workers' `confusion` is [true][given].
     """
@@ -99,10 +99,10 @@ def gvlc(
     flip: float = 0.2,
     seed: int = 0,
 ) -> Simulation:
-    """Audhkhasi and Narayanan, section IV-A: two classes, and regions around the unit circle.
+    """Simulate GVLC (Audhkhasi and Narayanan, section IV-A): two classes, regions on a circle.
 
-    The class is the side of a line, flipped with chance `flip`. The first worker's accuracy runs
-    evenly over the range `accuracy` from region to region; each next worker's is shifted by one.
+    The class is the side of a line, flipped with chance `flip`. From region to region, the first
+    worker's accuracy runs evenly over the range `accuracy`. Each next worker is one region later.
     """
     check_whole("n_regions", n_regions, 1)
     if np.shape(accuracy) != (2,) or not all(0 <= value <= 1 for value in (*accuracy, flip)):
@@ -123,7 +123,7 @@ def gvlc(
 def _assign(
     n_tasks: int, n_workers: int, votes_per_task: int | None, n_classes: int, seed: int
 ) -> tuple[np.random.Generator, Ints]:
-    """The random generator, and [task, vote]: distinct workers for each task."""
+    """Check the sizes. Return a random generator, and distinct workers for each [task, vote]."""
     check_whole("The number of tasks", n_tasks, 1)
     check_whole("The number of workers", n_workers, 1)
     check_whole("The number of classes", n_classes, 2)

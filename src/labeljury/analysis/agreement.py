@@ -10,9 +10,10 @@ import polars as pl
 from labeljury.analysis.coefficients import Patterns, Sums, cohen
 from labeljury.core.partition import Partition
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.counts import task_of_votes
+from labeljury.data.counts import pair_codes, task_of_votes
 from labeljury.data.errors import InputError, count, warn
 
+_Row = tuple[Any, ...]
 _MOST_CELLS = 4_000_000
 _SCHEMA: dict[str, Any] = {
     "statistic": pl.String,
@@ -31,37 +32,30 @@ def agreement_rows(
             "the task column has the same id for the same item."
         )
     with np.errstate(invalid="ignore", divide="ignore"):
-        rows = [
-            *_of_crowd(votes, level, n_resamples, seed),
-            *_of_pairs(votes, max_workers, level, n_resamples, seed),
-        ]
+        rows = list(_overall_rows(votes, level, n_resamples, seed))
+        rows += _pair_rows(votes, max_workers, level, n_resamples, seed)
     table = pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
     return table.with_columns(
         label=votes.class_ids.values.gather(table["label"]),
-        **{
-            name: votes.worker_ids.values.gather(table[name]) for name in ("worker", "other_worker")
-        },
+        worker=votes.worker_ids.values.gather(table["worker"]),
+        other_worker=votes.worker_ids.values.gather(table["other_worker"]),
     )
 
 
-def _of_crowd(
-    votes: Partition, level: float, n_resamples: int, seed: int
-) -> Iterator[tuple[Any, ...]]:
+def _overall_rows(votes: Partition, level: float, n_resamples: int, seed: int) -> Iterator[_Row]:
     patterns = Patterns(votes)
-    runs = [
-        _statistics(Sums(patterns, weights), votes)
-        for weights in _resamples(patterns.n_tasks, n_resamples, seed)
-    ]
+    resamples = _resamples(patterns.n_tasks, n_resamples, seed)
+    runs = [_statistics(Sums(patterns, weights), votes) for weights in resamples]
     shared = patterns.n_tasks * patterns.is_shared
     with_class = (shared @ patterns.counts.sign()).astype(int)
     values = {key: np.concatenate([run[key] for run in runs]) for key in runs[0]}
-    for (name, by_class), own in values.items():
+    for (name, by_class), draws in values.items():
         if not by_class:
-            yield name, *_estimate(own[:, 0], level), int(shared.sum()), None, None, None
+            yield name, *_estimate(draws[:, 0], level), int(shared.sum()), None, None, None
     for k in range(votes.n_classes):
-        for (name, by_class), own in values.items():
+        for (name, by_class), draws in values.items():
             if by_class:
-                yield name, *_estimate(own[:, k], level), int(with_class[k]), k, None, None
+                yield name, *_estimate(draws[:, k], level), int(with_class[k]), k, None, None
 
 
 def _statistics(sums: Sums, votes: Partition) -> dict[tuple[str, bool], Floats]:
@@ -72,20 +66,16 @@ def _statistics(sums: Sums, votes: Partition) -> dict[tuple[str, bool], Floats]:
         "gwet_ac1": sums.gwet,
         "krippendorff_nominal": sums.nominal_alpha,
     }
-    return {
-        **{(name, by): statistic(by) for name, statistic in either.items() for by in (False, True)},
-        ("krippendorff_ordinal", False): (
-            sums.ordinal_alpha() if numbers is not None or votes.has_class_order else unknown
-        ),
-        ("krippendorff_interval", False): unknown
-        if numbers is None
-        else sums.interval_alpha(numbers),
-    }
+    values = {(name, by): measure(by) for name, measure in either.items() for by in (False, True)}
+    is_ordered = numbers is not None or votes.has_class_order
+    values["krippendorff_ordinal", False] = sums.ordinal_alpha() if is_ordered else unknown
+    interval = unknown if numbers is None else sums.interval_alpha(numbers)
+    return values | {("krippendorff_interval", False): interval}
 
 
-def _of_pairs(
+def _pair_rows(
     votes: Partition, max_workers: int, level: float, n_resamples: int, seed: int
-) -> Iterator[tuple[Any, ...]]:
+) -> Iterator[_Row]:
     if votes.n_workers > max_workers > 0:
         warn(
             f"Cohen's kappa is given for the {max_workers} busiest of {votes.n_workers:,} workers. "
@@ -105,7 +95,7 @@ def _of_pairs(
 
 
 def _resamples(counts: Ints, n_resamples: int, seed: int) -> Iterator[Floats]:
-    """The counts themselves, and then batches of the tasks drawn again with replacement."""
+    """Yield the counts themselves, and then batches of bootstrap resamples of them."""
     yield 1.0 * counts[None, :]
     rng, batch = np.random.default_rng(seed), max(_MOST_CELLS // len(counts), 1)
     for done in range(0, n_resamples, batch):
@@ -114,7 +104,7 @@ def _resamples(counts: Ints, n_resamples: int, seed: int) -> Iterator[Floats]:
 
 
 def _estimate(values: Floats, level: float) -> tuple[float, ...]:
-    """The first value, and the percentile interval of those of the rest that are defined."""
+    """Return the first value, and the percentile interval of the rest where they are finite."""
     resampled = values[1:][np.isfinite(values[1:])]
     if not len(resampled) or not np.isfinite(values[0]):
         return float(values[0]) if np.isfinite(values[0]) else np.nan, np.nan, np.nan
@@ -124,11 +114,9 @@ def _estimate(values: Floats, level: float) -> tuple[float, ...]:
 def _last_of_repeats(votes: Partition) -> Partition:
     if not votes.account.n_repeats:
         return votes
-    task = task_of_votes(votes.offsets)
-    kept = pl.Series(task * votes.n_workers + votes.worker).is_last_distinct().to_numpy()
-    if not kept.all():
-        warn(
-            f"Agreement is between workers, so left out {count(int(np.sum(~kept)), 'repeat')}, "
-            "keeping each worker's last vote on a task."
-        )
+    pairs = pair_codes(task_of_votes(votes.offsets), votes.worker)
+    kept = pl.Series(pairs).is_last_distinct().to_numpy()
+    if n_repeats := int(np.sum(~kept)):
+        left_out = f"{count(n_repeats, 'repeat')}, keeping each worker's last vote on a task"
+        warn(f"Agreement is between workers, so left out {left_out}.")
     return votes.only(kept)

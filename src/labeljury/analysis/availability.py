@@ -8,7 +8,7 @@ import polars as pl
 from labeljury.core.dataset import Dataset
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.columns import find_columns, matching_columns
-from labeljury.data.counts import task_of_votes
+from labeljury.data.counts import pair_codes, task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.frames import UserTable
 from labeljury.data.ids import Ids, as_text, text_of
@@ -45,35 +45,32 @@ class Availability(NamedTuple):
             raise InputError("The available workers are none, or one has no name. Name each.")
         ids = data.worker_ids.extended(names)
         if len(ids) > data.n_workers:
-            strangers = ids.values[data.n_workers :].to_list()
-            warn(f"Took {listing(strangers, 5)}, whom the fit has not seen, to be like the crowd.")
+            unseen = ids.values[data.n_workers :].to_list()
+            warn(f"Took {listing(unseen, 5)}, whom the fit has not seen, to be like the crowd.")
         workers = ids.get_indexer(names)
         if tasks is None:
             return cls(ids, np.unique(workers), None)
-        if (tasks < 0).any():
-            warn(
-                f"Ignored {count(int(np.sum(tasks < 0)), 'available pair')} whose task the fit "
-                "does not have."
-            )
+        if n_unknown := int(np.sum(tasks < 0)):
+            warn(f"Ignored {count(n_unknown, 'available pair')} whose task the fit does not have.")
         return cls(ids, np.unique(workers), (tasks[tasks >= 0], workers[tasks >= 0]))
 
 
 def open_pairs(
     data: Dataset, availability: Availability, doubt: Floats, promise: Floats, budget: int
 ) -> tuple[Ints, Ints]:
-    """Tasks (ascending) and workers who have not seen them. Of very many, those with most `doubt`
-    and `promise`; a few settled tasks stay in, on which to try little-known workers."""
+    """Return pairs of a task (ascending) and a worker who has not seen it.
+
+    Of very many, keep the tasks with most `doubt` and the workers with most `promise`, and a few
+    settled tasks on which to test little-known workers.
+    """
     if availability.pairs is not None:
-        tasks, workers = np.divmod(
-            np.unique(availability.pairs[0] << 32 | availability.pairs[1]), 1 << 32
-        )
+        tasks, workers = np.divmod(np.unique(pair_codes(*availability.pairs)), 1 << 32)
         is_open = ~has_seen(data, tasks, workers)
         return tasks[is_open], workers[is_open]
     n_wanted = 3 * budget + 100
     n_workers = max(_MOST_PAIRS // min(n_wanted, data.n_tasks), _FEWEST_WORKERS)
-    best = availability.workers[
-        np.argsort(-promise[availability.workers], kind="stable")[:n_workers]
-    ]
+    ranking = np.argsort(-promise[availability.workers], kind="stable")
+    best = availability.workers[ranking[:n_workers]]
     is_asked = np.bincount(best, minlength=len(availability.worker_ids)) > 0
     n_seen = data.partitions.concat(
         lambda p: np.bincount(task_of_votes(p.offsets), is_asked[p.worker], p.n_tasks)
@@ -88,14 +85,14 @@ def open_pairs(
 
 
 def has_seen(data: Dataset, tasks: Ints, workers: Ints, group: Ints | None = None) -> Array:
-    """Whether the worker, or with `group` one of their copies, voted or abstained on the task."""
+    """Test whether each worker (or, with `group`, a copy) voted or abstained on the task."""
     distinct = np.unique(tasks)
-    some = data.take(distinct)
-    task, worker = task_of_votes(some.offsets), some.worker
-    if some.abstentions is not None:
-        cells = some.abstentions.tocoo()
+    votes = data.take(distinct)
+    task, worker = task_of_votes(votes.offsets), votes.worker
+    if votes.abstentions is not None:
+        cells = votes.abstentions.tocoo()
         task, worker = np.append(task, cells.row), np.append(worker, cells.col)
     if group is not None:
         worker, workers = group[worker], group[workers]
-    seen = pl.Series(distinct[task] << 32 | worker)
-    return pl.Series(tasks << 32 | workers).is_in(seen.implode()).to_numpy()
+    voted = pl.Series(pair_codes(distinct[task], worker))
+    return pl.Series(pair_codes(tasks, workers)).is_in(voted.implode()).to_numpy()

@@ -22,10 +22,10 @@ class Patterns:
         np.add.at(hashes, task, salts[votes.label])
         voted = np.flatnonzero(np.diff(votes.offsets))
         _, first, self.n_tasks = np.unique(hashes[voted], return_index=True, return_counts=True)
-        some = votes[voted[first]]
+        examples = votes[voted[first]]
         shape = (len(first), votes.n_classes)
-        self.counts = sparse_counts(task_of_votes(some.offsets), some.label, shape)
-        self.size = np.diff(some.offsets).astype(np.float64)
+        self.counts = sparse_counts(task_of_votes(examples.offsets), examples.label, shape)
+        self.size = np.diff(examples.offsets).astype(np.float64)
         self.is_shared = self.size > 1
 
     def scaled(self, factors: Array, matrix: Any = None) -> Any:
@@ -37,13 +37,12 @@ class Patterns:
 
     @cached_property
     def disagreeing(self) -> Any:
-        """Shape [pattern, class]: ordered pairs of votes, the first for the class and the second
-        not."""
+        """Shape [pattern, class]: ordered pairs of votes in which only the first is the class."""
         return self.scaled(self.size) - self.counts.power(2)
 
 
 class Sums:
-    """Each statistic has a row for each resample. Those by class set one class against the rest."""
+    """Agreement statistics, with a row for each resample. `by_class` gives one against the rest."""
 
     def __init__(self, patterns: Patterns, weights: Floats) -> None:
         self.patterns, self.weights = patterns, weights
@@ -55,7 +54,7 @@ class Sums:
         self.n = self.n_pairable.sum(axis=1, keepdims=True)
 
     def percent(self, by_class: bool) -> Floats:
-        """By class it is specific agreement: the chance that a vote for the class is seconded."""
+        """Return the share of agreeing pairs or, by class, the chance that a vote is seconded."""
         if by_class:
             return np.asarray(1 - self.off_diagonal / self.n_pairable)
         return 1 - _total(self.disagreement)
@@ -75,7 +74,7 @@ class Sums:
         return _corrected(self.off_diagonal, expected, by_class)
 
     def ordinal_alpha(self) -> Floats:
-        """The ordinal metric is the interval metric on mid-ranks."""
+        """Return the interval alpha of the mid-ranks, which is how the ordinal one is defined."""
         return self.interval_alpha(self.n_pairable.cumsum(axis=1) - self.n_pairable / 2)
 
     def interval_alpha(self, values: Floats) -> Floats:
@@ -88,16 +87,16 @@ class Sums:
 
 
 def cohen(first: Any, second: Any, counts: Floats) -> Floats:
-    """Kappa for each row of `counts`, whose columns are pairs of answers."""
+    """Return Cohen's kappa for each row of `counts`, whose columns are pairs of answers."""
     classes, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
     cells, shape = np.arange(len(first)), (len(first), len(classes))
     shares = counts / _total(counts)
-    own, other = (shares @ sparse_counts(cells, said, shape) for said in np.split(codes, 2))
-    return _corrected(_total(shares * (first != second)), 1 - _total(own * other), by_class=True)
+    one, other = (shares @ sparse_counts(cells, answers, shape) for answers in np.split(codes, 2))
+    return _corrected(_total(shares * (first != second)), 1 - _total(one * other), by_class=True)
 
 
 def _corrected(observed: Floats, expected: Floats, by_class: bool) -> Floats:
-    """1 - observed / expected disagreement; NaN where none could be expected."""
+    """Return 1 - observed / expected disagreement, or NaN where none is expected."""
     if not by_class:
         observed, expected = _total(observed), _total(expected)
     return 1 - observed / np.where(expected > 1e-12, expected, np.nan)

@@ -23,7 +23,7 @@ class BinomialTest:
 
 
 def binomial_test(first: Any, second: Any, *, gold: Any) -> BinomialTest:
-    """The exact one-sided test that `first` is more accurate than `second`.
+    """Test whether `first` is more accurate than `second`, by the exact one-sided sign test.
 
     Each is a `Result`, or labels in any form that gold takes. Score on gold that no fit has seen.
     """
@@ -46,7 +46,7 @@ def _one_label_each(labels: Any, what: str) -> pl.DataFrame:
 
 
 def _is_right(labels: Any, truth: pl.DataFrame) -> Ints:
-    """For each gold task 1 or 0, or -1 if it has no label."""
+    """Return for each gold task 1 if its label is right, 0 if wrong, or -1 if it has none."""
     rows = _one_label_each(labels, "labels")
     row = Ids(rows["task"]).get_indexer(truth["task"])
     classes = Ids(rows["label"].unique())

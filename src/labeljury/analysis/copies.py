@@ -1,7 +1,7 @@
 """Workers who give another's answers, mistakes included.
 
-`Auto` merges only groups that would sway its labels. A flag has to see a single copier on fifty
-tasks, so each close pair is also tested against what the other workers made of those tasks.
+`Auto` merges only groups that would sway its labels. A flag must catch a single copier on fifty
+tasks, so each close pair is also tested against the other workers' votes on the same tasks.
 """
 
 import numpy as np
@@ -25,16 +25,16 @@ _MOST_TASKS = 500
 _ACCURACIES = np.linspace(0.01, 0.99, 50)[:, None]
 _FIDELITIES = np.array([0.93, 0.97, 0.995])[:, None]
 _LEAST_DOUBT = 0.01
-"""However many others agree, they are wrong this often."""
+"""The chance that the other workers are wrong, however many of them agree."""
 _LOG_ODDS = 2.0
 
 
-def find_copies(votes: Dataset, accuracy: Floats, seed: int) -> Ints:
-    """Each worker's group. Most have one member."""
-    group, workers = find_groups(votes, seed), comparable_workers(votes)
-    if len(workers) < 3 or votes.n_classes < 2:
+def find_copies(data: Dataset, accuracy: Floats, seed: int) -> Ints:
+    """Return each worker's group of copies. Most groups have one member."""
+    group, workers = find_groups(data, seed), comparable_workers(data)
+    if len(workers) < 3 or data.n_classes < 2:
         return group
-    sample = affordable_sample(votes, seed)
+    sample = affordable_sample(data, seed)
     pairs = compare_pairs(sample, workers)
     kappa = np.where(pairs.overlap >= LEAST_OVERLAP, pairs.kappa, 0)
     closeness = kappa - 1 / np.sqrt(np.maximum(pairs.overlap, 1))
@@ -60,16 +60,14 @@ class _Test:
         self.rows = np.split(by_worker, np.cumsum(votes.votes_per_worker))
 
     def log_bayes_factor(self, one: int, other: int) -> float:
-        """For copying, against two workers of one accuracy who err independently."""
+        """Weigh copying against two workers of equal accuracy who err independently."""
         votes, n_wrong = self.votes, self.votes.n_classes - 1
-        tasks, here, there = np.intersect1d(
-            self.task[self.rows[one]], self.task[self.rows[other]], return_indices=True
-        )
+        mine, theirs = self.rows[one], self.rows[other]
+        tasks, here, there = np.intersect1d(self.task[mine], self.task[theirs], return_indices=True)
         kept = np.arange(len(tasks))
         if len(tasks) > _MOST_TASKS:
             kept = np.argsort(votes.task_ids.hashes[tasks], kind="stable")[:_MOST_TASKS]
-        first, second = votes.label[self.rows[one][here]], votes.label[self.rows[other][there]]
-        first, second = first[kept], second[kept]
+        first, second = votes.label[mine[here[kept]]], votes.label[theirs[there[kept]]]
         truth, rows = self._by_others(tasks[kept], one, other), np.arange(len(kept))
         p_first, p_second, same = truth[rows, first], truth[rows, second], first == second
         right, wrong = _ACCURACIES, (1 - _ACCURACIES) / n_wrong
@@ -80,15 +78,14 @@ class _Test:
         return float(logsumexp(originals) - np.log(2) + copying - _evidence(apart))
 
     def _by_others(self, tasks: Ints, one: int, other: int) -> Floats:
-        some, n_classes = self.votes[tasks], self.votes.n_classes
-        weights = self.weight[some.worker] * (some.worker != one) * (some.worker != other)
-        scores = sparse_counts(
-            task_of_votes(some.offsets), some.label, (len(tasks), n_classes), weights
-        )
+        votes, n_classes = self.votes[tasks], self.votes.n_classes
+        weights = self.weight[votes.worker] * (votes.worker != one) * (votes.worker != other)
+        task = task_of_votes(votes.offsets)
+        scores = sparse_counts(task, votes.label, (len(tasks), n_classes), weights)
         posterior: Floats = softmax(scores.toarray(), axis=1)
         return posterior + _LEAST_DOUBT * (1 / n_classes - posterior)
 
 
 def _evidence(chances: Floats) -> float:
-    """From [hypothesis, task]: the log likelihood, averaged over the hypotheses."""
+    """Return the log of the likelihood averaged over hypotheses, from [hypothesis, task]."""
     return float(logsumexp(np.log(chances).sum(axis=1)) - np.log(len(chances)))

@@ -25,10 +25,8 @@ _SCHEMA: dict[str, Any] = {
     "model": pl.String,
     "worker": pl.Int64,
     "n_gold": pl.Int64,
-    **dict.fromkeys(
-        ("accuracy", "accuracy_low", "accuracy_high", "macro_f1", "log_loss", "calibration_error"),
-        pl.Float64,
-    ),
+    **dict.fromkeys(("accuracy", "accuracy_low", "accuracy_high", "macro_f1"), pl.Float64),
+    **dict.fromkeys(("log_loss", "calibration_error"), pl.Float64),
     "n_better": pl.Int64,
     "n_worse": pl.Int64,
     "p_value": pl.Float64,
@@ -36,7 +34,7 @@ _SCHEMA: dict[str, Any] = {
 
 
 class Answers(NamedTuple):
-    """One contestant's answers on some of the gold tasks."""
+    """One model's or worker's answers. `rows` says which of the gold tasks they are for."""
 
     rows: Ints
     label: Ints
@@ -45,42 +43,42 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GoldSet:
-    """The gold tasks that have votes. A label that no worker gave is a class past the last."""
+    """The gold tasks that have votes. A label that no worker gave gets a code past the classes."""
 
     votes: Partition
     tasks: Ints
     truth: Ints
 
     @classmethod
-    def of(cls, votes: Dataset, tables: list[Any]) -> "GoldSet":
-        """A later table has the last word."""
-        rows, *later = alike([gold_table(votes, table) for table in tables])
+    def of(cls, data: Dataset, tables: list[Any]) -> "GoldSet":
+        """Match the tables to the votes. If two label the same task, the later one wins."""
+        rows, *later = alike([gold_table(data, table) for table in tables])
         for more in later:
             rows = pl.concat([rows.join(more, "task", "anti"), more])
-        task = votes.get_indexer(rows["task"])
+        task = data.get_indexer(rows["task"])
         scored = task >= 0
-        scored[scored] = votes.take(task[scored]).votes_per_task > 0
+        scored[scored] = data.take(task[scored]).votes_per_task > 0
         if not scored.any():
-            raise no_gold_has_votes(votes, rows)
+            raise no_gold_has_votes(data, rows)
         if not scored.all():
             warn(f"Did not score the gold of {count(int(np.sum(~scored)), 'task')} with no votes.")
         rows, task = rows.filter(scored), task[scored]
-        encode = _codes if "classes" in votes.kind.supports else votes.kind.encode_gold
-        task, truth = one_label_each(rows["task"], task, encode(rows["label"], votes))
-        return cls(votes.take(task), task, truth)
+        encode = _codes if "classes" in data.kind.supports else data.kind.encode_gold
+        task, truth = one_label_each(rows["task"], task, encode(rows["label"], data))
+        return cls(data.take(task), task, truth)
 
     def answers_of(self, fit: FitState) -> Answers:
         decided = fit.decisions_of(self.tasks)
         return Answers(np.arange(len(self.tasks)), decided.label, decided.posterior)
 
     def workers_answers(self) -> dict[int, Answers]:
-        """Of a worker's repeats, the last counts."""
-        some = self.votes
-        votes = {"worker": some.worker, "row": task_of_votes(some.offsets), "label": some.label}
-        rows = pl.DataFrame(votes).unique(["worker", "row"], keep="last", maintain_order=True)
+        """Return each worker's answers. Of repeated votes, the last counts."""
+        votes, row = self.votes, task_of_votes(self.votes.offsets)
+        rows = pl.DataFrame({"worker": votes.worker, "row": row, "label": votes.label})
+        rows = rows.unique(["worker", "row"], keep="last", maintain_order=True)
         return {
-            worker: Answers(own["row"].to_numpy(), own["label"].to_numpy())
-            for (worker,), own in rows.partition_by("worker", as_dict=True).items()
+            worker: Answers(table["row"].to_numpy(), table["label"].to_numpy())
+            for (worker,), table in rows.partition_by("worker", as_dict=True).items()
         }
 
     def scores(self, answers: Answers) -> Mapping[str, Array]:
@@ -100,9 +98,8 @@ class GoldSet:
             is_class = truth < self.votes.n_classes
             chance = answers.posterior[answers.rows, truth * is_class] * is_class
             log_loss = -float(np.log(np.maximum(chance, _LEAST_CHANCE)).mean())
-            n, confidence, n_right = calibration_bins(
-                answers.posterior[answers.rows, answers.label], right
-            )
+            stated = answers.posterior[answers.rows, answers.label]
+            n, confidence, n_right = calibration_bins(stated, right)
             calibration = float(np.abs(confidence - n_right).sum() / n.sum())
         return (
             len(right),
@@ -141,14 +138,12 @@ def score_rows(gold_set: GoldSet, models: list[tuple[str, Answers]]) -> pl.DataF
 def evaluation_rows(
     gold_set: GoldSet, models: list[tuple[str, Answers]], level: float, all_workers: bool
 ) -> pl.DataFrame:
-    """The first of `models` is majority. The best worker has the highest low end of accuracy."""
+    """Score the models, majority first, and then the workers by the low end of their accuracy."""
     majority, workers = models[0][1], gold_set.workers_answers()
-    rows = [(name, None, *gold_set.score(own, majority, level)) for name, own in models]
-    floors = {
-        w: wilson(gold_set.is_right(own).sum(), len(own.rows), level)[0]
-        for w, own in workers.items()
-    }
-    ranked = sorted(workers, key=lambda worker: -float(floors[worker]))
+    rows = [(name, None, *gold_set.score(answers, majority, level)) for name, answers in models]
+    outcomes = {worker: gold_set.is_right(answers) for worker, answers in workers.items()}
+    lows = {worker: wilson(right.sum(), len(right), level)[0] for worker, right in outcomes.items()}
+    ranked = sorted(workers, key=lambda worker: -float(lows[worker]))
     for place, worker in enumerate(ranked if all_workers else ranked[:1]):
         name = "worker" if place else "best worker"
         rows.append((name, worker, *gold_set.score(workers[worker], majority, level)))
@@ -157,7 +152,7 @@ def evaluation_rows(
 
 
 def calibration_bins(confidence: Floats, right: Array) -> tuple[Array, Array, Array]:
-    """In each tenth of confidence: the tasks, their summed confidence, and the right ones."""
+    """Return for each tenth of confidence its tasks, their summed confidence, and the right."""
     bins = np.minimum((confidence * N_BINS).astype(int), N_BINS - 1)
-    n, total, n_right = (np.bincount(bins, each, N_BINS) for each in (None, confidence, right))
+    n, total, n_right = (np.bincount(bins, w, N_BINS) for w in (None, confidence, right))
     return n, total, n_right

@@ -12,7 +12,7 @@ _MOST_FUTURES = 24
 
 
 def channels(fit: ClassPosterior, likeliest: Ints, tasks: Ints, workers: Ints) -> Floats:
-    """Shape [pair, true, given], over each task's `likeliest` classes and then any other answer."""
+    """Return vote chances, [pair, true, given], over the `likeliest` classes and then "other"."""
     rows = np.empty((len(tasks), likeliest.shape[1], likeliest.shape[1] + 1))
     for place, true in enumerate(likeliest.T):
         chances = fit.predict_vote(tasks, workers, true[tasks])
@@ -22,17 +22,17 @@ def channels(fit: ClassPosterior, likeliest: Ints, tasks: Ints, workers: Ints) -
 
 
 def label_gains(futures: Floats, channel: Floats) -> Floats:
-    """The mutual information of each pair's vote and the class, given the votes already asked for.
+    """Return the mutual information of each pair's vote and the class, given the planned votes.
 
-    `futures` is [outcome of those votes, true], a joint distribution.
+    `futures` is the joint distribution [outcome of the planned votes, true class].
     """
     chances = futures.sum(axis=1)
-    of_vote = entr((futures / chances[:, None]) @ channel).sum(axis=2) @ chances
-    return np.asarray(np.maximum(of_vote - entr(channel).sum(axis=2) @ futures.sum(axis=0), 0))
+    vote_entropy = entr((futures / chances[:, None]) @ channel).sum(axis=2) @ chances
+    return np.asarray(np.maximum(vote_entropy - entr(channel).sum(axis=2) @ futures.sum(axis=0), 0))
 
 
 def after_vote(futures: Floats, channel: Floats) -> Floats:
-    """The futures, split by one more vote. Only the likeliest are kept."""
+    """Split each outcome in `futures` by one more vote, and keep only the likeliest."""
     split = (futures[:, None, :] * channel.T).reshape(-1, futures.shape[1])
     chances = split.sum(axis=1)
     kept = np.argsort(-chances, kind="stable")[:_MOST_FUTURES]
@@ -41,11 +41,11 @@ def after_vote(futures: Floats, channel: Floats) -> Floats:
 
 
 def worth_as_test(posterior: Floats) -> Floats:
-    """The share of a gold task's evidence about a worker that a vote on each task would give."""
+    """Return what a vote on each task tells about its worker, relative to a vote on gold."""
     n_classes = max(posterior.shape[1], 2)
     return np.asarray((n_classes * np.sum(posterior**2, axis=1) - 1) / (n_classes - 1))
 
 
 def worker_gains(worth: Floats | float, n_known: Floats) -> Floats:
-    """About the accuracy of workers whose record is worth `n_known` votes on gold."""
+    """Return the information gained about workers whose record equals `n_known` gold votes."""
     return np.asarray(np.log1p(worth / n_known) / 2)

@@ -19,13 +19,12 @@ from labeljury.stats.posteriors import stated_chances
 def task_tables(
     fit: FitState, rows: Callable[[Partition, Decisions], pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
-    return fit.by_partition().stream(lambda part: (rows(part.votes, d) for d in part.decisions()))
+    return fit.by_partition().stream(lambda p: (rows(p.votes, block) for block in p.decisions()))
 
 
 def probability_table(fit: FitState) -> pl.DataFrame:
-    return pl.concat(
-        task_tables(fit, lambda votes, d: probability_rows(votes, d.first, d.posterior))
-    )
+    tables = task_tables(fit, lambda votes, d: probability_rows(votes, d.first, d.posterior))
+    return pl.concat(tables)
 
 
 def distribution_table(fit: FitState) -> pl.DataFrame:
@@ -46,11 +45,9 @@ def distribution_table(fit: FitState) -> pl.DataFrame:
 def ties_and_confidence(fit: FitState) -> tuple[int, float]:
     """Return the number of tied tasks, and the mean confidence."""
 
-    def sums(part: PartitionFit) -> tuple[Any, Any]:
-        decided = part.decisions()
-        return sum_stats(
-            (np.count_nonzero(np.asarray(d.tied)), d.confidence.sum()) for d in decided
-        )
+    def sums(fitted: PartitionFit) -> tuple[Any, Any]:
+        blocks = fitted.decisions()
+        return sum_stats((np.count_nonzero(np.asarray(b.tied)), b.confidence.sum()) for b in blocks)
 
     n_tied, confidence = fit.by_partition().sum(sums)
     return int(n_tied), float(confidence) / fit.data.n_tasks

@@ -10,15 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.special import entr
 
+from labeljury.analysis import information
 from labeljury.analysis.availability import Availability, has_seen, open_pairs
-from labeljury.analysis.information import (
-    MOST_CLASSES,
-    after_vote,
-    channels,
-    label_gains,
-    worker_gains,
-    worth_as_test,
-)
 from labeljury.analysis.uncertainty import from_posterior
 from labeljury.core.fit import ClassPosterior
 from labeljury.core.recoding import recoded_like
@@ -28,7 +21,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.errors import count, warn
 
 _NEWCOMER = 3.0
-"""What the crowd's record says of a new worker, in votes on gold."""
+"""How much is known of a new worker from the other workers, as a number of votes on gold."""
 
 
 @dataclass
@@ -58,7 +51,7 @@ def next_rows(
     n_known = np.append(np.maximum(n_known, _NEWCOMER), np.full(n_new, _NEWCOMER))
     promise = np.append(accuracy.mean + np.sqrt(accuracy.variance), np.ones(n_new))
     doubt = fit.by_partition().concat(
-        lambda part: np.concatenate([entr(block.posterior).sum(axis=1) for block in part.blocks()])
+        lambda p: np.concatenate([entr(block.posterior).sum(axis=1) for block in p.blocks()])
     )
     task, worker = open_pairs(data, availability, doubt, promise, budget)
     group = fit.worker_columns().get("group", np.arange(data.n_workers))
@@ -70,32 +63,28 @@ def next_rows(
     most = per_worker or math.ceil(budget * max(0.1, 2 / len(availability.workers)))
     picks = list(_greedy(tasks, n_known, group, budget, most, is_strict=per_worker is not None))
     if len(picks) < budget:
-        warn(
-            f"Only {count(len(picks), 'vote')} can be asked for; the workers have seen the rest or "
-            "are at their limit."
-        )
+        why = "the workers have seen the rest or are at their limit"
+        warn(f"Only {count(len(picks), 'vote')} can be asked for; {why}.")
     place, who = np.array([pick[:2] for pick in picks], np.int64).reshape(-1, 2).T
-    of_label, of_worker = np.array([pick[2:] for pick in picks]).reshape(-1, 2).T
+    label_gain, worker_gain = np.array([pick[2:] for pick in picks]).reshape(-1, 2).T
     chosen = codes[place]
     asked = data.take(chosen)
     n_votes = asked.votes_per_task
     reason = np.select(
-        [of_worker > of_label, n_votes == 0, n_votes == 1],
+        [worker_gain > label_gain, n_votes == 0, n_votes == 1],
         ["to learn how good the worker is", "the task has no votes", "the task has one vote"],
         "the label is in doubt",
     )
-    table = pl.DataFrame(
-        {
-            "task": asked.task_ids.values,
-            "gain": (of_label + of_worker) / np.log(2),
-            "reason": pl.Series(reason.tolist(), dtype=pl.String),
-            "worker": availability.worker_ids.values.gather(who),
-            "suggested": data.class_ids.values.gather(argmax_with_ties(posterior[place])[0]),
-            "confidence": posterior[place].max(axis=1),
-            "n_votes": n_votes,
-        }
-    )
-    return data.beside_items(table, chosen)
+    columns = {
+        "task": asked.task_ids.values,
+        "gain": (label_gain + worker_gain) / np.log(2),
+        "reason": pl.Series(reason.tolist(), dtype=pl.String),
+        "worker": availability.worker_ids.values.gather(who),
+        "suggested": data.class_ids.values.gather(argmax_with_ties(posterior[place])[0]),
+        "confidence": posterior[place].max(axis=1),
+        "n_votes": n_votes,
+    }
+    return data.beside_items(pl.DataFrame(columns), chosen)
 
 
 def _tasks(
@@ -105,30 +94,23 @@ def _tasks(
     if not len(codes):
         return []
     frozen = fit.predict(recoded_like(data.subset(codes), data))
-    likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_CLASSES]
-    channel = channels(frozen, likeliest, place, np.minimum(worker, data.n_workers))
+    likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, : information.MOST_CLASSES]
+    channel = information.channels(frozen, likeliest, place, np.minimum(worker, data.n_workers))
     beliefs = np.take_along_axis(posterior, likeliest, axis=1)
     beliefs /= beliefs.sum(axis=1, keepdims=True)
-    bounds, worth, tasks = (
-        np.searchsorted(place, np.arange(len(codes) + 1)),
-        worth_as_test(posterior),
-        [],
-    )
-    for at, own in enumerate(map(slice, bounds, bounds[1:])):
-        futures, is_open = beliefs[at : at + 1], np.ones(own.stop - own.start, bool)
-        gains = label_gains(futures, channel[own])
-        tasks.append(
-            _Task(
-                worker[own], channel[own], futures, worth[at], is_open, is_novel[own].copy(), gains
-            )
-        )
+    bounds = np.searchsorted(place, np.arange(len(codes) + 1))
+    worth, tasks = information.worth_as_test(posterior), []
+    for at, rows in enumerate(map(slice, bounds, bounds[1:])):
+        futures, novel = beliefs[at : at + 1], is_novel[rows].copy()
+        gains, is_open = information.label_gains(futures, channel[rows]), np.ones_like(novel)
+        tasks.append(_Task(worker[rows], channel[rows], futures, worth[at], is_open, novel, gains))
     return tasks
 
 
 def _greedy(
     tasks: list[_Task], n_known: Floats, group: Ints, budget: int, most: int, is_strict: bool
 ) -> Iterator[tuple[int, int, float, float]]:
-    """The task's place, the worker, and the gains about the label and about the worker.
+    """Yield a task's index, a worker, and the gains about the label and about the worker.
 
     Gains only fall as votes are handed out, so a task is looked at again only when it comes first.
     """
@@ -138,12 +120,12 @@ def _greedy(
         if not queue:
             if (n_given.any() and (is_strict or n_given.max() < most)) or not tasks:
                 return
-            most *= 2 if n_given.any() else 1  # our own limit gives way before the budget does
+            most *= 2 if n_given.any() else 1  # the default limit is raised to spend the budget
             queue = [(-np.inf, place) for place in range(len(tasks))]
         _, place = heapq.heappop(queue)
         task = tasks[place]
-        of_workers = worker_gains(task.worth, n_known[task.workers])
-        total = (task.gains + of_workers) * task.is_novel
+        worker_gain = information.worker_gains(task.worth, n_known[task.workers])
+        total = (task.gains + worker_gain) * task.is_novel
         total[~task.is_open | (n_given[task.workers] >= most)] = -1
         best = int(total.argmax())
         if total[best] < 0:
@@ -152,10 +134,10 @@ def _greedy(
         heapq.heappush(queue, (-total[best], place))
         if is_first:
             worker, counts = task.workers[best], task.is_novel[best]
-            yield place, worker, task.gains[best] * counts, of_workers[best] * counts
+            yield place, worker, task.gains[best] * counts, worker_gain[best] * counts
             n_given[worker] += 1
             n_known[worker] += task.worth
             task.is_open[best] = False
             task.is_novel &= group[task.workers] != group[worker]
-            task.futures = after_vote(task.futures, task.channel[best])
-            task.gains = label_gains(task.futures, task.channel)
+            task.futures = information.after_vote(task.futures, task.channel[best])
+            task.gains = information.label_gains(task.futures, task.channel)

@@ -18,35 +18,35 @@ SETTLED = 0.9
 _CONTRADICTING_ODDS = 4
 
 
-def review_rows(fit: FitState, n: int | None) -> pl.DataFrame:
+def review_rows(
+    fit: FitState, n: int | None, contradicted: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Return the queue. A caller that already has `contradicted_gold(fit)` can pass it."""
     if n is not None:
         check_whole("The number of tasks to review", n, 0)
     data = fit.data
     doubtful = data.top(n, _open_tasks, "confidence", fit.by_partition())
-    rows = pl.concat([contradicted_gold(fit), doubtful])[:n]
+    contradicted = contradicted_gold(fit) if contradicted is None else contradicted
+    rows = pl.concat([contradicted, doubtful])[:n]
     tasks, classes = rows["code"].to_numpy(), data.class_ids.values
     votes = data.take(tasks)
     listed, n_answers = _votes_in_words(votes)
     is_weak = rows["confidence"].to_numpy() < SETTLED
-    otherwise = np.select(
-        [n_answers > 1, is_weak], ["the votes differ", "little evidence"], "settled"
-    )
-    table = pl.DataFrame(
-        {
-            "task": votes.task_ids.values,
-            DECISION: pl.repeat(None, rows.height, dtype=pl.String, eager=True),
-            "suggested": classes.gather(rows["best"]),
-            "confidence": rows["confidence"],
-            "runner_up": classes.gather(rows["second"]),
-            "reason": rows["reason"].fill_null(pl.Series(otherwise, dtype=pl.String)),
-            "votes": listed,
-        }
-    )
-    return data.beside_items(table, tasks)
+    reason = np.select([n_answers > 1, is_weak], ["the votes differ", "little evidence"], "settled")
+    columns = {
+        "task": votes.task_ids.values,
+        DECISION: pl.repeat(None, rows.height, dtype=pl.String, eager=True),
+        "suggested": classes.gather(rows["best"]),
+        "confidence": rows["confidence"],
+        "runner_up": classes.gather(rows["second"]),
+        "reason": rows["reason"].fill_null(pl.Series(reason, dtype=pl.String)),
+        "votes": listed,
+    }
+    return data.beside_items(pl.DataFrame(columns), tasks)
 
 
 def contradicted_gold(fit: FitState) -> pl.DataFrame:
-    """Gold tasks on which, had the gold been hidden, two or more votes would clearly have won."""
+    """Find gold tasks with two votes or more whose votes alone clearly favour another label."""
     data, (tasks, gold) = fit.data, fit.data.gold
     # A position of a sequence cannot be labelled apart from its neighbours.
     kept = (data.take(tasks).votes_per_task > 1) & (data.kind_name != "sequence")
@@ -55,13 +55,11 @@ def contradicted_gold(fit: FitState) -> pl.DataFrame:
     if len(tasks):
         hidden = recoded_like(data.subset(tasks).changed(features=None), data)
         decided = fit.predict(hidden).decisions_of(np.arange(len(tasks)))
-    rows, of_gold = _ranked(tasks, decided), decided.posterior[np.arange(len(tasks)), gold]
-    said = data.class_ids.text.gather(gold)
-    return (
-        rows.with_columns(reason=f"{CONTRADICTED} '" + said + "'")
-        .filter(rows["confidence"].to_numpy() >= _CONTRADICTING_ODDS * of_gold)
-        .sort("confidence", descending=True, maintain_order=True)
-    )
+    gold_chance = decided.posterior[np.arange(len(tasks)), gold]
+    reason = f"{CONTRADICTED} '" + data.class_ids.text.gather(gold) + "'"
+    rows = _ranked(tasks, decided).with_columns(reason=reason)
+    rows = rows.filter(decided.confidence >= _CONTRADICTING_ODDS * gold_chance)
+    return rows.sort("confidence", descending=True, maintain_order=True)
 
 
 def _open_tasks(votes: Partition, fit: PartitionFit) -> pl.DataFrame:
@@ -84,14 +82,10 @@ def _ranked(tasks: Ints, decided: Decisions) -> pl.DataFrame:
 
 
 def _votes_in_words(votes: Partition) -> tuple[pl.Series, Ints]:
-    """Such as "cat (2): ann, bob; dog (1): cy", and the number of different answers."""
-    rows = pl.DataFrame(
-        {
-            "task": task_of_votes(votes.offsets),
-            "label": votes.class_ids.text.gather(votes.label),
-            "worker": votes.worker_ids.text.gather(votes.worker),
-        }
-    )
+    """Return text such as "cat (2): ann, bob; dog (1): cy", and the number of different answers."""
+    label = votes.class_ids.text.gather(votes.label)
+    worker = votes.worker_ids.text.gather(votes.worker)
+    rows = pl.DataFrame({"task": task_of_votes(votes.offsets), "label": label, "worker": worker})
     answers = (
         rows.group_by("task", "label")
         .agg(pl.len(), pl.col("worker").str.join(", "))

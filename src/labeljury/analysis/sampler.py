@@ -1,7 +1,7 @@
-"""Draws of the true classes that allow for not knowing how good the workers are.
+"""A Gibbs sampler of the true classes that allows for uncertainty about the workers.
 
-A worker has an accuracy in each class, held toward their overall accuracy, which is held toward the
-crowd's. Wrong votes fall as the crowd's do. Each sweep draws these, and then the classes.
+A worker's accuracy in each class is shrunk toward their overall accuracy, and that toward the
+mean of all workers. All share one distribution of wrong answers for each class.
 """
 
 from collections.abc import Iterator
@@ -28,25 +28,23 @@ class AccuracyPrior(NamedTuple):
 
 
 def count_outcomes(votes: Partition, classes: Ints) -> tuple[Floats, Floats]:
-    """Votes by [worker, true, (wrong, right)], and by [given, true]."""
+    """Count votes by [worker, true, (wrong, right)], and by [given, true]."""
     outcomes = np.zeros((votes.n_workers, votes.n_classes, 2))
     pairs = np.zeros((votes.n_classes, votes.n_classes))
     count_drawn(votes.offsets, votes.worker, votes.label, classes, outcomes, pairs)
     return outcomes, pairs
 
 
-def sweeps(votes: Partition, first: Ints, crowd: AccuracyPrior, seed: int) -> Iterator[Ints]:
-    """A class for each task, over and over, starting from the classes `first`."""
+def sweeps(votes: Partition, first: Ints, prior: AccuracyPrior, seed: int) -> Iterator[Ints]:
+    """Yield a class for each task, endlessly, starting from the classes `first`."""
     rng, n_classes = np.random.default_rng(seed), votes.n_classes
     # Draws go by the workers' votes and the tasks' ids, so that names and row order do not matter.
     order = np.argsort(worker_keys(votes), kind="stable")
     rank, keys = np.argsort(order), votes.task_ids.hashes
-    known = (
-        np.full(votes.n_tasks, -1, np.int32) if votes.gold is None else votes.gold.astype(np.int32)
-    )
+    known = (np.full(votes.n_tasks, -1) if votes.gold is None else votes.gold).astype(np.int32)
     counts = (np.diff(votes.offsets) > 0) | (known >= 0)
     classes = first.astype(np.int64)
-    hierarchy = _Hierarchy(count_outcomes(votes, classes)[0][order], crowd, rng)
+    hierarchy = _Hierarchy(count_outcomes(votes, classes)[0][order], prior, rng)
     while True:
         outcomes, pairs = count_outcomes(votes, classes)
         accuracy = hierarchy.draw(outcomes[order])[rank]
@@ -62,10 +60,10 @@ def sweeps(votes: Partition, first: Ints, crowd: AccuracyPrior, seed: int) -> It
 class _Hierarchy:
     """The accuracy of worker j in class k is a Beta draw about expit(skill[j] + ease[k])."""
 
-    def __init__(self, outcomes: Floats, crowd: AccuracyPrior, rng: np.random.Generator) -> None:
+    def __init__(self, outcomes: Floats, prior: AccuracyPrior, rng: np.random.Generator) -> None:
         wrong, right = outcomes.sum(axis=1).T
-        self.rng, self.usual = rng, np.log(crowd.right / crowd.wrong)
-        self.skill = np.log((right + crowd.right) / (wrong + crowd.wrong)) - self.usual
+        self.rng, self.usual = rng, np.log(prior.right / prior.wrong)
+        self.skill = np.log((right + prior.right) / (wrong + prior.wrong)) - self.usual
         self.ease = np.full(outcomes.shape[1], self.usual)
 
     def draw(self, outcomes: Floats) -> Floats:
@@ -101,12 +99,12 @@ def _pseudo_votes(skill: Floats, ease: Floats) -> tuple[Floats, Floats]:
 
 
 def _log_likelihood(outcomes: Floats, skill: Floats, ease: Floats) -> Floats:
-    """Beta-binomial, up to a constant."""
+    """Return the beta-binomial log likelihood, up to a constant."""
     right, wrong = _pseudo_votes(skill, ease)
     after = gammaln(outcomes[..., 1] + right) + gammaln(outcomes[..., 0] + wrong)
     return np.asarray(after - gammaln(right) - gammaln(wrong))
 
 
 def _log_t(skill: Floats) -> Floats:
-    """Student's t with 4 degrees of freedom, whose tails leave room for adversaries."""
+    """Return the log density of Student's t (4 degrees of freedom), which allows adversaries."""
     return -2.5 * np.log1p((skill / _SKILL_SCALE) ** 2 / 4)

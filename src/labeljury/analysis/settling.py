@@ -13,25 +13,25 @@ _MOST_VOTES = 1000
 
 
 def settled_rows(fit: FitState, labels: pl.DataFrame, target: float) -> pl.DataFrame:
-    """By Wald's identity: the evidence still wanted, over what a usual vote brings."""
+    """Estimate the votes needed as missing evidence over evidence per vote (Wald's identity)."""
     check_share("The target confidence", target)
-    votes, n_others = fit.data, max(fit.data.n_classes - 1, 1)
+    data, n_others = fit.data, max(fit.data.n_classes - 1, 1)
     accuracy = np.clip(from_posterior(fit)[0].accuracy.mean, 0.01, 0.99)
     wrong = (1 - accuracy) / n_others
-    each = np.average((accuracy - wrong) * np.log(accuracy / wrong), weights=votes.votes_per_worker)
+    by_worker = (accuracy - wrong) * np.log(accuracy / wrong)
+    per_vote = np.average(by_worker, weights=data.votes_per_worker)
 
     def evidence(confidence: Floats | float) -> Floats:
-        """Divergence from knowing nothing, which an independent vote raises by `each`."""
+        """Return the divergence from knowing nothing. An independent vote adds `per_vote`."""
         sure = np.clip(confidence, 1e-9, 1 - 1e-9)
         return np.asarray((sure - (1 - sure) / n_others) * (logit(sure) + np.log(n_others)))
 
     # Where errors are shared, n votes count as n / (1 + (n - 1) x correlation), which levels off.
     correlation = fit.details.get("error_correlation", 0.0)
     confidence, n_votes = labels["confidence"].to_numpy(), labels["n_votes"].to_numpy()
-    wanted = (evidence(target) - evidence(confidence)) * (
-        1 + np.maximum(n_votes - 1, 0) * correlation
-    )
-    needed = np.maximum(wanted, 0) / max(each - evidence(target) * correlation, 1e-12)
+    inflation = 1 + np.maximum(n_votes - 1, 0) * correlation
+    wanted = (evidence(target) - evidence(confidence)) * inflation
+    needed = np.maximum(wanted, 0) / max(per_vote - evidence(target) * correlation, 1e-12)
     is_settled = confidence >= target
     # The last vote overshoots the target, by about half of its worth.
     needed = np.where(is_settled, 0, np.where(needed > _MOST_VOTES, np.nan, np.rint(needed + 0.51)))

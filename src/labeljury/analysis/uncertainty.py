@@ -32,7 +32,7 @@ _MOST_OVERTURNED = 0.2
 
 
 class BetaMoments(NamedTuple):
-    """About proportions: each is a Beta distribution with this mean and variance."""
+    """Uncertain proportions, each a Beta distribution with this mean and variance."""
 
     mean: Floats
     variance: Floats
@@ -45,9 +45,8 @@ class BetaMoments(NamedTuple):
     def interval(self) -> tuple[Floats, Floats]:
         mean = np.clip(self.mean, 1e-9, 1 - 1e-9)
         size = np.maximum(mean * (1 - mean) / np.maximum(self.variance, 1e-18) - 1, 1e-3)
-        low, high = (
-            betaincinv(mean * size, (1 - mean) * size, (1 + side * LEVEL) / 2) for side in (-1, 1)
-        )
+        low = betaincinv(mean * size, (1 - mean) * size, (1 - LEVEL) / 2)
+        high = betaincinv(mean * size, (1 - mean) * size, (1 + LEVEL) / 2)
         return np.minimum(low, self.mean), np.maximum(high, self.mean)
 
 
@@ -64,10 +63,10 @@ class Uncertainty:
     """Each worker's group of near copies."""
     is_sampled: bool = False
 
-    def frequency_rows(self, votes: Dataset) -> pl.DataFrame:
+    def frequency_rows(self, data: Dataset) -> pl.DataFrame:
         low, high = self.frequencies.interval()
         columns = {"frequency": self.frequencies.mean, "low": low, "high": high}
-        return pl.DataFrame({"label": votes.class_ids.values, **columns, "share": self.shares})
+        return pl.DataFrame({"label": data.class_ids.values, **columns, "share": self.shares})
 
 
 def estimate_uncertainty(fit: FitState, seed: int) -> Uncertainty:
@@ -88,25 +87,25 @@ def from_posterior(fit: FitState) -> tuple[Uncertainty, AccuracyPrior]:
     Uncertain labels lower the effective sample size (Louis, 1982).
     """
     data, n_classes = fit.data, fit.data.n_classes
-    (of_workers, of_classes), labels = fit.by_partition().sweep(_sums)
-    prior = _accuracy_prior(of_workers[0], data)
-    accuracy = _discounted(of_workers, data.votes_per_worker, *prior)
-    frequencies = _discounted(of_classes, data.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
-    shares, group = of_classes[0] / data.n_tasks, np.arange(data.n_workers)
-    return Uncertainty(accuracy, of_workers[0], frequencies, shares, labels, group), prior
+    (by_worker, by_class), labels = fit.by_partition().sweep(_sums)
+    prior = _accuracy_prior(by_worker[0], data)
+    accuracy = _discounted(by_worker, data.votes_per_worker, *prior)
+    frequencies = _discounted(by_class, data.n_tasks, 1 / n_classes, 1 - 1 / n_classes)
+    shares, group = by_class[0] / data.n_tasks, np.arange(data.n_workers)
+    return Uncertainty(accuracy, by_worker[0], frequencies, shares, labels, group), prior
 
 
 def _sums(fit: PartitionFit) -> tuple[tuple[Floats, Floats], Ints]:
     """Sum p and p(1 - p) by worker and by class. Also return the labels."""
     votes, labels = fit.votes, []
-    of_workers, of_classes = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
+    by_worker, by_class = np.zeros((2, votes.n_workers)), np.zeros((2, votes.n_classes))
     for decided in fit.decisions():
         shard, posterior = Shard.of(votes, {}, decided.tasks), decided.posterior
         right = posterior[shard.task(), shard.label]
-        of_workers += shard.by_worker(right), shard.by_worker(right * (1 - right))
-        of_classes += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
+        by_worker += shard.by_worker(right), shard.by_worker(right * (1 - right))
+        by_class += posterior.sum(axis=0), np.einsum("tk,tk->k", posterior, 1 - posterior)
         labels.append(decided.label.astype(np.uint16))
-    return (of_workers, of_classes), np.concatenate(labels)
+    return (by_worker, by_class), np.concatenate(labels)
 
 
 def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> BetaMoments:
@@ -116,20 +115,23 @@ def _discounted(sums: Floats, n: Ints | int, yes: float, no: float) -> BetaMomen
     return BetaMoments(mean, spread / (np.maximum(n - doubt / spread, 0) + yes + no + 1))
 
 
-def _accuracy_prior(n_right: Floats, votes: Dataset) -> AccuracyPrior:
-    """Worth three votes, at the workers' mean. One made-up middling worker keeps it off 1."""
-    weights = votes.votes_per_worker / (votes.votes_per_worker + 3)
-    middling = (1 + 1 / max(votes.n_classes, 2)) / 2
-    total = np.sum(weights * n_right / np.maximum(votes.votes_per_worker, 1)) + middling
+def _accuracy_prior(n_right: Floats, data: Dataset) -> AccuracyPrior:
+    """Return a Beta prior of strength 3, centred on the mean accuracy.
+
+    One pseudo-worker, halfway between chance and perfect, keeps the mean below 1.
+    """
+    weights = data.votes_per_worker / (data.votes_per_worker + 3)
+    middling = (1 + 1 / max(data.n_classes, 2)) / 2
+    total = np.sum(weights * n_right / np.maximum(data.votes_per_worker, 1)) + middling
     mean = float(total / (weights.sum() + 1))
     return AccuracyPrior(3 * mean, 3 * (1 - mean))
 
 
 def _sampled(
-    plain: Uncertainty, votes: Partition, crowd: AccuracyPrior, n_sweeps: int, seed: int
+    plain: Uncertainty, votes: Partition, prior: AccuracyPrior, n_sweeps: int, seed: int
 ) -> Uncertainty | None:
     n_votes, labels = votes.votes_per_worker, plain.labels.collect()
-    chain = sweeps(merge_copies(Dataset.of(votes), plain.group).collect(), labels, crowd, seed)
+    chain = sweeps(merge_copies(Dataset.of(votes), plain.group).collect(), labels, prior, seed)
     voted = np.diff(votes.offsets) > 0
     n_kept_label = np.zeros(votes.n_tasks)
     n_right, n_in_class = [], []
@@ -143,13 +145,14 @@ def _sampled(
     right, sizes = np.array(n_right), np.array(n_in_class) + 1 / votes.n_classes
     return replace(
         plain,
-        accuracy=_mixed(BetaMoments.beta(right + crowd.right, n_votes - right + crowd.wrong)),
+        accuracy=_mixed(BetaMoments.beta(right + prior.right, n_votes - right + prior.wrong)),
         n_right=right.mean(axis=0),
         frequencies=_mixed(BetaMoments.beta(sizes, voted.sum() + 1 - sizes)),
         is_sampled=True,
     )
 
 
-def _mixed(each: BetaMoments) -> BetaMoments:
-    """Over the sweeps: the mean of the variances, and the variance of the means."""
-    return BetaMoments(each.mean.mean(axis=0), each.variance.mean(axis=0) + each.mean.var(axis=0))
+def _mixed(draws: BetaMoments) -> BetaMoments:
+    """Combine the sweeps: the variance is their mean variance plus the variance of their means."""
+    variance = draws.variance.mean(axis=0) + draws.mean.var(axis=0)
+    return BetaMoments(draws.mean.mean(axis=0), variance)

@@ -29,8 +29,9 @@ class ReliabilityVariation:
 def reliability_variation(
     result: Any, *, gold: Any = None, regions: Any = None
 ) -> ReliabilityVariation:
-    """The expected Jensen-Shannon distance, from 0 to 1, between a worker's confusion rows in one
-    region and overall.
+    """Measure how much each worker's reliability varies between regions, from 0 to 1.
+
+    It is the expected Jensen-Shannon distance between their confusion rows in a region and overall.
 
     Args:
         result: a `Result`.
@@ -40,7 +41,10 @@ def reliability_variation(
             default the result's own regions.
     """
     fit: ClassPosterior = result._class_fit
-    votes, blocks = fit.data.collect(), list(fit.by_partition().stream(lambda part: part.blocks()))
+    votes, blocks = (
+        fit.data.collect(),
+        list(fit.by_partition().stream(lambda fitted: fitted.blocks())),
+    )
     truth = np.concatenate([block.posterior for block in blocks])
     if regions is not None:
         region = _given_regions(votes, regions)
@@ -67,13 +71,9 @@ def reliability_variation(
     met, n_votes = counts.sum(axis=3), np.bincount(worker, minlength=votes.n_workers)
     distance = _distance(_rows(counts), _rows(counts.sum(axis=1, keepdims=True)))
     variation = (distance * met).sum(axis=(1, 2)) / np.where(n_votes > 0, n_votes, np.nan)
-    table = pl.DataFrame(
-        {"worker": votes.worker_ids.values, "n_votes": n_votes, "variation": variation}
-    )
-    return ReliabilityVariation(
-        votes.frame_type.export(table.with_columns(pl.col("variation").fill_nan(None))),
-        float(np.nanmean(variation)),
-    )
+    table = votes.worker_ids.values.to_frame("worker")
+    table = table.with_columns(n_votes=n_votes, variation=pl.Series(variation, nan_to_null=True))
+    return ReliabilityVariation(votes.frame_type.export(table), float(np.nanmean(variation)))
 
 
 def _given_regions(votes: Partition, regions: Any) -> Ints:
@@ -87,12 +87,10 @@ def _given_regions(votes: Partition, regions: Any) -> Ints:
 
 
 def _rows(counts: Floats) -> Floats:
-    rows: Floats = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)
-    return rows
+    return np.asarray(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300))
 
 
 def _distance(p: Floats, q: Floats) -> Floats:
     middle = np.maximum((p + q) / 2, 1e-300)
     bits = (rel_entr(p, middle) + rel_entr(q, middle)).sum(axis=-1) / (2 * np.log(2))
-    distance: Floats = np.sqrt(np.maximum(bits, 0))
-    return distance
+    return np.asarray(np.sqrt(np.maximum(bits, 0)))

@@ -31,11 +31,11 @@ class WorkerCounts:
     @classmethod
     def of(cls, data: Dataset, frequencies: Floats) -> "WorkerCounts":
         n_votes, shape = np.maximum(data.votes_per_worker, 1), (data.n_workers, data.n_classes)
-        said = data.partitions.sum(lambda votes: sparse_counts(votes.worker, votes.label, shape))
-        favourite = np.asarray(said.argmax(axis=1)).ravel()
+        given = data.partitions.sum(lambda votes: sparse_counts(votes.worker, votes.label, shape))
+        favourite = np.asarray(given.argmax(axis=1)).ravel()
         n_shared, n_favourite, *sums = data.partitions.sum(partial(_sums, favourite=favourite))
         agreement, others_share = sums / np.where(n_shared > 0, n_shared, np.nan)
-        chance = said @ frequencies / n_votes
+        chance = given @ frequencies / n_votes
         return cls(n_shared, agreement, chance, favourite, n_favourite / n_votes, others_share)
 
 
@@ -47,9 +47,9 @@ def _sums(votes: Partition, favourite: Ints) -> Floats:
     answer = task * votes.n_classes + votes.label
     n_agreeing = on_task[task, votes.label] - _with_repeats(votes, answer, ones)
     n_favouring = on_task[task, favourite[worker]] - _with_repeats(votes, task, is_favourite)
-    of_others = np.stack([n_agreeing, n_favouring]) / np.maximum(n_others, 1)
-    each = n_others > 0, is_favourite, *of_others
-    return np.array([np.bincount(worker, values, votes.n_workers) for values in each])
+    shares = np.stack([n_agreeing, n_favouring]) / np.maximum(n_others, 1)
+    per_vote = n_others > 0, is_favourite, *shares
+    return np.array([np.bincount(worker, values, votes.n_workers) for values in per_vote])
 
 
 def _with_repeats(votes: Partition, key: Ints, values: Floats) -> Floats:
@@ -97,9 +97,8 @@ def median_seconds(data: Dataset) -> pl.Series:
         columns = {"worker": votes.worker[: len(seconds)], SECONDS: seconds}
         return pl.DataFrame(columns, nan_to_null=True)
 
-    return _for_every_worker(data, data.partitions.concat(timed).group_by("worker").median())[
-        SECONDS
-    ]
+    medians = data.partitions.concat(timed).group_by("worker").median()
+    return _for_every_worker(data, medians)[SECONDS]
 
 
 def _for_every_worker(data: Dataset, rows: pl.DataFrame) -> pl.DataFrame:

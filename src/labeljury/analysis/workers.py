@@ -5,14 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from labeljury.analysis import worker_counts
 from labeljury.analysis.flags import flags, originals
 from labeljury.analysis.uncertainty import Uncertainty
-from labeljury.analysis.worker_counts import (
-    WorkerCounts,
-    gold_record,
-    median_seconds,
-    worst_confusions,
-)
 from labeljury.core.dataset import Dataset
 from labeljury.core.fit import FitState
 from labeljury.core.task_table import column_of
@@ -25,19 +20,19 @@ def plain_worker_rows(fit: FitState) -> pl.DataFrame:
 
 
 def worker_rows(fit: FitState, uncertainty: Uncertainty, trusts_model: bool) -> pl.DataFrame:
-    data, of_model = fit.data, dict(fit.worker_columns())
-    by_model = of_model.pop("accuracy")
+    data, model_columns = fit.data, dict(fit.worker_columns())
+    by_model = model_columns.pop("accuracy")
     accuracy = by_model if trusts_model else uncertainty.accuracy.mean
     low, high = uncertainty.accuracy.interval()
-    counts = WorkerCounts.of(data, uncertainty.frequencies.mean)
-    n_gold, gold_accuracy = gold_record(data)
+    counts = worker_counts.WorkerCounts.of(data, uncertainty.frequencies.mean)
+    n_gold, gold_accuracy = worker_counts.gold_record(data)
     unchecked = (counts.n_shared == 0) & (n_gold == 0)
     columns = {
         "accuracy": accuracy,
         # Where the model and the sampler disagree, either may be right, so the interval spans both.
         "accuracy_low": np.where(unchecked, 0, np.minimum(low, accuracy)),
         "accuracy_high": np.where(unchecked, 1, np.maximum(high, accuracy)),
-        **of_model,
+        **model_columns,
         "agreement": counts.agreement,
         "n_gold": n_gold,
         "gold_accuracy": gold_accuracy,
@@ -46,14 +41,12 @@ def worker_rows(fit: FitState, uncertainty: Uncertainty, trusts_model: bool) -> 
     for worker, flag, evidence in flags(data, uncertainty, counts, n_gold):
         found[worker][flag] = evidence
     original = pl.Series(originals(data, uncertainty)).replace(-1, None)
-    table = _table(data, columns).hstack(worst_confusions(data, uncertainty.labels))
+    table = _table(data, columns).hstack(worker_counts.worst_confusions(data, uncertainty.labels))
     return table.with_columns(
-        median_seconds=median_seconds(data),
+        median_seconds=worker_counts.median_seconds(data),
         copy_of=data.worker_ids.values.gather(original),
-        flags=pl.Series(["; ".join(raised) or None for raised in found], dtype=pl.String),
-        evidence=pl.Series(
-            ["; ".join(raised.values()) or None for raised in found], dtype=pl.String
-        ),
+        flags=pl.Series(["; ".join(flag) or None for flag in found], dtype=pl.String),
+        evidence=pl.Series(["; ".join(flag.values()) or None for flag in found], dtype=pl.String),
     )
 
 

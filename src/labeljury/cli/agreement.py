@@ -11,16 +11,12 @@ from labeljury.cli.output import check_paths, emit, output_option, raw_option
 @click.command()
 @output_option
 @level_option
-@click.option(
-    "--resamples", type=int, default=1000, metavar="N", show_default=True, help="Of the tasks."
-)
+@click.option("--resamples", default=1000, metavar="N", show_default=True, help="Bootstrap draws.")
 @click.option(
     "--max-workers",
-    type=int,
     default=30,
     metavar="N",
-    show_default=True,
-    help="Give Cohen's kappa for the pairs among this many of the busiest workers.",
+    help="Give Cohen's kappa for each pair among the N busiest workers.  [default: 30]",
 )
 @seed_option
 @raw_option

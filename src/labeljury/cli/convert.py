@@ -27,9 +27,6 @@ def convert(
     votes = read_votes(**reading)
     table = votes.to_frame(seconds=with_items)
     if gold_out is not None:
-        emit(
-            [table.select(pl.col("^task|label$")).clear() if votes.gold is None else votes.gold],
-            gold_out,
-            raw,
-        )
+        empty = table.select(pl.col("^task|label$")).clear()
+        emit([empty if votes.gold is None else votes.gold], gold_out, raw)
     emit(add_items([table], votes) if with_items else [table], output, raw)

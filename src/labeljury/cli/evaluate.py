@@ -4,15 +4,7 @@ from typing import Any
 
 import click
 
-from labeljury.cli.inputs import (
-    features_option,
-    level_option,
-    read_beside,
-    read_votes,
-    seed_option,
-    threads_option,
-    vote_options,
-)
+from labeljury.cli import inputs
 from labeljury.cli.output import check_paths, emit, output_option, raw_option
 
 
@@ -20,15 +12,19 @@ from labeljury.cli.output import check_paths, emit, output_option, raw_option
 @output_option
 @click.option("--gold", metavar="FILE", help="The labels to score on.  [default: the input's gold]")
 @click.option(
-    "--model", "models", metavar="A,B,...", multiple=True, help="[default: all that apply]"
+    "--model",
+    "models",
+    metavar="A,B,...",
+    multiple=True,
+    help="The models to score.  [default: all that apply]",
 )
-@features_option
+@inputs.features_option
 @click.option("--all-workers", is_flag=True, help="Score every worker, and not only the best.")
-@level_option
-@seed_option
-@threads_option
+@inputs.level_option
+@inputs.seed_option
+@inputs.threads_option
 @raw_option
-@vote_options
+@inputs.vote_options
 def evaluate(
     output: str | None,
     gold: str | None,
@@ -41,15 +37,15 @@ def evaluate(
     raw: bool,
     **reading: Any,
 ) -> None:
-    """Score majority, the models and the best worker on gold that no fit sees.
+    """Score majority vote, the models and the best worker on gold that no fit sees.
 
     INPUT is a table or a tool's export, or - for standard input.
     """
     from labeljury import api
 
     check_paths([output], [*reading["inputs"], gold, features])
-    votes = read_votes(**reading)
-    known, table = read_beside([gold] if gold else [], features, reading)
+    votes = inputs.read_votes(**reading)
+    known, table = inputs.read_beside([gold] if gold else [], features, reading)
     scores = api.evaluate(
         votes,
         *known,

@@ -5,19 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labeljury.cli.inputs import (
-    Command,
-    features_option,
-    gold_option,
-    parse_settings,
-    read_beside,
-    read_votes,
-    seed_option,
-    setting_files,
-    settings_option,
-    threads_option,
-    with_options,
-)
+from labeljury.cli import inputs
+from labeljury.cli.inputs import Command, read_beside, read_votes, with_options
 
 if TYPE_CHECKING:
     from labeljury.models.base import Model
@@ -28,13 +17,13 @@ _MODEL_OPTION = click.option(
     metavar="NAME",
     default="auto",
     show_default=True,
-    help="Such as majority, dawid-skene, glad or gvlc. An unknown name prints them all.",
+    help="The model, such as majority, dawid-skene, glad or gvlc. An unknown name lists them all.",
 )
 
 
 def fitting_options(command: Command) -> Command:
-    options = _MODEL_OPTION, settings_option, gold_option, features_option, seed_option
-    return with_options(command, [*options, threads_option])
+    options = _MODEL_OPTION, inputs.settings_option, inputs.gold_option, inputs.features_option
+    return with_options(command, [*options, inputs.seed_option, inputs.threads_option])
 
 
 @dataclass(frozen=True)
@@ -52,12 +41,12 @@ class Fitting:
 
     @property
     def files(self) -> list[str]:
-        return list(filter(None, [*self.gold, self.features, *setting_files(self.settings)]))
+        return list(filter(None, [*self.gold, self.features, *inputs.setting_files(self.settings)]))
 
     def chosen(self) -> "Model":
         from labeljury.models.base import model_named
 
-        return model_named(self.model, parse_settings(self.settings))
+        return model_named(self.model, inputs.parse_settings(self.settings))
 
     def run(self, reading: dict[str, Any]) -> "Result":
         from labeljury import api
@@ -65,19 +54,14 @@ class Fitting:
         model = self.chosen()
         votes = read_votes(**reading, threads=self.threads, usual={"kind": model.default_kind})
         known, table = read_beside(self.gold, self.features, reading)
+        seed, threads, limit = self.seed, self.threads, reading.get("memory_limit")
         return api.fuse(
-            votes,
-            model,
-            gold=known,
-            features=table,
-            seed=self.seed,
-            threads=self.threads,
-            memory_limit=reading.get("memory_limit"),
+            votes, model, gold=known, features=table, seed=seed, threads=threads, memory_limit=limit
         )
 
 
 def load_fit(path: str, threads: int | None) -> "Result":
-    """With polars tables, whatever it was saved from."""
+    """Load a fit that gives polars tables, whatever library it was saved from."""
     import labeljury.models  # noqa: F401
     from labeljury.core.threads import Threads
     from labeljury.io.saved.archive import read_fit

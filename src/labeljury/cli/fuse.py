@@ -13,8 +13,8 @@ from labeljury.data.errors import SettingError
 @click.command()
 @fitting_options
 @result_options
-@click.option("--memory-limit", metavar="SIZE", help="Such as 2GB. Keep larger votes on disk.")
-@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to fit on, or local.")
+@click.option("--memory-limit", metavar="SIZE", help="Use the disk past this size, such as 2GB.")
+@click.option("--cluster", metavar="ADDRESS", help="Fit on this Dask scheduler, or on 'local'.")
 @vote_options
 def fuse(**options: Any) -> None:
     """Work out each task's label, and how sure that is.

@@ -16,13 +16,12 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_KINDS = "single (the default), soft, ranked-classes, multi, sequence, ranking or pairwise"
 _VOTE_OPTIONS = (
     click.option("--task", metavar="COLUMN", help="The column or field that names the task."),
     click.option("--worker", metavar="COLUMN", help="The column that names the worker."),
-    click.option(
-        "--label", metavar="COLUMN", help="The column of labels, or an export's question."
-    ),
-    click.option("--format", metavar="NAME", help="The input's format.  [default: by content]"),
+    click.option("--label", metavar="COLUMN", help="The label column, or an export's question."),
+    click.option("--format", metavar="NAME", help="The input's format.  [default: detected]"),
     click.option("--encoding", metavar="NAME", help="The input's encoding, such as cp1251."),
     click.option("--classes", metavar="A,B,...", help="Every class, in order."),
     click.option("--map", metavar="OLD=NEW", multiple=True, help="Rename a label. Repeatable."),
@@ -35,9 +34,7 @@ _VOTE_OPTIONS = (
     click.option("--worker-from-file", is_flag=True, help="Each file or sheet is one worker."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--raters", metavar="A,B,...", help="The workers' columns in a wide table."),
-    click.option(
-        "--missing", metavar="A,B,...", help="What marks no vote in a wide table or matrix."
-    ),
+    click.option("--missing", metavar="A,B,...", help="No-vote marks in a wide table or matrix."),
     click.option("--gold-column", metavar="COLUMN", help="A column or field of known labels."),
     click.option(
         "--export-gold",
@@ -46,22 +43,12 @@ _VOTE_OPTIONS = (
         help="What to do with gold found in the input.  [default: use]",
     ),
     click.option("--predictions", is_flag=True, help="Count an export's predictions as workers."),
-    click.option(
-        "--kind",
-        metavar="NAME",
-        help="single (the default), soft, ranked-classes, multi, sequence, ranking or pairwise.",
-    ),
-    click.option(
-        "--ordinal", is_flag=True, help="The classes are ordered, as numbers or as --classes."
-    ),
-    click.option(
-        "--levels", type=int, metavar="N", help="Cut each worker's ratings into N levels."
-    ),
+    click.option("--kind", metavar="NAME", help=f"The kind of votes: {_KINDS}."),
+    click.option("--ordinal", is_flag=True, help="Order the classes, by number or by --classes."),
+    click.option("--levels", type=int, metavar="N", help="Cut each worker's ratings to N levels."),
 )
 
-items_option = click.option(
-    "--with-items", is_flag=True, help="Add the items' own columns, such as their text."
-)
+items_option = click.option("--with-items", is_flag=True, help="Add item columns, such as text.")
 gold_option = click.option(
     "--gold",
     metavar="FILE",
@@ -69,14 +56,14 @@ gold_option = click.option(
     help="Known labels, as task and label, or a filled review sheet. Repeatable; the later wins.",
 )
 features_option = click.option(
-    "--features", metavar="FILE", help="A row for each task: numbers, categories or text."
+    "--features",
+    metavar="FILE",
+    help="A table that describes each task: numbers, categories, text.",
 )
 seed_option = click.option("--seed", type=int, metavar="N", help="The seed of any random choices.")
-threads_option = click.option(
-    "--threads", type=int, metavar="N", help="[default: one for each core]"
-)
+threads_option = click.option("--threads", type=int, metavar="N", help="[default: one per core]")
 level_option = click.option(
-    "--level", type=float, default=0.95, metavar="P", show_default=True, help="Of the intervals."
+    "--level", default=0.95, metavar="P", show_default=True, help="The coverage of the intervals."
 )
 settings_option = click.option(
     "--set",
@@ -106,7 +93,7 @@ def with_options(command: Command, options: Sequence[Callable[[Command], Command
 def read_votes(
     inputs: Sequence[str], map: Sequence[str], usual: Mapping[str, Any] = {}, **options: Any
 ) -> "Votes":
-    """Read the votes, and give the account of them. `usual` stands in for options not given."""
+    """Read the votes, and tell the user how. `usual` has defaults for options not given."""
     from labeljury.io.read import read
 
     for name in ("classes", "raters", "missing"):
@@ -120,7 +107,7 @@ def read_votes(
 
 
 def listed(text: str | None) -> Any:
-    """The values of A,B,..., any of which may be quoted."""
+    """Split A,B,... into its values, any of which may be quoted."""
     if text is None:
         return None
     values = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
@@ -130,7 +117,7 @@ def listed(text: str | None) -> Any:
 def read_beside(
     gold: Sequence[str], features: str | None, options: Mapping[str, Any]
 ) -> tuple[list[Any], Any]:
-    """The tables of gold and of features, which may name their columns as the votes do."""
+    """Return the gold and the features, whose columns may be named as the votes' are."""
     from labeljury.io.side_tables import FeatureFile, read_gold
 
     encoding, task = options["encoding"], options["task"]

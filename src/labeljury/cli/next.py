@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 @click.option("--per-worker", type=int, metavar="N", help="The most votes to ask of one worker.")
 @click.option(
     "--target",
-    type=float,
     default=0.95,
     metavar="P",
     show_default=True,
@@ -55,16 +54,12 @@ def next_votes(
     fitting, inputs = Fitting.take(options), options["inputs"]
     check_paths([output, settled_out], [*inputs, *fitting.files, workers])
     available = listed(workers)
-    if workers is not None and (
-        "," not in workers and (Path(workers).is_file() or workers.endswith((".csv", ".xlsx")))
-    ):
+    if workers is not None and _names_a_file(workers):
         available = read_workers(workers, options["encoding"])
     if not any(map(is_saved_fit, inputs)):
         result = fitting.run(options)
     elif len(inputs) > 1 or fitting.files or fitting.settings or fitting.model != "auto":
-        raise SettingError(
-            "A saved fit is used as it is. To add to it, run labeljury update first."
-        )
+        raise SettingError("A saved fit is used as it is. Add to it with labeljury update first.")
     else:
         result = load_fit(inputs[0], fitting.threads)
     settled = result.settled(target)
@@ -74,17 +69,17 @@ def next_votes(
     emit([result.next(budget, workers=available, per_worker=per_worker)], output, raw)
 
 
+def _names_a_file(text: str) -> bool:
+    return "," not in text and (Path(text).is_file() or text.endswith((".csv", ".xlsx")))
+
+
 def _outlook(settled: "pl.DataFrame", target: float) -> str:
     n_settled, needed = int(settled["settled"].sum()), settled["votes_needed"]
-    words = (
-        f"Settled at {100 * target:g}% confidence: {n_settled:,} of "
-        f"{count(settled.height, 'task')}."
-    )
+    tasks = count(settled.height, "task")
+    words = f"Settled at {100 * target:g}% confidence: {n_settled:,} of {tasks}."
     if needed.null_count():
-        return (
-            f"{words} More votes like these are unlikely to settle "
-            f"{count(needed.null_count(), 'task')}; review them, or lower --target."
-        )
-    return words + f" The rest need about {count(int(needed.sum()), 'more vote')}." * bool(
-        needed.sum()
-    )
+        hard = f"{count(needed.null_count(), 'task')}; review them, or lower --target"
+        words += f" More votes like these are unlikely to settle {hard}."
+    elif needed.sum():
+        words += f" The rest need about {count(int(needed.sum()), 'more vote')}."
+    return words

@@ -104,5 +104,5 @@ def _cell(value: Any) -> str:
 
 
 def _printable(text: str) -> str:
-    """Text from a file must not steer the terminal."""
+    """Escape control characters, so that text from a file cannot control the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

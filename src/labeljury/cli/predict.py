@@ -4,24 +4,19 @@ from typing import Any
 
 import click
 
+from labeljury.cli import inputs
 from labeljury.cli.fitting import load_fit
-from labeljury.cli.inputs import (
-    features_option,
-    optional_vote_options,
-    read_beside,
-    read_votes,
-    threads_option,
-)
+from labeljury.cli.inputs import read_beside, read_votes
 from labeljury.cli.output import check_paths, emit, output_option, raw_option
 
 
 @click.command()
 @click.argument("saved", metavar="MODEL")
 @output_option
-@features_option
-@threads_option
+@inputs.features_option
+@inputs.threads_option
 @raw_option
-@optional_vote_options
+@inputs.optional_vote_options
 def predict(
     saved: str,
     output: str | None,
@@ -30,7 +25,7 @@ def predict(
     raw: bool,
     **reading: Any,
 ) -> None:
-    """Label new tasks from their votes, their features or both, with a saved fit frozen."""
+    """Label new tasks from their votes, their features or both, using the saved fit MODEL."""
     check_paths([output], [saved, *reading["inputs"], features])
     result = load_fit(saved, threads)
     votes = read_votes(**reading, usual=result._read_options) if reading["inputs"] else None

@@ -18,14 +18,12 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     output_option,
-    click.option("--report", metavar="FILE.html", help="Write a page to read and send on here."),
+    click.option("--report", metavar="FILE.html", help="Write a report, as one offline page."),
     click.option("--workers-out", metavar="FILE", help="Write each worker's accuracy and flags."),
     click.option("--review-out", metavar="FILE", help="Write the tasks, least settled first."),
-    click.option("--review-size", type=int, metavar="N", help="[default: every task]"),
+    click.option("--review-size", type=int, metavar="N", help="Tasks to review.  [default: all]"),
     click.option("--frequencies-out", metavar="FILE", help="Write how common each class is."),
-    click.option(
-        "--distributions-out", metavar="FILE", help="Write how opinion on each task divides."
-    ),
+    click.option("--distributions-out", metavar="FILE", help="Write how opinion divides, by task."),
     click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region."),
     click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here."),
     click.option("--save", metavar="FILE", help="Save the fit here, for predict, update and next."),
@@ -60,19 +58,14 @@ class Outputs:
         return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
 
     def check(self, inputs: Sequence[str | None], may_replace: str | None = None) -> None:
-        tables = (
-            self.workers_out,
-            self.review_out,
-            self.frequencies_out,
-            self.distributions_out,
-            self.regions_out,
-        )
+        tables = [self.output, self.workers_out, self.review_out, self.frequencies_out]
+        tables += [self.distributions_out, self.regions_out]
         if self.save == "-" or (self.without_votes and not self.save):
             raise SettingError("To save the fit, name a file with --save.")
-        check_paths([self.output, *tables], inputs, [self.summary, self.report, self.save])
+        check_paths(tables, inputs, [self.summary, self.report, self.save])
         # Saving an update without its votes over the model would lose them for good.
         others = [self.summary, self.report, self.save if self.without_votes else None]
-        check_paths([self.output, *tables], [may_replace], others)
+        check_paths(tables, [may_replace], others)
 
     def save_fit(self, result: "Result") -> None:
         if self.save is not None:
@@ -84,9 +77,8 @@ class Outputs:
         effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
         words = f"Fused with {result.model.name}{effort}."
         if facts["mean_confidence"] is not None:
-            ties = f"; {count(facts['n_tied'], 'tie')} broken by class order" * bool(
-                facts["n_tied"]
-            )
+            n_tied = facts["n_tied"]
+            ties = f"; {count(n_tied, 'tie')} broken by class order" if n_tied else ""
             words += f" Mean confidence {facts['mean_confidence']:.3f}{ties}."
         tell(words)
         if result.explanation:
@@ -97,10 +89,8 @@ class Outputs:
             _write_text(json.dumps(facts, indent=2, ensure_ascii=False), self.summary)
         if self.report is not None:
             _write_text(result.report().html, self.report)
-        batches = result.batches()
-        emit(
-            add_items(batches, result.votes) if self.with_items else batches, self.output, self.raw
-        )
+        batches = add_items(result.batches(), result.votes) if self.with_items else result.batches()
+        emit(batches, self.output, self.raw)
 
     def _tables(self, result: "Result") -> "Iterator[tuple[str, pl.DataFrame]]":
         if self.regions_out is not None:

@@ -40,8 +40,7 @@ def simulate(
     arguments = {name: value for name, value in flags.items() if value is not None}
     arguments |= parse_settings(settings)
     known = list(inspect.signature(simulator).parameters)
-    unknown = [name for name in arguments if name not in known]
-    if unknown:
+    if unknown := [name for name in arguments if name not in known]:
         raise SettingError(
             f"The {model} simulator has no setting {listing(unknown)}; it has {listing(known)}."
         )
@@ -50,12 +49,8 @@ def simulate(
         raise SettingError(f"The {model} simulator makes no features. Use --model gvlc.")
     tell(f"Simulated {count(simulation.votes.height, 'vote')} from the {model} model.")
     workers = simulation.workers.select(c for c in simulation.workers if not c.dtype.is_nested())
-    extras = (
-        (gold_out, simulation.gold),
-        (workers_out, workers),
-        (features_out, simulation.features),
-    )
-    for path, table in extras:
+    paths = gold_out, workers_out, features_out
+    for path, table in zip(paths, (simulation.gold, workers, simulation.features), strict=True):
         if path is not None:
             emit([table], path, raw=True)
     emit([simulation.votes], output, raw=True)

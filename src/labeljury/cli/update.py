@@ -5,30 +5,24 @@ from typing import Any
 
 import click
 
+from labeljury.cli import inputs
 from labeljury.cli.fitting import load_fit
-from labeljury.cli.inputs import (
-    features_option,
-    gold_option,
-    optional_vote_options,
-    read_beside,
-    read_votes,
-    threads_option,
-)
+from labeljury.cli.inputs import read_beside, read_votes
 from labeljury.cli.output import tell
 from labeljury.cli.results import Outputs, result_options
 
 
 @click.command()
 @click.argument("saved", metavar="MODEL")
-@gold_option
-@features_option
+@inputs.gold_option
+@inputs.features_option
 @result_options
-@threads_option
-@optional_vote_options
+@inputs.threads_option
+@inputs.optional_vote_options
 def update(
     saved: str, gold: tuple[str, ...], features: str | None, threads: int | None, **options: Any
 ) -> None:
-    """Add votes, gold or features to a saved fit. --save may name MODEL itself."""
+    """Add votes, gold or features to the saved fit MODEL. --save may name MODEL itself."""
     from labeljury.io.saved.archive import locked
 
     outputs = Outputs.take(options)

@@ -18,7 +18,7 @@ from labeljury.models.base import model_named
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Fitted to features and a [tasks, workers] matrix of votes; predicts from features alone.
+    """Learns from features and a [tasks, workers] matrix of votes; predicts from features alone.
 
     Args:
         model: "gvlc", "raykar" or "yan".
@@ -52,16 +52,14 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`y` has a column for each worker. One column, or a plain vector, is one worker."""
+        """Fit to votes `y`, with a column for each worker. A plain vector is one worker."""
         check_choice("model", self.model, ("gvlc", "raykar", "yan"))
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
         task, worker, labels = self._votes(X, y)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         given = self.get_params(deep=False) | {"seed": self.random_state or 0}
-        settings = {
-            own.name: given[own.name] for own in fields(MODELS[self.model]) if own.name in given
-        }
+        settings = {f.name: given[f.name] for f in fields(MODELS[self.model]) if f.name in given}
         votes = read(pl.DataFrame({"task": task, "worker": worker, "label": codes}))
         self.result_ = model_named(self.model, settings).fit(votes, features=_features(X))
         return self
@@ -78,7 +76,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the votes in `y` that the predictions agree with: for gold, the accuracy."""
+        """Return the share of the votes in `y` that match the predictions: on gold, accuracy."""
         task, _, labels = self._votes(X, y)
         weights = None if sample_weight is None else np.asarray(sample_weight)[task]
         return float(np.average(self.predict(X)[task] == labels, weights=weights))
@@ -95,9 +93,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, matrix)
         matrix = matrix.reshape(len(matrix), -1)
         if matrix.dtype == object:  # pandas' NA is neither equal nor unequal to itself
-            is_vote = np.vectorize(lambda v: v is not None and str(v == v) == "True", [bool])(
-                matrix
-            )
+            is_present = np.vectorize(lambda v: v is not None and str(v == v) == "True", [bool])
+            is_vote = is_present(matrix)
             is_vote[is_vote] = matrix[is_vote] != self.missing
         else:
             is_vote = (matrix == matrix) & (matrix != self.missing)

@@ -1,4 +1,4 @@
-"""The account of an input."""
+"""The record of how an input was read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,20 +31,21 @@ class Account:
         return self.n_rows - sum(self.skipped.values())
 
     def sentences(self) -> list[str]:
-        said = []
+        sentences = []
         if self.question is not None:
             others = self.other_questions
             more = f" For {listing(others)}, use --label." if others else ""
-            said.append(f"Took the question '{self.question}'.{more}")
+            sentences.append(f"Took the question '{self.question}'.{more}")
         if self.n_gold:
             tasks = count(self.n_gold, "task")
-            said.append(f"Found gold for {tasks}; --export-gold ignore leaves it out.")
+            sentences.append(f"Found gold for {tasks}; --export-gold ignore leaves it out.")
         if self.skipped:
             reasons = ", ".join(f"{n:,} for {reason}" for reason, n in self.skipped.items())
-            said.append(f"Kept {self.n_kept:,} of {count(self.n_rows, 'row')}; left out {reasons}.")
+            rows = count(self.n_rows, "row")
+            sentences.append(f"Kept {self.n_kept:,} of {rows}; left out {reasons}.")
         if self.n_repeats and "a repeat" not in self.skipped:
-            said.append(
+            sentences.append(
                 f"Counted {count(self.n_repeats, 'repeat')} by a worker on the same task as "
                 "further votes; --repeats first or last keeps one."
             )
-        return [*said, *self.notes]
+        return [*sentences, *self.notes]

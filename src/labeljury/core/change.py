@@ -1,4 +1,4 @@
-"""A change to a dataset that is confined to some of its tasks."""
+"""An update to some of a dataset's tasks."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +21,7 @@ class Change:
     tasks: Ints
     """The tasks that changed, in ascending order. New tasks come last."""
     after: Partition
-    """Everything that those tasks now have."""
+    """Those tasks with all their votes, gold and features, after the change."""
     is_thorough: bool = False
     """Whether the fit should revisit every task, and not only these."""
     done: dict[int, Any] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Change:
         return self.old.take(self.old_tasks).widened(self.after)
 
     def applied(self, store: Store[Out], rows: Out) -> Store[Out]:
-        """Update a store whose items have a row for each task, with `rows` for `tasks`."""
+        """Return a store of per-task rows, with the rows of the changed tasks set to `rows`."""
 
         def splice(item: Out, selected: Selection, n_old: int) -> Out:
             return replace_rows(item, selected.tasks, rows_of(rows, selected.rows), n_old)

@@ -22,16 +22,16 @@ from labeljury.data.records import record
 from labeljury.data.trees import rows_of
 
 _FLOATS_A_VOTE = 25
-"""About the memory that a vote takes in a table, in 8-byte numbers."""
+"""Roughly the memory that one vote takes in a table, in 8-byte numbers."""
 
 
 class Selection(NamedTuple):
-    """The tasks of a list that lie in one partition."""
+    """Those of some requested tasks that lie in one partition."""
 
     tasks: Ints
     """Their codes in the partition."""
     rows: Ints
-    """Their positions in the list."""
+    """Their positions in the request."""
 
 
 @record("Dataset")
@@ -113,7 +113,7 @@ class Dataset(Schema):
 
     def describe(self) -> str:
         kind, n_votes, n_tasks = self.kind, self.n_votes, self.n_tasks
-        return self.partitions.first(lambda some: kind.describe(some, n_votes, n_tasks))
+        return self.partitions.first(lambda votes: kind.describe(votes, n_votes, n_tasks))
 
     def examples(self) -> str:
         return self.partitions.first(lambda votes: votes.task_ids.examples())
@@ -144,7 +144,7 @@ class Dataset(Schema):
         return self.partitions.place(self._selections(tasks))
 
     def gather(self, tasks: Ints, function: Callable[..., Out], *aligned: Store[Any]) -> Out:
-        """Bring here a row for each task, in order, from `function(selection, *aligned items)`."""
+        """Collect `function(selection, *aligned items)` into a row for each task, in order."""
         if len(self.partitions) == 1:
             return self.locate(tasks).concat(function, *aligned)
         self.require_room(len(tasks))

@@ -1,4 +1,4 @@
-"""Encoding rows of task, worker and label. The kinds of votes build on this."""
+"""Encoding rows of task, worker and label. Every kind of votes builds on this."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ import polars as pl
 from labeljury.core.options import Options, RowOrigin
 from labeljury.core.partition import LABEL, SECONDS, Partition
 from labeljury.data.arrays import Array, Ints
-from labeljury.data.counts import sparse_counts
+from labeljury.data.counts import pair_codes, sparse_counts
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import series_of
 from labeljury.data.ids import (
@@ -33,7 +33,7 @@ ATTRIBUTES = (SECONDS,)
 def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
     """Encode rows whose label is a class, and account for those that are left out.
 
-    Any other column is kept: the known attributes as such, and the rest as values.
+    Any other column is kept: in `attributes` if it is one of `ATTRIBUTES`, and else in `values`.
     """
     account, frame_type, class_order, from_text = origin
     for column in rows:
@@ -43,42 +43,39 @@ def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition
     rows, skipped = complete_rows(rows)
     skipped = {**account.skipped, **skipped}
     require_votes(rows.height, account.n_rows, skipped)
-    (task, task_ids), (worker, worker_ids), (label, seen) = factorise(rows.select(ROLES))
+    (task, task_ids), (worker, worker_ids), (label, labels) = factorise(rows.select(ROLES))
     kept, n_repeats = _repeats(task, worker, options.repeats or "all")
     if kept is not None:
         task, rows = task[kept], rows[kept]
-        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
+        (worker, worker_ids), (label, labels) = factorise(rows.select("worker", "label"))
         skipped["a repeat"] = skipped.get("a repeat", 0) + n_repeats
     abstentions = lone = None
-    if (abstains := _abstains(label, seen, options.abstain)) is not None:
+    if (abstains := _abstains(label, labels, options.abstain)) is not None:
         skipped["abstaining"] = int(abstains.sum())
         require_votes(int(np.sum(~abstains)), account.n_rows, skipped)
         silent, rows = rows["worker"].filter(abstains), rows.filter(~abstains)
-        (worker, worker_ids), (label, seen) = factorise(rows.select("worker", "label"))
+        (worker, worker_ids), (label, labels) = factorise(rows.select("worker", "label"))
         who = worker_ids.get_indexer(silent)
         shape = (len(task_ids), len(worker_ids))
         abstentions = sparse_counts(task[abstains][who >= 0], who[who >= 0], shape)
         lone = pl.DataFrame({"task": task[abstains], "worker": silent}).filter(who < 0)
         task = task[~abstains]
     given = options.classes
-    spelling: Ints = np.arange(len(seen))
-    if from_text and seen.text.str.contains(_NUMBER).all():
-        ((spelling, seen),) = factorise(without_fraction(seen.text).to_frame())
+    spelling: Ints = np.arange(len(labels))
+    if from_text and labels.text.str.contains(_NUMBER).all():
+        ((spelling, labels),) = factorise(without_fraction(labels.text).to_frame())
         given = None if given is None else without_fraction(text_of(given)).to_list()
-    class_ids = _classes(seen, given, class_order)
+    class_ids = _classes(labels, given, class_order)
     _warn_of_case_variants(class_ids)
-    label = class_ids.get_indexer(seen.values).astype(np.uint16)[spelling][label]
+    label = class_ids.get_indexer(labels.values).astype(np.uint16)[spelling][label]
 
-    order = _pair(task, np.arange(len(task), dtype=np.uint32))
+    # Sorting (task, row) pairs is far quicker than a stable argsort of the tasks.
+    order = pair_codes(task, np.arange(len(task), dtype=np.uint32))
     order.sort()
-    offsets = np.searchsorted(order, np.arange(len(task_ids) + 1, dtype=np.uint64) << np.uint64(32))
-    order = np.bitwise_and(order, np.uint64(2**32 - 1), out=order).view(np.int64)
-    account = replace(
-        account,
-        skipped=skipped,
-        n_repeats=account.n_repeats + n_repeats,
-        classes=tuple(class_ids.text),
-    )
+    offsets = np.searchsorted(order, np.arange(len(task_ids) + 1) << 32)
+    order &= 2**32 - 1
+    n_repeats += account.n_repeats
+    account = replace(account, skipped=skipped, n_repeats=n_repeats, classes=tuple(class_ids.text))
     others = {name: rows[name].to_numpy()[order] for name in rows.columns if name not in ROLES}
     votes = Partition(
         kind_name=options.kind,
@@ -102,7 +99,7 @@ def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition
 
 
 def encode_values(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
-    """Encode rows that have no classes. The label, as it is, becomes the value `value`."""
+    """Encode rows that have no classes. Each label is kept as it is, in `values["value"]`."""
     has_label = pl.when(~_is_missing(rows["label"])).then(0)
     votes = encode(rows.with_columns(value="label", label=has_label), options, origin)
     values = {name: column for name, column in votes.values.items() if name != LABEL}
@@ -119,22 +116,15 @@ def require_votes(n_votes: int, n_rows: int, skipped: Mapping[str, int]) -> None
         )
 
 
-def _abstains(label: Ints, seen: Ids, abstain: Any) -> Array | None:
-    """Which rows hold the label that means "no answer"; None if none does."""
+def _abstains(label: Ints, labels: Ids, abstain: Any) -> Array | None:
+    """Mark the rows whose label means "no answer", or return None if there are none."""
     if abstain is None:
         return None
-    is_it = (without_fraction(seen.text) == without_fraction(text_of([abstain]))[0]).to_numpy()
-    if not is_it.any():
+    matches = (without_fraction(labels.text) == without_fraction(text_of([abstain]))[0]).to_numpy()
+    if not matches.any():
         warn(f"No row has the label {abstain!r} that abstain names.")
-    return np.asarray(is_it[label]) if is_it.any() else None
-
-
-def _pair(high: Ints, low: Ints) -> Array:
-    """Two 32-bit codes as one number. Sorting these is far quicker than an argsort."""
-    pairs = high.astype(np.uint64)
-    pairs <<= np.uint64(32)
-    pairs |= low.astype(np.uint32, copy=False)
-    return pairs
+        return None
+    return np.asarray(matches[label])
 
 
 def _is_missing(column: pl.Series) -> pl.Expr:
@@ -159,22 +149,20 @@ def complete_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         if role != "task":
             lost = left_out.join(rows, "task", "anti")["task"].unique(maintain_order=True)
             if len(lost):
-                message += (
-                    f" That leaves {count(len(lost), 'task')} with no vote, and out of the "
-                    f"result: {listing(lost.to_list(), 5)}."
-                )
+                message += f" That leaves {count(len(lost), 'task')} with no vote, and out of the "
+                message += f"result: {listing(lost.to_list(), 5)}."
         warn(message)
     return rows, skipped
 
 
 def _repeats(task: Ints, worker: Ints, keep: str) -> tuple[Ints | None, int]:
-    """The rows to keep (None for all), and the number of repeats."""
-    pairs = _pair(task, worker)
+    """Return the rows to keep (None for all), and the number of repeats."""
+    pairs = pair_codes(task, worker)
     pairs.sort()
     n_repeats = int(np.count_nonzero(pairs[1:] == pairs[:-1]))
     if keep == "all" or not n_repeats:
         return None, n_repeats
-    distinct = pl.Series(_pair(task, worker))
+    distinct = pl.Series(pair_codes(task, worker))
     chosen = distinct.is_first_distinct() if keep == "first" else distinct.is_last_distinct()
     return np.flatnonzero(chosen.to_numpy()), n_repeats
 
@@ -191,13 +179,13 @@ def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
     return new_labels if typed is None else typed
 
 
-def _classes(seen: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
+def _classes(labels: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
     if given is not None:
-        classes = _given_classes(list(given), seen)
-    elif class_order is not None and (Ids(class_order).get_indexer(seen.values) >= 0).all():
-        classes = Ids(seen.values.gather(np.argsort(Ids(class_order).get_indexer(seen.values))))
+        classes = _given_classes(list(given), labels)
+    elif class_order is not None and (Ids(class_order).get_indexer(labels.values) >= 0).all():
+        classes = Ids(labels.values.gather(np.argsort(Ids(class_order).get_indexer(labels.values))))
     else:
-        classes = Ids(in_sorted_order(seen.values))
+        classes = Ids(in_sorted_order(labels.values))
     if len(classes) > MAX_CLASSES:
         raise LimitError(
             f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
@@ -217,13 +205,13 @@ def _warn_of_case_variants(classes: Ids) -> None:
         )
 
 
-def _given_classes(given: list[Any], seen: Ids) -> Ids:
+def _given_classes(given: list[Any], labels: Ids) -> Ids:
     values = series_of(given, "classes")
     if values.null_count() or values.is_duplicated().any():
         raise SettingError(f"The classes must be distinct and not empty; got {listing(given)}.")
-    typed = retype(values, seen.values.dtype)
+    typed = retype(values, labels.values.dtype)
     classes = Ids(as_text(values) if typed is None else typed)
-    unknown = seen.values.filter(classes.get_indexer(seen.values) < 0)
+    unknown = labels.values.filter(classes.get_indexer(labels.values) < 0)
     if len(unknown):
         raise InputError(
             f"The votes have the label {listing(unknown.to_list())}, which is not among the "
@@ -233,7 +221,7 @@ def _given_classes(given: list[Any], seen: Ids) -> Ids:
 
 
 def in_sorted_order(values: pl.Series) -> pl.Series:
-    """Text that is all numbers sorts as numbers, so that a file and a frame agree."""
+    """Sort values. Text that is all numbers sorts as numbers, so a file and a frame agree."""
     values = values.sort()
     if values.dtype == pl.String:
         numbers = values.cast(pl.Float64, strict=False)

@@ -37,6 +37,6 @@ class RefitCounters(NamedTuple):
 
     n_votes: int
     n_gold: int
-    """Both as they were at the last fit from scratch."""
+    """The numbers of votes and of gold tasks at the last fit from scratch."""
     n_stale: int = 0
     """The votes added since EM last went over every task."""

@@ -30,9 +30,9 @@ class TaskFeatures:
         return replace(self, table=table, present=self.present[tasks])
 
     @staticmethod
-    def concat(parts: Sequence["TaskFeatures"]) -> "TaskFeatures":
-        table, present = concat_rows((part.table, part.present) for part in parts)
-        return replace(parts[0], table=table, present=present)
+    def concat(blocks: Sequence["TaskFeatures"]) -> "TaskFeatures":
+        table, present = concat_rows((block.table, block.present) for block in blocks)
+        return replace(blocks[0], table=table, present=present)
 
     def absent(self, n_tasks: int) -> "TaskFeatures":
         """Return the same columns for tasks that have no features."""
@@ -41,7 +41,7 @@ class TaskFeatures:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A user's table of features. `categorical` names the columns that have such a type."""
+    """A user's table of features. `categorical` names the columns of a categorical type."""
 
     task_ids: Ids
     table: pl.DataFrame
@@ -59,10 +59,9 @@ class Features:
                 "The table of features is empty. It needs a row for each task, and at least one "
                 "column besides task."
             )
-        n_unnamed = (as_text(ids).fill_null("") == "").sum()
-        if n_unnamed:
+        if n_unnamed := int((as_text(ids).fill_null("") == "").sum()):
             raise InputError(
-                f"The features have {count(int(n_unnamed), 'row')} with no task. Give each its id."
+                f"The features have {count(n_unnamed, 'row')} with no task. Give each its id."
             )
         if ids.is_duplicated().any():
             repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True).to_list()
@@ -70,12 +69,9 @@ class Features:
                 f"The features have more than one row for the task {listing(repeated, 5)}. "
                 "Keep one row for each task."
             )
-        return cls(
-            Ids(ids),
-            pl.DataFrame([user.column(name) for name in names]),
-            frozenset(filter(user.is_categorical, names)),
-            FrameType(user.library, {"task": user.dtype(key["task"])}),
-        )
+        table = pl.DataFrame([user.column(name) for name in names])
+        frame_type = FrameType(user.library, {"task": user.dtype(key["task"])})
+        return cls(Ids(ids), table, frozenset(filter(user.is_categorical, names)), frame_type)
 
     def __getitem__(self, rows: Ints) -> "Features":
         return replace(self, task_ids=Ids(self.task_ids.values[rows]), table=self.table[rows])
@@ -93,5 +89,5 @@ class Features:
             return replace_rows(old, tasks, new[tasks], len(task_ids))
         except pl.exceptions.PolarsError:
             raise InputError(
-                "The features' types differ from those that the fit had. Give them alike."
+                "The features' types differ from those that the fit had. Use the same types."
             ) from None

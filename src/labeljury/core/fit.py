@@ -1,4 +1,4 @@
-"""What a fitted model offers, in codes. `Result` turns that into tables."""
+"""The interface of a fitted model, in integer codes. `Result` turns it into tables."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ class Regions(NamedTuple):
     met: Floats
     """Shape [worker, region, true]: the expected number of the worker's votes there."""
     places: Floats
-    """Shape [sampled tasks, 2]: their first two principal components."""
+    """Shape [sampled tasks, 2]: the first two principal components of their features."""
     region_of_places: Ints
 
 
@@ -71,7 +71,7 @@ class FitState(ABC):
 
     @cached_property
     def details(self) -> Mapping[str, Any]:
-        """Those choices as values that JSON can hold."""
+        """The same choices, as values that JSON can hold."""
         return {}
 
     @property
@@ -94,7 +94,7 @@ class FitState(ABC):
         raise self.unsupported()
 
     def partial_fit(self, change: Change) -> "FitState":
-        """Go on from this fit with changed votes. The classes are the same."""
+        """Continue this fit after a change to the votes. The classes must be the same."""
         raise self.unsupported()
 
     def unsupported(self) -> SettingError:
@@ -104,7 +104,7 @@ class FitState(ABC):
         )
 
     def decisions_of(self, tasks: Ints) -> Decisions:
-        """Return the posteriors and labels of some tasks, given in ascending order."""
+        """Return the posteriors and labels of the given tasks, which must be ascending."""
 
         def pick(selected: Selection, fit: PartitionFit) -> tuple[Floats, Array]:
             def within(block: Decisions) -> tuple[Floats, Array]:

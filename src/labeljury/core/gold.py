@@ -16,11 +16,11 @@ from labeljury.data.ids import Ids, as_text, as_truth_values, text_of, without_f
 from labeljury.data.trees import concat_rows
 
 DECISION = "decision"
-"""The review sheet's column. Where a table has it, no other column is taken for the label."""
+"""The review sheet's column of answers. In a table that has it, it is the label."""
 
 
 def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
-    """The columns task and `column`, from a frame, a mapping or a pandas Series indexed by task.
+    """Read `task` and `column` from a frame, a mapping or a pandas Series indexed by task.
 
     Rows with no value are dropped, so that a partly filled sheet can be given as it is.
     """
@@ -32,27 +32,23 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
     else:
         table = UserTable(values, what)
         asked = DECISION if column == "label" and DECISION in table.names else None
-        names = find_columns(
-            table.names, {"task": None, column: asked}, f"The {what}", options=False
-        )
+        wanted = {"task": None, column: asked}
+        names = find_columns(table.names, wanted, f"The {what}", options=False)
         tasks, found = table.column(names["task"]), table.column(names[column])
     rows = pl.DataFrame({"task": tasks, column: found})
     return rows.filter(as_text(found).fill_null("") != "").unique(maintain_order=True)
 
 
 def find_classes(classes: Ids, labels: pl.Series) -> Ints:
-    """As `Ids.get_indexer`, but 4.0 and 4 find each other, as do TRUE and true."""
+    """Return each label's class code, or -1. Here 4.0 matches 4, and TRUE matches true."""
     exact = classes.get_indexer(labels)
     if exact.min(initial=0) >= 0:
         return exact
-    known, sought = (
-        as_truth_values(without_fraction(as_text(own))) for own in (classes.values, labels)
-    )
-    return (
-        np.where(exact < 0, Ids(known).get_indexer(sought), exact)
-        if known.is_unique().all()
-        else exact
-    )
+    known = as_truth_values(without_fraction(classes.text))
+    sought = as_truth_values(without_fraction(as_text(labels)))
+    if not known.is_unique().all():
+        return exact
+    return np.where(exact < 0, Ids(known).get_indexer(sought), exact)
 
 
 def gold_table(data: Dataset, gold: Any) -> pl.DataFrame:
@@ -89,7 +85,7 @@ def match_gold(data: Dataset, tables: Iterable[Any]) -> tuple[Ints, Array]:
 
 
 def with_gold(data: Dataset, tasks: Ints, labels: Array) -> Dataset:
-    """Return the dataset with this gold, and no other."""
+    """Return the dataset with this gold in place of any it had. With no tasks, do nothing."""
     if not len(tasks):
         return data
     gold = data.scatter(tasks, labels, unknown_like(labels, 1))
@@ -104,9 +100,7 @@ def _match(data: Dataset, rows: pl.DataFrame) -> tuple[Ints, Array]:
     elif not matched.any():
         raise no_gold_has_votes(data, rows)
     elif not matched.all():
-        warn(
-            f"Ignored the gold of {count(int((~matched).sum()), 'task')} with no votes: "
-            f"{listing(rows['task'].filter(~matched).to_list(), 5)}."
-        )
+        ids = rows["task"].filter(~matched).to_list()
+        warn(f"Ignored the gold of {count(len(ids), 'task')} with no votes: {listing(ids, 5)}.")
     rows = rows.filter(matched)
     return one_label_each(rows["task"], tasks[matched], data.kind.encode_gold(rows["label"], data))

@@ -22,7 +22,7 @@ def route_features(data: Dataset, features: Features) -> Store[Features]:
 
 
 def join_features(votes: Partition, features: Features) -> Partition:
-    """Tasks that have only features are added at the end."""
+    """Attach the features. Tasks that have features but no votes are added at the end."""
     votes = votes.with_tasks(votes.task_ids.extended(features.task_ids.values))
     return replace(votes, features=features.aligned(votes.task_ids, votes.features))
 
@@ -41,8 +41,6 @@ def with_features(data: Dataset, tables: Store[Features]) -> Dataset:
             f"{data.examples()}. Use the same ids."
         )
     if len(without):
-        warn(
-            f"There are no features for {count(len(without), 'task')}, fused from votes alone: "
-            f"{listing(without.to_list(), 5)}."
-        )
+        tasks, examples = count(len(without), "task"), listing(without.to_list(), 5)
+        warn(f"There are no features for {tasks}, fused from votes alone: {examples}.")
     return joined

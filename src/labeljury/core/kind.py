@@ -1,4 +1,4 @@
-"""What a kind of votes must say about itself. Each is one file in `kinds`."""
+"""The interface of a kind of votes. Each kind is one file in `kinds`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -21,7 +21,7 @@ class TaskBlock(NamedTuple):
 
     first: int
     posterior: Floats
-    """Shape [tasks, classes]. A kind with no classes says what it holds."""
+    """Shape [tasks, classes]. A kind with no classes documents its own meaning."""
     columns: Mapping[str, Array]
     """The model's own columns, such as difficulty. NaN means unknown."""
 
@@ -70,14 +70,14 @@ class Kind(ABC):
     def vote_rows(self, votes: Partition) -> pl.DataFrame:
         """Return the votes in the kind's own columns."""
 
-    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
-        """Describe a dataset in a few words. `some` is its first partition."""
-        workers = count(some.n_workers, "worker")
+    def describe(self, votes: Partition, n_votes: int, n_tasks: int) -> str:
+        """Describe a dataset in a few words, given its first partition and its totals."""
+        workers = count(votes.n_workers, "worker")
         return f"{count(n_votes, 'vote')} by {workers} on {count(n_tasks, 'task')}"
 
-    def choices(self, some: Partition) -> list[Any]:
-        """Return what the workers chose among."""
-        return some.classes
+    def choices(self, votes: Partition) -> list[Any]:
+        """Return what the workers chose among: classes, options or items."""
+        return votes.classes
 
     def gold_rows(self, gold: Any, schema: Schema) -> Any:
         """Turn gold in the kind's own columns into a task and a label for each encoded task."""
@@ -87,7 +87,7 @@ class Kind(ABC):
         raise NotImplementedError("a kind that supports gold must encode it")
 
     def score(self, label: Array, gold: Array) -> Mapping[str, Array]:
-        """Return a value for each task under each measure's name. `evaluate` gives their means."""
+        """Return each measure's value on each task, by name. `evaluate` reports the means."""
         raise NotImplementedError("a kind that supports gold must score labels on it")
 
     def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
@@ -99,7 +99,7 @@ class Kind(ABC):
         return {}
 
     def more_options(self, choices: list[Any]) -> dict[str, Any]:
-        """Return the options with which further votes must be read, to be coded like these."""
+        """Return the options for `read` that give further votes the same codes as these."""
         return {}
 
 

@@ -1,4 +1,4 @@
-"""Taking a batch of votes into those that a fit already has."""
+"""Merging a batch of new votes into a dataset."""
 
 from dataclasses import replace
 from functools import reduce
@@ -13,29 +13,27 @@ from labeljury.core.dataset import Dataset
 from labeljury.core.features import Features
 from labeljury.core.gold import find_classes
 from labeljury.core.joining import join_features
+from labeljury.core.options import check_repeats
 from labeljury.core.partition import Partition
 from labeljury.core.recoding import recoded
 from labeljury.data.arrays import Ints
-from labeljury.data.counts import sparse_counts, task_of_votes
-from labeljury.data.errors import SettingError, count, warn
+from labeljury.data.counts import pair_codes, sparse_counts, task_of_votes
+from labeljury.data.errors import count, warn
 from labeljury.data.ids import alike, as_text
 from labeljury.data.trees import concat_rows, rows_of
 
 
 def append(data: Dataset, batch: Dataset, features: Features | None, repeats: str | None) -> Change:
-    """Take in more votes and features. `data` must already have the batch's classes."""
-    if repeats not in (None, "all", "first", "last"):
-        raise SettingError(f"repeats must be 'all', 'first' or 'last', not {repeats!r}.")
+    """Add votes and features to `data`, which must already have the batch's classes."""
+    check_repeats(repeats)
     named = [batch.task_ids, *([] if features is None else [features.task_ids])]
     known = np.unique(np.concatenate([data.get_indexer(ids.values) for ids in named]))
     known = known[known >= 0]
     after = _merged(data.take(known), batch.collect(), repeats)
     after = after if features is None else join_features(after, features)
-    data = replace(
-        data,
-        item_rows=_overwritten(data.item_rows, batch.item_rows),
-        found_gold=_overwritten(data.found_gold, batch.found_gold),
-    )
+    item_rows = _overwritten(data.item_rows, batch.item_rows)
+    found_gold = _overwritten(data.found_gold, batch.found_gold)
+    data = replace(data, item_rows=item_rows, found_gold=found_gold)
     new_tasks = data.n_tasks + np.arange(after.n_tasks - len(known))
     return Change.of(data, np.append(known, new_tasks), after)
 
@@ -48,11 +46,9 @@ def _merged(old: Partition, batch: Partition, repeats: str | None) -> Partition:
     old = old.with_tasks(task_ids).widened(batch)
     had, new = _rows(old, np.arange(old.n_tasks), 0), _rows(batch, task, old.n_votes)
     is_export = batch.account.question is not None
-    rows = _settled(had, new, repeats, is_export).sort("task", maintain_order=True)
-    n_left_out, n_repeats = (
-        had.height + new.height - rows.height,
-        _n_repeats(rows) - _n_repeats(had),
-    )
+    rows = _resolve_repeats(had, new, repeats, is_export).sort("task", maintain_order=True)
+    n_left_out = had.height + new.height - rows.height
+    n_repeats = _n_repeats(rows) - _n_repeats(had)
     both = concat_rows((p.worker, p.values, p.attributes) for p in (old, batch.widened(old)))
     who, values, attributes = rows_of(both, rows["row"].to_numpy())
     return replace(
@@ -72,37 +68,28 @@ def _rows(votes: Partition, task_codes: Ints, first_row: int) -> pl.DataFrame:
     return rows.with_row_index("row", first_row)
 
 
-def _settled(
+def _resolve_repeats(
     had: pl.DataFrame, new: pl.DataFrame, repeats: str | None, is_export: bool
 ) -> pl.DataFrame:
-    """The votes that stand, where a worker already had one on the task."""
+    """Join old and new votes, choosing which to keep where a worker answered a task again."""
     if not np.isin(_pairs(new), _pairs(had)).any():
         return pl.concat([had, new])
     vote = had.drop("row").columns
     nth = pl.int_range(pl.len()).over(vote).alias("nth")
-    unseen = (
-        new.with_columns(nth)
-        .join(had.with_columns(nth), [*vote, "nth"], "anti", maintain_order="left")
-        .drop("nth")
-    )
+    old = had.with_columns(nth)
+    unseen = new.with_columns(nth).join(old, [*vote, "nth"], "anti", maintain_order="left")
+    unseen = unseen.drop("nth")
     n_known, n_other = new.height - unseen.height, int(np.isin(_pairs(unseen), _pairs(had)).sum())
+    known = f"{count(n_known, 'vote')} that the fit already"
     if n_known and repeats == "all":
-        warn(
-            f"Counted again {count(n_known, 'vote')} that the fit already had, as repeats='all' "
-            "asks."
-        )
+        warn(f"Counted again {known} had, as repeats='all' asks.")
     elif n_known:
-        warn(
-            f"Skipped {count(n_known, 'vote')} that the fit already has. If they are new "
-            "observations, give --repeats all."
-        )
+        warn(f"Skipped {known} has. If they are new observations, give --repeats all.")
     keep = repeats or ("last" if is_export else "both")
     if n_other:
         outcome = {"first": "Kept the earlier", "last": "Kept the later"}.get(keep, "Counted both")
-        warn(
-            f"In {count(n_other, 'vote')}, a worker answered a task again. {outcome}; --repeats "
-            "first, last or all chooses."
-        )
+        cure = "--repeats first, last or all chooses"
+        warn(f"In {count(n_other, 'vote')}, a worker answered a task again. {outcome}; {cure}.")
     if keep == "first":
         return pl.concat([had, new.filter(~np.isin(_pairs(new), _pairs(had)))])
     if keep == "last":
@@ -111,7 +98,7 @@ def _settled(
 
 
 def _pairs(rows: pl.DataFrame) -> Ints:
-    return np.asarray(rows["task"].to_numpy() << 32 | rows["worker"].to_numpy())
+    return pair_codes(rows["task"].to_numpy(), rows["worker"].to_numpy())
 
 
 def _n_repeats(rows: pl.DataFrame) -> int:
@@ -123,18 +110,17 @@ def _account(old: Account, batch: Account, n_left_out: int, n_repeats: int) -> A
     for reason, n in (*batch.skipped.items(), ("a repeat", n_left_out)):
         if n:
             skipped[reason] = skipped.get(reason, 0) + n
+    n_rows = old.n_rows + batch.n_rows
+    n_repeats += old.n_repeats + n_left_out + batch.skipped.get("a repeat", 0)
     return replace(
-        old,
-        n_rows=old.n_rows + batch.n_rows,
-        skipped=skipped,
-        n_repeats=old.n_repeats + n_repeats + n_left_out + batch.skipped.get("a repeat", 0),
-        warnings=batch.warnings,
+        old, n_rows=n_rows, skipped=skipped, n_repeats=n_repeats, warnings=batch.warnings
     )
 
 
 def _abstentions(old: Partition, batch: Partition, task: Ints) -> Any:
-    """The greater of two counts stands, so that a batch given twice adds nothing."""
-    counts, shape = [old.abstentions] * (old.abstentions is not None), (old.n_tasks, old.n_workers)
+    """Merge abstention counts by their maximum, so that a batch given twice adds nothing."""
+    counts = [] if old.abstentions is None else [old.abstentions]
+    shape = (old.n_tasks, old.n_workers)
     if batch.abstentions is not None:
         cells = batch.abstentions.tocoo()
         counts.append(sparse_counts(task[cells.row], cells.col, shape, cells.data))
@@ -154,7 +140,7 @@ def new_gold(old: Dataset, batch: Dataset) -> pl.DataFrame | None:
 
 
 def _overwritten(old: pl.DataFrame | None, new: pl.DataFrame | None) -> pl.DataFrame | None:
-    """Tables by task. A task's new rows replace its old ones, if they have all the columns."""
+    """Merge per-task tables. A task's new rows replace its old ones if no column is lost."""
     if old is None or new is None:
         return new if old is None else old
     old, new = alike([old, new])

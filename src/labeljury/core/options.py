@@ -1,7 +1,7 @@
 """The choices that turn rows into votes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,12 +12,16 @@ from labeljury.data.frames import FrameType
 
 
 class RowOrigin(NamedTuple):
-    """What is known of where some rows came from."""
+    """What the encoder needs to know about the input that some rows came from."""
 
     account: Account
     frame_type: FrameType
     class_order: pl.Series | None = None
     is_text: bool = False
+
+    def skipping(self, reason: str, n_rows: int) -> "RowOrigin":
+        skipped = {**self.account.skipped, reason: n_rows}
+        return self._replace(account=replace(self.account, skipped=skipped))
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,13 @@ class Options:
     def __post_init__(self) -> None:
         if self.levels is not None and (not isinstance(self.levels, int) or self.levels < 2):
             raise SettingError(f"levels must be a whole number of at least 2, not {self.levels!r}.")
-        if self.repeats not in (None, "all", "first", "last"):
-            raise SettingError(f"repeats must be 'all', 'first' or 'last', not {self.repeats!r}.")
+        check_repeats(self.repeats)
         if isinstance(self.classes, str):
             raise SettingError(f"classes must be a list, such as {self.classes.split(',')}.")
         if self.map is not None and not isinstance(self.map, Mapping):
             raise SettingError("map must be a mapping from old labels to new ones.")
+
+
+def check_repeats(repeats: str | None) -> None:
+    if repeats not in (None, "all", "first", "last"):
+        raise SettingError(f"repeats must be 'all', 'first' or 'last', not {repeats!r}.")

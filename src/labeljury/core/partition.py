@@ -20,11 +20,11 @@ from labeljury.data.records import record
 from labeljury.data.trees import concat_rows, map_leaves, replace_rows, rows_of
 
 LABEL = "label"
-"""The value that holds each vote's class code, in every kind that has classes."""
+"""The key in `values` of each vote's class code, in every kind that has classes."""
 CONTEXT = "context"
-"""The value that codes something a vote's errors may depend on, such as the previous tag."""
+"""The key in `values` of a code that a vote's errors may depend on, such as the previous tag."""
 SECONDS = "seconds"
-"""The attribute that says how long each vote took."""
+"""The key in `attributes` of how long each vote took."""
 
 _Subclass = TypeVar("_Subclass", bound="Partition")
 
@@ -66,7 +66,7 @@ class Schema:
 
     @property
     def class_values(self) -> Array:
-        """What ordered classes count as: their numbers, or else 1, 2, 3..."""
+        """The numeric value of each ordered class: its own number, or else 1, 2, 3..."""
         numbers = self.class_numbers
         return 1.0 + np.arange(self.n_classes) if numbers is None else numbers
 
@@ -95,9 +95,9 @@ class Partition(Schema):
     abstentions: Any = None
     """A sparse [tasks, workers] count of the rows whose label meant "no answer"."""
     lone_abstentions: pl.DataFrame | None = None
-    """Task code and worker id, for workers who only abstained here. An update may know them."""
+    """Task code and worker id, for workers who only abstained here. A fit may already know them."""
     subtask_keys: pl.DataFrame | None = None
-    """If the kind splits the user's tasks, such as into positions, what names each subtask."""
+    """The columns that name each subtask, if the kind splits tasks, such as into positions."""
 
     @property
     def label(self) -> Ints:
@@ -168,11 +168,11 @@ class Partition(Schema):
         growth = np.cumsum([0, *new.votes_per_task - (padded[tasks + 1] - padded[tasks])])
         starts, stops = [0, *padded[tasks + 1].tolist()], padded[tasks].tolist()
 
-        def splice(fresh: Array, kept: Array) -> Array:
+        def splice(added: Array, kept: Array) -> Array:
             # Copying the untouched runs whole is far quicker than indexing every vote.
             pieces: list[Array] = []
             for start, stop, bounds in zip(starts, stops, pairwise(new.offsets), strict=False):
-                pieces += kept[start:stop], fresh[slice(*bounds)]
+                pieces += kept[start:stop], added[slice(*bounds)]
             return np.concatenate([*pieces, kept[starts[-1] :]])
 
         old = self.widened(new)
@@ -190,7 +190,7 @@ class Partition(Schema):
         return whole
 
     def widened(self, like: "Partition") -> "Partition":
-        """Take on the workers of `like`, and as unknown any of its arrays that are lacking here."""
+        """Adopt the workers of `like`, and add as unknown any array that only `like` has."""
         blank = like._unknown_per_task(self.n_tasks)
         arrays = {name: rows for name, rows in blank.items() if getattr(self, name) is None}
         if self.abstentions is not None:
@@ -224,4 +224,4 @@ _UNKNOWN: dict[str, Callable[[Any, int], Any]] = {
     "abstentions": lambda counts, n: type(counts)((n, counts.shape[1])),
     "subtask_keys": pl.DataFrame.clear,
 }
-"""The optional fields with a row for each task, and how to make rows that say nothing."""
+"""The optional fields that have a row for each task, and how to make "unknown" rows of each."""

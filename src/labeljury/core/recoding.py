@@ -1,4 +1,4 @@
-"""Bringing new votes and fitted ones to the same codes."""
+"""Giving new votes the same worker and class codes as a fit's."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,9 +17,7 @@ from labeljury.data.ids import Ids
 def recoded_like(data: Dataset, fitted: Dataset) -> Dataset:
     """Return `data` in the codes of `fitted`, with no gold. All new workers share one new code."""
     if data.kind_name != fitted.kind_name:
-        raise InputError(
-            f"The fit is of kind {fitted.kind_name}. Read these votes as that kind too."
-        )
+        raise InputError(f"The fit is of kind {fitted.kind_name}. Read these votes as that kind.")
     is_alike = list(map(str, data.choices)) == list(map(str, fitted.choices))
     if not is_alike and fitted.kind.more_options(fitted.choices):
         raise InputError(f"Read these votes with the fit's own classes={fitted.choices}.")
@@ -43,13 +41,12 @@ def recoded_like(data: Dataset, fitted: Dataset) -> Dataset:
         "frame_type": replace(data.frame_type, dtypes=dtypes),
         "gold": None,
     }
-    return data.with_partitions(
-        data.partitions.map(lambda p: recoded(p, workers, classes, changes))
-    )
+    partitions = data.partitions.map(lambda votes: recoded(votes, workers, classes, changes))
+    return data.with_partitions(partitions)
 
 
 def recoded(votes: Partition, workers: Ints, classes: Ints, changes: dict[str, Any]) -> Partition:
-    """Give each worker and class a new code. `changes` holds the new dictionaries."""
+    """Give each worker and class a new code. `changes` holds other fields, such as the new ids."""
     n_workers = len(changes.get("worker_ids", votes.worker_ids))
     label = {LABEL: classes.astype(np.uint16)[votes.label]} if len(classes) else {}
     return replace(
@@ -63,8 +60,8 @@ def recoded(votes: Partition, workers: Ints, classes: Ints, changes: dict[str, A
 
 def with_classes_of(data: Dataset, batch: Dataset) -> Dataset:
     """Add the batch's new classes: in sorted order, or last if the user gave the order."""
-    said = batch.class_ids.values
-    new = said.filter(find_classes(data.class_ids, said) < 0)
+    labels = batch.class_ids.values
+    new = labels.filter(find_classes(data.class_ids, labels) < 0)
     if new.is_empty():
         return data
     ids = data.class_ids.extended(new)

@@ -1,4 +1,4 @@
-"""The models and the kinds of votes, by name. Each registers itself where it is defined."""
+"""The models, by name. Each registers itself where it is defined."""
 
 from typing import Any, TypeVar, cast
 

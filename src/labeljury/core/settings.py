@@ -43,7 +43,7 @@ def check_normal(name: str, value: Any) -> None:
 
 
 def as_dict(name: str, value: Any) -> dict[Any, Any] | None:
-    """A private copy of a mapping or a pandas Series."""
+    """Copy a mapping or a pandas Series into a dictionary."""
     if value is None:
         return None
     if not hasattr(value, "items") or hasattr(value, "columns"):
@@ -54,35 +54,35 @@ def as_dict(name: str, value: Any) -> dict[Any, Any] | None:
 def keyed(
     name: str, values: Mapping[Any, Any], ids: Ids | Dataset, noun: str
 ) -> tuple[Ints, list[Any]]:
-    """The codes and values of the entries whose key is among `ids`."""
+    """Return the codes and values of the entries whose key is among `ids`. Warn of the rest."""
     codes = ids.get_indexer(text_of(values))
-    strangers = [key for key, code in zip(values, codes, strict=True) if code < 0]
-    if strangers and len(strangers) == len(values):
+    unknown = [key for key, code in zip(values, codes, strict=True) if code < 0]
+    if unknown and len(unknown) == len(values):
         raise SettingError(
-            f"{name} names no {noun} of the votes: it has {listing(strangers, 3)}, and the votes "
+            f"{name} names no {noun} of the votes: it has {listing(unknown, 3)}, and the votes "
             f"have {ids.examples()}. Use the same ids."
         )
-    if strangers:
-        warn(f"{name} names {count(len(strangers), noun)} with no votes: {listing(strangers, 5)}.")
+    if unknown:
+        warn(f"{name} names {count(len(unknown), noun)} with no votes: {listing(unknown, 5)}.")
     kept = [value for value, code in zip(values.values(), codes, strict=True) if code >= 0]
     return codes[codes >= 0], kept
 
 
 def by_class(name: str, values: Any, classes: Ids) -> Floats:
-    """A number of at least 0 for each class, from a mapping or from a list in class order."""
-    names = classes.values.to_list()
+    """Return a number of at least 0 for each class, from a mapping or a list in class order."""
+    listed, n_classes = listing(classes.values.to_list()), len(classes)
     if hasattr(values, "items"):
         values = dict(values.items())
         codes = classes.get_indexer(text_of(values))
         if (codes < 0).any():
             raise SettingError(
-                f"{name} names {listing(list(values))}, but the classes are {listing(names)}."
+                f"{name} names {listing(list(values))}, but the classes are {listed}."
             )
         given = dict(zip(codes.tolist(), values.values(), strict=True))
-        values = [given.get(k, 0.0) for k in range(len(names))]
-    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != len(names):
+        values = [given.get(k, 0.0) for k in range(n_classes)]
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != n_classes:
         raise SettingError(
-            f"{name} needs a number for each of the classes {listing(names)}, not {values!r}."
+            f"{name} needs a number for each of the classes {listed}, not {values!r}."
         )
     for value in values:
         check_number(f"Each value of {name}", value)
@@ -90,7 +90,7 @@ def by_class(name: str, values: Any, classes: Ids) -> Floats:
 
 
 def describe(value: Any) -> Any:
-    """A setting as JSON can hold it. Large ones are summed up."""
+    """Convert a setting to a value that JSON can hold. A large one becomes its size."""
     if isinstance(value, Mapping | list | tuple | np.ndarray) and len(value) > 100:
         return f"{len(value):,} entries"
     if isinstance(value, Mapping):

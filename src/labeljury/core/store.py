@@ -21,7 +21,7 @@ class Store(ABC, Generic[Item]):
     """
 
     executor: Executor
-    """For work done in this process."""
+    """Runs the work that is done in this process."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -32,14 +32,14 @@ class Store(ABC, Generic[Item]):
 
     @abstractmethod
     def map(self, function: Callable[..., Out], *aligned: "Store[Any]") -> "Store[Out]":
-        """Keep the outputs where the items are."""
+        """Return a store of the outputs, which stay where the items are."""
 
     @abstractmethod
     def place(self, items: Sequence[Out]) -> "Store[Out]":
         """Return a store in the same place that holds these items."""
 
     def view(self, function: Callable[..., Out], *aligned: "Store[Any]") -> "Store[Out]":
-        """Like `map`, for outputs that are cheaper to compute again than to keep."""
+        """Map a function whose outputs are cheaper to compute again than to keep."""
         return self.map(function, *aligned)
 
     def sum(self, function: Callable[..., Out], *aligned: "Store[Any]") -> Out:
@@ -48,7 +48,7 @@ class Store(ABC, Generic[Item]):
     def sweep(
         self, function: Callable[..., tuple[Out, Any]], *aligned: "Store[Any]"
     ) -> tuple[Out, "Store[Any]"]:
-        """For a function that returns a pair: sum the first outputs, and keep the second."""
+        """Call a function that returns a pair. Sum the first outputs, and store the second."""
         pairs = self.map(function, *aligned)
         return pairs.sum(itemgetter(0)), pairs.map(itemgetter(1))
 
@@ -59,7 +59,7 @@ class Store(ABC, Generic[Item]):
         return self.concat(cast(Callable[..., Item], lambda item: item))
 
     def stream(self, function: Callable[..., Iterable[Out]]) -> Iterator[Out]:
-        """Like `iterate`, for a function that yields several outputs for each item."""
+        """Iterate over a function that yields several outputs for each item."""
         return chain.from_iterable(self.iterate(lambda item: list(function(item))))
 
     def first(self, function: Callable[[Item], Out]) -> Out:
@@ -70,7 +70,7 @@ class Store(ABC, Generic[Item]):
 
     @property
     def shard_executor(self) -> Executor:
-        """For the shards of one partition. It is serial if partitions run side by side."""
+        """The executor for one partition's shards. It is serial if partitions run in parallel."""
         return Threads(1)
 
     @property

@@ -14,15 +14,14 @@ _FEW_CLASSES = 16
 
 
 def is_top(posterior: Floats) -> Array:
-    """Which classes are the likeliest, within rounding."""
+    """Mark each task's likeliest classes, to within rounding."""
     # A few classes reduce far faster when each is contiguous.
     by_class = np.asfortranarray(posterior) if posterior.shape[1] <= _FEW_CLASSES else posterior
-    top: Array = by_class >= by_class.max(axis=1, keepdims=True) - TIE_TOLERANCE
-    return top
+    return np.asarray(by_class >= by_class.max(axis=1, keepdims=True) - TIE_TOLERANCE)
 
 
 def argmax_with_ties(posterior: Floats) -> tuple[Ints, Array]:
-    """Each task's label, the first of its likeliest classes, and whether there were several."""
+    """Return each task's likeliest class (the first of a tie), and whether there was a tie."""
     top = is_top(posterior)
     return top.argmax(axis=1), top.sum(axis=1) > 1
 
@@ -48,7 +47,7 @@ def probability_rows(votes: Partition, first: int, posterior: Floats) -> pl.Data
 
 
 def full_rows(votes: Partition, decided: Decisions) -> pl.DataFrame:
-    """Return the label rows with every class's probability or, of many, the runners-up."""
+    """Return the label rows with each class's probability or, with many classes, the top few."""
     rows = label_rows(votes, decided)
     if votes.n_classes <= MAX_PROBABILITY_COLUMNS:
         return rows.hstack(probability_rows(votes, decided.first, decided.posterior).drop("task"))

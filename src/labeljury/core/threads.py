@@ -17,8 +17,7 @@ Out = TypeVar("Out")
 
 @dataclass(frozen=True)
 class Threads:
-    """Runs passes on `n_threads` threads; by default, one for each core. Any count gives the
-    same bits."""
+    """A number of threads; by default, one for each core. Results do not depend on it."""
 
     n_threads: int | None = None
 
@@ -29,7 +28,7 @@ class Threads:
 
     @property
     def count(self) -> int:
-        from joblib import cpu_count  # which, unlike the system's, heeds a container's quota
+        from joblib import cpu_count  # unlike os.cpu_count, it respects a container's quota
 
         return self.n_threads or int(cpu_count())
 
@@ -52,5 +51,5 @@ Executor = Threads | ThreadPoolExecutor
 
 @cache
 def _pool(process: int, n_threads: int) -> ThreadPoolExecutor:
-    """Keyed on the process, since a fork inherits a pool but not its threads."""
+    """Return a shared pool. Each process has its own, since a fork does not copy threads."""
     return ThreadPoolExecutor(n_threads, thread_name_prefix="labeljury")

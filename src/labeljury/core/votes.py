@@ -1,4 +1,4 @@
-"""The public face of a dataset."""
+"""The votes as users see them: a thin wrapper around `Dataset`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from labeljury.data.frames import Frame
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
-    """Who gave which label to which task, encoded once for every model. Made by `read`."""
+    """Who gave which label to which task. `read` makes it, and any model can be fitted to it."""
 
     _data: Dataset
     _partitioner: Any = None
@@ -46,22 +46,22 @@ class Votes:
 
     @property
     def account(self) -> Account:
-        """What became of every row of the input."""
+        """How the input was read: the rows kept, the rows left out, and why."""
         return self._data.account
 
     @property
     def gold(self) -> Frame | None:
-        """task and label, if gold came with the votes. Every fit uses it."""
+        """The gold that came with the votes, as task and label, or None. Every fit uses it."""
         found = self._data.found_gold
         return None if found is None else self._data.frame_type.export(found)
 
     @property
     def items(self) -> Frame:
-        """task, and the input's other columns that have one value for each task."""
+        """A row for each task, with the input's other columns that are constant within a task."""
         return self._data.frame_type.export(self._data.item_table)
 
     def to_frame(self, *, seconds: bool = False) -> Frame:
-        """Return the votes in the columns of their kind, and if asked how long each took."""
+        """Return the votes as a table. `seconds` adds how long each took (kind single only)."""
         votes = self._data.collect()
         table = self._data.kind.vote_rows(votes)
         if seconds and self.kind == "single":

@@ -19,6 +19,6 @@ def unknown_like(array: Array, n_rows: int) -> Array:
 def is_known(array: Array) -> Array:
     if array.dtype.kind == "f":
         return np.asarray(~np.isnan(array))
-    return np.asarray(
-        array >= 0 if array.dtype.kind == "i" else np.not_equal(array, np.array(None))
-    )
+    if array.dtype.kind == "i":
+        return array >= 0
+    return np.asarray(np.not_equal(array, np.array(None)))

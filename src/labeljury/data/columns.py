@@ -29,13 +29,13 @@ _USUAL_NAMES = {
     "left": ("modela itema", "a first"),
     "right": ("modelb itemb", "b second"),
 }
-"""For each role, the names that mean it, and then those that often do."""
+"""For each role, the names that always mean it, and then those that often do."""
 
 
 def matching_columns(
     names: Sequence[str], role: str, asked: str | None, *, loosely: bool = True
 ) -> list[str]:
-    """The columns with the name asked for, or else with the role's best name that any has."""
+    """Return the columns with the name asked for or, failing that, a usual name for the role."""
     name = role if asked is None else str(asked)
     matches = [n for n in names if n.strip() == name.strip()]
     matches = matches or [n for n in names if _fold(n) == _fold(name)]
@@ -47,7 +47,7 @@ def matching_columns(
 def find_columns(
     names: Sequence[str], wanted: Mapping[str, str | None], source: str, *, options: bool = True
 ) -> dict[str, str]:
-    """Map each role to a column. `options` says whether the user has an option that names them."""
+    """Map each role to a column. `options` says whether a flag such as --task can name it."""
     found: dict[str, str] = {}
     for role, asked in wanted.items():
         name = role if asked is None else str(asked)
@@ -60,15 +60,12 @@ def find_columns(
                 + (f"Name one with --{role}." if by_option else "Rename all but one.")
             )
         if not matches:
-            cure = (
-                f"Name the {role} column with --{role} ({role}= in Python)."
-                + (_OTHER_LAYOUTS if "worker" in wanted and asked is None else "")
-                if options and role in ("task", "worker", "label")
-                else f"Rename the {role} column to '{name}'."
-            )
-            raise InputError(
-                f"{source} has no column '{name}'; found {listing(names, 20) or 'none'}. {cure}"
-            )
+            cure = f"Rename the {role} column to '{name}'."
+            if options and role in ("task", "worker", "label"):
+                cure = f"Name the {role} column with --{role} ({role}= in Python)."
+                cure += _OTHER_LAYOUTS if "worker" in wanted and asked is None else ""
+            present = listing(names, 20) or "none"
+            raise InputError(f"{source} has no column '{name}'; found {present}. {cure}")
         if matches[0] in found.values():
             raise InputError(
                 f"Column '{matches[0]}' cannot be the {role} and something else too. "
@@ -79,7 +76,7 @@ def find_columns(
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """Repeats gain trailing spaces, so that they still match a search and show as ambiguous."""
+    """Make names unique with trailing spaces, so that a search still finds every repeat."""
     distinct: dict[str, None] = {}
     for position, name in enumerate(names, 1):
         name = name or f"unnamed column {position}"

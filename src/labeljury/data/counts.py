@@ -12,13 +12,12 @@ _MOST_DENSE_CELLS = 2**18
 def sparse_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any = None) -> Any:
     from scipy import sparse
 
-    return sparse.csr_array(
-        (np.ones(len(rows)) if values is None else values, (rows, columns)), shape
-    )
+    values = np.ones(len(rows)) if values is None else values
+    return sparse.csr_array((values, (rows, columns)), shape)
 
 
 def cell_counts(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    """Dense if that is small, which spares a small fit the import of SciPy; otherwise sparse."""
+    """Count (row, column) pairs. A small table is dense, which avoids importing SciPy."""
     if shape[0] * shape[1] > _MOST_DENSE_CELLS:
         return sparse_counts(rows, columns, shape)
     cells = rows.astype(np.int64) * shape[1] + columns
@@ -29,15 +28,21 @@ def dense(matrix: Any) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
 
 
+def pair_codes(high: Ints, low: Ints) -> Ints:
+    """Pack two 32-bit codes into one integer, which sorts by `high` and then by `low`."""
+    pairs = high.astype(np.int64)
+    pairs <<= 32
+    pairs |= low
+    return pairs
+
+
 def task_of_votes(offsets: Ints) -> Ints:
-    """Each vote's task, from row offsets."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def shares(counts: Floats, otherwise: Floats | float) -> Floats:
-    """Each row over its total; a row of zeros becomes `otherwise`."""
+    """Divide each row by its total. A row of zeros becomes `otherwise`."""
     totals = np.einsum("tk->t", counts)[:, None]
     if totals.all():
-        normalised: Floats = counts / totals
-        return normalised
+        return np.asarray(counts / totals)
     return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), otherwise)

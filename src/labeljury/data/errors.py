@@ -38,7 +38,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def collecting() -> Iterator[list[str]]:
-    """Keeps a copy of the warnings, for the report."""
+    """Keep a copy of the warnings raised inside, for the report."""
     messages: list[str] = []
     token = _COLLECTORS.set((*_COLLECTORS.get(), messages))
     try:
@@ -49,7 +49,7 @@ def collecting() -> Iterator[list[str]]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For a fit of our own, whose warnings the user has had or cannot act on."""
+    """Silence the warnings of an internal fit, which the user has seen or cannot act on."""
     token = _IS_QUIET.set(True)
     try:
         yield
@@ -58,13 +58,13 @@ def quietly() -> Iterator[None]:
 
 
 def count(n: int, noun: str) -> str:
-    """For example '1 task' or '2,000 classes'."""
+    """Return a phrase such as '1 task' or '2,000 classes'."""
     ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
     return f"{n:,} {noun}{ending}"
 
 
 def listing(values: Sequence[object], limit: int = 8) -> str:
-    """The first few values, quoted, and how many more there are."""
+    """Quote the first few values, and say how many more there are."""
     shown = [repr(value) for value in list(values[:limit])]
     text = ", ".join(item if len(item) <= 60 else item[:57] + "..." for item in shown)
     return text if len(values) <= limit else f"{text} and {len(values) - limit:,} more"

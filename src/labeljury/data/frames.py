@@ -1,4 +1,4 @@
-"""The border with users' data frames: polars inside, the user's own kind outside."""
+"""Converting users' pandas, polars and Arrow tables to polars, and back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,19 +16,17 @@ Frame = Any
 
 @dataclass(frozen=True)
 class FrameType:
-    """How to hand a table back: the library it came from, and its columns' own types."""
+    """The library and column types of a user's table, so that results can match them."""
 
     library: str = "polars"
     dtypes: Mapping[str, Any] = field(default_factory=dict)
 
     def export(self, table: pl.DataFrame, **same_type_as: str) -> Frame:
         """Convert `table`. `given="label"` gives the column `given` the type of `label`."""
-        columns = {
-            column.name: self._export(
-                column, self.dtypes.get(same_type_as.get(column.name, column.name))
-            )
-            for column in table
-        }
+        columns = {}
+        for column in table:
+            dtype = self.dtypes.get(same_type_as.get(column.name, column.name))
+            columns[column.name] = self._export(column, dtype)
         return nw.from_dict(columns, backend=self.library).to_native()  # type: ignore[arg-type]
 
     def _export(self, column: pl.Series, dtype: Any) -> Any:
@@ -68,7 +66,7 @@ class UserTable:
         self.names, self.height = list(self._columns), len(table)
 
     def column(self, name: str) -> pl.Series:
-        """The column with plain values: categories decoded, and NaN as null."""
+        """Return the column with categories decoded, and NaN as null."""
         native = self._columns[name]
         if self.library == "pandas":
             column = _from_pandas(native, name)
@@ -84,15 +82,12 @@ class UserTable:
 
     def is_categorical(self, name: str) -> bool:
         dtype = self.dtype(name)
-        is_arrow_dictionary = self.library == "pyarrow" and hasattr(dtype, "index_type")
-        return (
-            is_arrow_dictionary
-            or isinstance(dtype, pl.Categorical)
-            or self.categories(name) is not None
-        )
+        if self.library == "pyarrow":
+            return hasattr(dtype, "index_type")
+        return isinstance(dtype, pl.Categorical) or self.categories(name) is not None
 
     def categories(self, name: str) -> pl.Series | None:
-        """The declared order of a categorical column's values."""
+        """Return a categorical column's values in their declared order, if it has one."""
         dtype = self.dtype(name)
         if isinstance(dtype, pl.Enum):
             return dtype.categories
@@ -102,7 +97,7 @@ class UserTable:
 
 
 def series_of(values: Sequence[Any], name: str) -> pl.Series:
-    """Python values of one type as a column; None and NaN are missing."""
+    """Make a column from Python values of one type. None and NaN are missing."""
     kinds = set(map(type, values))
     if any(issubclass(kind, np.generic | float) for kind in kinds):
         values = [_plain(value) for value in values]
@@ -161,9 +156,8 @@ def _to_pandas(column: pl.Series, dtype: Any) -> Any:
         return pd.Series(pd.array(column.to_arrow(), dtype=dtype))
     plain = pd.Series(column.to_numpy(writable=True))
     if column.null_count() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
-        return pd.Series(
-            column.to_list(), dtype="Int64" if column.dtype.is_integer() else "boolean"
-        )
+        nullable = "Int64" if column.dtype.is_integer() else "boolean"
+        return pd.Series(column.to_list(), dtype=nullable)
     if dtype is None:
         return plain
     if dtype.name == "category":

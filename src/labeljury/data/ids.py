@@ -23,7 +23,7 @@ _FEW_IDS, _MANY_IDS = 3000, 10_000
 @record("Ids")
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """Distinct values, each coded by its position. A dictionary only ever grows."""
+    """Distinct values, each coded by its position. Ids are only ever appended."""
 
     values: pl.Series
 
@@ -39,7 +39,7 @@ class Ids:
 
     @cached_property
     def hashes(self) -> Ints:
-        """A number for each id that depends on that id alone, to key random draws on."""
+        """A number that depends on the id alone, so that random draws do not depend on order."""
         encoded = self.text.cast(pl.Binary).to_list()
         return np.fromiter(map(zlib.crc32, encoded), np.uint64, len(self))
 
@@ -48,7 +48,7 @@ class Ids:
         return {text: code for code, text in enumerate(self.text.to_list()) if text is not None}
 
     def get_indexer(self, wanted: pl.Series) -> Ints:
-        """The code of each value, or -1. Values match by their text, so 7 matches "7"."""
+        """Return the code of each value, or -1. Values match by their text, so 7 matches "7"."""
         known, sought = self.text, as_text(wanted)
         if (self.values.dtype == pl.Boolean) != (wanted.dtype == pl.Boolean):
             known, sought = as_truth_values(known), as_truth_values(sought)
@@ -68,11 +68,11 @@ class Ids:
         return found["code"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     def extended(self, more: pl.Series) -> "Ids":
-        """These ids, then the new ones of `more`. If their types cannot meet, all become text."""
+        """Append the new values of `more`. If the types are incompatible, all become text."""
         return self.grown(more.unique(maintain_order=True))[0]
 
     def grown(self, distinct: pl.Series) -> tuple["Ids", Ints]:
-        """The same for values that are all different, and the code of each."""
+        """Extend with values that are already distinct, and also return the code of each."""
         codes = self.get_indexer(distinct).copy()
         new = distinct.filter(codes < 0)
         if new.is_empty():
@@ -112,23 +112,21 @@ def _factorise(column: pl.Series) -> tuple[Ints, Ids]:
 
 
 def _first_rows(column: pl.Series) -> Ints:
-    """For each row, the first that has its value."""
+    """Return, for each row, the first row that has the same value."""
     if len(column) < _FEW_IDS:
         first: dict[Any, int] = {}
-        return np.array(
-            [first.setdefault(v, row) for row, v in enumerate(column.to_physical().to_list())],
-            np.uint32,
-        )
+        values = column.to_physical().to_list()
+        return np.array([first.setdefault(v, row) for row, v in enumerate(values)], np.uint32)
     numbered = pl.DataFrame({"id": column}).with_row_index("row")
     return numbered.select(pl.col("row").first().over("id")).to_series().to_numpy()
 
 
 def _first_rows_by_hash(column: pl.Series) -> Ints:
-    """The same, three times as fast for many different texts, since it never compares them.
+    """Do `_first_rows` three times as fast for many different texts, by comparing only hashes.
 
-    One hash picks a slot, and a second, of 64 bits, tells whether a row is the slot's owner's
-    equal. The few that are not are settled exactly. Among a million ids, the chance that any two
-    match in both is about 1e-15.
+    One hash picks a slot, which its first row owns. A second, of 64 bits, tells whether a row
+    equals the owner. The few that do not are compared exactly. Among a million ids, the chance
+    that any two collide in both hashes is about 1e-15.
     """
     n_slots = 1 << (len(column) - 1).bit_length()
     slot = (column.hash(1).to_numpy() & np.uint64(n_slots - 1)).view(np.int64)
@@ -142,24 +140,24 @@ def _first_rows_by_hash(column: pl.Series) -> Ints:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Values as they would stand in a file; a whole float reads as an integer."""
+    """Return values as they would be written in a file. A whole float reads as an integer."""
     check_scalar(column)
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
 def without_fraction(text: pl.Series) -> pl.Series:
-    """4.0 and 4,0 as 4, which is how a spreadsheet may save it in a column with blanks."""
+    """Turn 4.0 and 4,0 into 4. Spreadsheets write those in an integer column with blanks."""
     return text.str.replace(r"^([+-]?\d+)[.,]0+$", "$1")
 
 
 def text_of(values: Iterable[Any]) -> pl.Series:
-    """`as_text` for Python values, which may be of mixed types."""
+    """Apply `as_text` to Python values, which may be of mixed types."""
     return pl.Series([_text(value) for value in values], dtype=pl.String)
 
 
 def retype(column: pl.Series, dtype: pl.DataType) -> pl.Series | None:
-    """The column in another type, or None if that would change how any value reads."""
+    """Cast the column, or return None if that would change the text of any value."""
     text = as_text(column)
     if dtype == pl.Datetime == column.dtype:
         typed = column.cast(dtype)
@@ -191,10 +189,9 @@ def _text(value: Any) -> str | None:
 
 
 def _as_moments(text: pl.Series) -> pl.Series:
-    """One spelling of a date and time, whatever its precision and whoever wrote it."""
-    plain = text.str.replace(r"^(\d{4}-\d\d-\d\d)T", "${1} ").str.replace(
-        r"([+-]\d\d):(\d\d)$", "${1}${2}"
-    )
+    """Give timestamps one spelling, whatever their precision and separators."""
+    plain = text.str.replace(r"^(\d{4}-\d\d-\d\d)T", "${1} ")
+    plain = plain.str.replace(r"([+-]\d\d):(\d\d)$", "${1}${2}")
     return plain.str.replace(r"(:\d\d)(?:(\.\d*?[1-9])0*|\.0+)([+-]\d{4})?$", "${1}${2}${3}")
 
 
@@ -203,6 +200,6 @@ def as_truth_values(text: pl.Series) -> pl.Series:
 
 
 def alike(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Ready to be stacked: a column whose type differs between them becomes text."""
+    """Prepare tables for stacking: a column whose type differs between them becomes text."""
     types = Counter(name for name, _ in {pair for table in tables for pair in table.schema.items()})
     return [table.with_columns(as_text(c) for c in table if types[c.name] > 1) for table in tables]

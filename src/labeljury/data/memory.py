@@ -16,7 +16,7 @@ _LIMIT: ContextVar[int | None] = ContextVar("limit", default=None)
 
 
 def bytes_of(size: int | str) -> int:
-    """From a number of bytes, or text such as "2GB". A GB is 2**30 bytes."""
+    """Parse a number of bytes, or text such as "2GB". A GB is 2**30 bytes."""
     found = re.fullmatch(r"(\d+\.?\d*) *([KMGT]?)I?B?", str(size).strip().upper())
     if not found or not float(found[1]):
         raise SettingError(f"The memory limit must be like 2GB or 500MB, not {size!r}.")
@@ -33,7 +33,7 @@ def limited(size: int | str | None) -> Iterator[None]:
 
 
 def available_bytes() -> int:
-    """The least of the machine's memory, its container's and the user's limit."""
+    """Return the least of the machine's memory, its container's and the user's limit."""
     limits = [int(psutil.virtual_memory().total), _LIMIT.get()]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):

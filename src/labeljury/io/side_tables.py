@@ -22,16 +22,15 @@ from labeljury.io.large.split import Partitioner
 
 
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
-    """A table of task and label. `asked` are the votes' own names for them, which also serve."""
+    """Read a file of task and label. `asked` has the votes' names for them, which also match."""
     table = _read_beside_votes(path, encoding, {"task": None, "label": None, **asked})
     is_sheet = "suggested" in table.columns  # its ids are those that the models see
-    return table.select(
-        "task", pl.col("^position$"), pl.col("label").alias(DECISION if is_sheet else "label")
-    )
+    label = pl.col("label").alias(DECISION if is_sheet else "label")
+    return table.select("task", pl.col("^position$"), label)
 
 
 class FeatureFile(NamedTuple):
-    """A file of features. `task` is the votes' own name for that column, which also serves."""
+    """A file of features. `task` is the votes' name for the task column, which also matches."""
 
     path: PathLike
     encoding: str | None = None
@@ -61,11 +60,9 @@ def with_side_tables(votes: Votes, gold: Any, features: Any) -> Dataset:
 
 
 def with_given_features(votes: Votes, features: Any) -> Dataset:
-    return (
-        votes._data
-        if features is None
-        else with_features(votes._data, _partitioned(votes, features))
-    )
+    if features is None:
+        return votes._data
+    return with_features(votes._data, _partitioned(votes, features))
 
 
 def _partitioned(votes: Votes, features: Any) -> Store[Features]:
@@ -83,9 +80,7 @@ def _read_beside_votes(
     path: PathLike, encoding: str | None, asked: Mapping[str, str | None]
 ) -> pl.DataFrame:
     def known_names(row: Sequence[str]) -> int:
-        return sum(
-            name in row or bool(matching_columns(row, role, None)) for role, name in asked.items()
-        )
+        return sum(asked[role] in row or bool(matching_columns(row, role, None)) for role in asked)
 
     source = load(path, encoding)
     document, *others = parse(source, known_names)

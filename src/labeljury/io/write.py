@@ -58,7 +58,7 @@ def check_outputs(outputs: Sequence[PathLike], inputs: Sequence[PathLike]) -> No
 
 @contextmanager
 def replacing(path: PathLike, durably: bool = False) -> Iterator[IO[bytes]]:
-    """A file that takes the name `path` only once it is complete and, if asked, on the disk."""
+    """Open a temporary file that replaces `path` once complete. `durably` syncs it first."""
     target = Path(path)
     try:
         if _is_stream(target):
@@ -129,9 +129,9 @@ def _guard_formulas(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.D
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    """A large table goes through files of its own, so that it is never in memory whole."""
+    """Write batches as Parquet. A large table goes through temporary files, to save memory."""
     held: list[pl.DataFrame] = []
-    while sum(own.height for own in held) < _PARQUET_ROWS:
+    while sum(table.height for table in held) < _PARQUET_ROWS:
         if (batch := next(batches, None)) is None:
             pl.concat(held).write_parquet(file)
             return

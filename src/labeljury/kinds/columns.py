@@ -13,7 +13,7 @@ from labeljury.data.ids import as_text
 
 
 def numbers(column: pl.Series, meaning: str) -> Floats:
-    """NaN where a cell is empty."""
+    """Parse a column of numbers. An empty cell becomes NaN."""
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64)
         is_bad = values.is_infinite().fill_null(False)
@@ -22,11 +22,8 @@ def numbers(column: pl.Series, meaning: str) -> Floats:
         values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         is_bad = text.is_not_null() & ~values.is_finite().fill_null(False)
     if is_bad.any():
-        raise InputError(
-            f"The {column.name} column holds "
-            f"{listing(column.filter(is_bad).head(50).to_list(), 3)}. "
-            f"It needs {meaning}."
-        )
+        examples = listing(column.filter(is_bad).head(50).to_list(), 3)
+        raise InputError(f"The {column.name} column holds {examples}. It needs {meaning}.")
     return np.asarray(values.to_numpy())
 
 
@@ -36,9 +33,9 @@ def table_of(frame: Any, what: str, *roles: str) -> pl.DataFrame:
     return pl.DataFrame({role: table.column(name) for role, name in names.items()})
 
 
-def subtask_ids(task: pl.Series, part: pl.Series) -> pl.Series:
-    """Such as "doc7 [3]". Brackets within `part` are doubled, so that no two are alike."""
-    inner = as_text(part).str.replace_all("[", "[[", literal=True).replace("", None)
+def subtask_ids(task: pl.Series, subtask: pl.Series) -> pl.Series:
+    """Return ids such as "doc7 [3]". Brackets in `subtask` are doubled, to keep ids unique."""
+    inner = as_text(subtask).str.replace_all("[", "[[", literal=True).replace("", None)
     return (as_text(task).replace("", None) + " [" + inner + "]").alias("task")
 
 

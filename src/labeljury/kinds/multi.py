@@ -13,7 +13,7 @@ from labeljury.core.kind import Decisions, register_kind
 from labeljury.core.options import Options, RowOrigin
 from labeljury.core.partition import CONTEXT, LABEL, Partition, Schema
 from labeljury.data.arrays import Ints
-from labeljury.data.counts import task_of_votes
+from labeljury.data.counts import pair_codes, task_of_votes
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
 from labeljury.data.frames import Frame
 from labeljury.data.ids import Ids, as_text, text_of
@@ -32,22 +32,20 @@ class Multi(ClassKind):
     default_model = "multi-select"
     supports = ClassKind.supports | {"exports"}
 
+    def choices(self, votes: Partition) -> list[Any]:
+        return _options(votes).values.to_list()
+
+    def describe(self, votes: Partition, n_votes: int, n_tasks: int) -> str:
+        n = len(_options(votes))
+        answers = f"{count(n_votes // n, 'answer')} by {count(votes.n_workers, 'worker')}"
+        options = f"{count(n, 'option')}: {listing(self.choices(votes))}"
+        return f"{answers} on {count(n_tasks // n, 'task')}, with {options}"
+
     def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
         return _encode(rows, options, origin)
 
-    def choices(self, some: Partition) -> list[Any]:
-        return _options(some).values.to_list()
-
-    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
-        n = len(_options(some))
-        return (
-            f"{count(n_votes // n, 'answer')} by {count(some.n_workers, 'worker')} on "
-            f"{count(n_tasks // n, 'task')}, with {count(n, 'option')}: "
-            f"{listing(self.choices(some))}"
-        )
-
     def vote_rows(self, votes: Partition) -> pl.DataFrame:
-        """A row for each option ticked, and one with no label for an answer with none."""
+        """Return a row for each option ticked. An answer with none has one row, with no label."""
         rows = votes.task_keys()[task_of_votes(votes.offsets)].select(
             "task",
             worker=votes.worker_ids.values.gather(votes.worker),
@@ -57,31 +55,24 @@ class Multi(ClassKind):
         return rows.filter(pl.col("label").is_not_null() | is_none.over("task", "worker"))
 
     def gold_rows(self, gold: Any, schema: Schema) -> Any:
-        """Gold lists a task's options; the others are then known not to apply."""
+        """Expand gold that lists each task's options. Those not listed are known not to apply."""
         if hasattr(gold, "columns") and "decision" in gold.columns:
             return gold
         if isinstance(gold, Mapping):
-            sets = {
-                task: [own] if own is None or np.isscalar(own) else list(own) or [None]
-                for task, own in gold.items()
-            }
-            pairs = [(task, option) for task, own in sets.items() for option in own]
-            gold = pl.DataFrame(
-                {"task": text_of(p[0] for p in pairs), "label": text_of(p[1] for p in pairs)}
-            )
+            pairs = [(task, option) for task, value in gold.items() for option in _as_list(value)]
+            tasks, labels = text_of(p[0] for p in pairs), text_of(p[1] for p in pairs)
+            gold = pl.DataFrame({"task": tasks, "label": labels})
         rows = one_option_a_row(table_of(gold, "gold", "task", "label"))
         ticked = rows.filter(~_is_none(rows["label"]))
         options = _options(schema)
         option = find_classes(options, ticked["label"])
-        if (option < 0).any():
+        if unknown := ticked["label"].filter(option < 0).unique().to_list():
             raise InputError(
-                "The gold has the option "
-                f"{listing(ticked['label'].filter(option < 0).unique().to_list())}, "
-                "which no worker ticked. Spell it as the votes do, or list every option with "
-                "--classes."
+                f"The gold has the option {listing(unknown)}, which no worker ticked. Spell it as "
+                "the votes do, or list every option with --classes."
             )
-        units = _subtask_keys(rows["task"].unique(maintain_order=True), options)
-        ids, yes = subtask_ids(*units), subtask_ids(ticked["task"], options.values.gather(option))
+        keys = _subtask_keys(rows["task"].unique(maintain_order=True), options)
+        ids, yes = subtask_ids(*keys), subtask_ids(ticked["task"], options.values.gather(option))
         return pl.DataFrame({"task": ids, "label": np.where(ids.is_in(yes.implode()), "yes", "no")})
 
     def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
@@ -90,6 +81,10 @@ class Multi(ClassKind):
     def table(self, votes: Partition, decided: Decisions, is_full: bool) -> pl.DataFrame:
         keys = votes.task_keys()[decided.tasks]
         return keys.with_columns(selected=decided.label == 1, probability=decided.posterior[:, 1])
+
+
+def _as_list(ticked: Any) -> list[Any]:
+    return [ticked] if ticked is None or np.isscalar(ticked) else list(ticked) or [None]
 
 
 def _options(schema: Schema) -> Ids:
@@ -103,51 +98,45 @@ def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partitio
         rows = rows.with_columns(label=renamed(rows["label"], options.map))
     if options.abstain is not None:
         is_answer = (as_text(rows["label"]) != text_of([options.abstain])[0]).fill_null(True)
-        skipped = {**origin.account.skipped, "abstaining": int((~is_answer).sum())}
-        rows, origin = (
-            rows.filter(is_answer),
-            origin._replace(account=replace(origin.account, skipped=skipped)),
-        )
+        rows = rows.filter(is_answer)
+        origin = origin.skipping("abstaining", int((~is_answer).sum()))
     is_none = _is_none(rows["label"])
-    # Standing in for "none", a real option keeps the row through the usual checks and coding.
+    # A real option stands in for "none", so that `encode` does not drop the row as unlabelled.
     stand_in = rows["label"].filter(~is_none).head(1)
     if stand_in.is_empty() and options.classes is None:
-        raise InputError(
-            "No option is ticked in any answer. Name the column of options with --label."
-        )
+        raise InputError("No option is ticked in any answer. Name their column with --label.")
     if stand_in.is_empty():
         stand_in = pl.Series(list(options.classes or ())[:1])
         rows = rows.with_columns(label=pl.lit(None, stand_in.dtype))
     label = pl.when(is_none).then(pl.lit(stand_in).first()).otherwise("label")
     rows = rows.with_columns(label=label, is_ticked=~is_none)
-    each = encode(rows, replace(options, repeats="all", map=None, abstain=None), origin)
-    n, task = each.n_classes, task_of_votes(each.offsets)
-    _, first, answer = np.unique(task << 32 | each.worker, return_index=True, return_inverse=True)
+    encoded = encode(rows, replace(options, repeats="all", map=None, abstain=None), origin)
+    n, task = encoded.n_classes, task_of_votes(encoded.offsets)
+    pairs = pair_codes(task, encoded.worker)
+    _, first, answer = np.unique(pairs, return_index=True, return_inverse=True)
     if len(first) * n > _MOST_DECISIONS:
         raise LimitError(
             f"Answers x options may number {_MOST_DECISIONS:,}. Fuse some of the options at a time."
         )
-    said, is_ticked = np.zeros((len(first), n), np.uint16), each.values["is_ticked"]
-    said[answer[is_ticked], each.label[is_ticked]] = 1
-    unit = (task[first, None] * n + np.arange(n)).ravel()
-    order, units = (
-        np.argsort(unit, kind="stable"),
-        _subtask_keys(each.task_ids.values, each.class_ids),
-    )
-    notes = (f"Read {count(int(np.sum(~said.any(axis=1))), 'answer')} as 'none apply'.",) * bool(
-        is_none.any()
-    )
+    ticks, is_ticked = np.zeros((len(first), n), np.uint16), encoded.values["is_ticked"]
+    ticks[answer[is_ticked], encoded.label[is_ticked]] = 1
+    subtask = (task[first, None] * n + np.arange(n)).ravel()
+    order = np.argsort(subtask, kind="stable")
+    keys = _subtask_keys(encoded.task_ids.values, encoded.class_ids)
+    notes = encoded.account.notes
+    if is_none.any():
+        notes += (f"Read {count(int(np.sum(~ticks.any(axis=1))), 'answer')} as 'none apply'.",)
     return replace(
-        each,
-        task_ids=Ids(subtask_ids(*units)),
+        encoded,
+        task_ids=Ids(subtask_ids(*keys)),
         class_ids=Ids(pl.Series("label", ["no", "yes"])),
-        offsets=np.searchsorted(unit[order], np.arange(units.height + 1)),
-        worker=np.repeat(each.worker[first], n)[order],
-        values={LABEL: said.ravel()[order], CONTEXT: (unit[order] % n).astype(np.uint32)},
-        account=replace(each.account, n_repeats=0, notes=each.account.notes + notes),
+        offsets=np.searchsorted(subtask[order], np.arange(keys.height + 1)),
+        worker=np.repeat(encoded.worker[first], n)[order],
+        values={LABEL: ticks.ravel()[order], CONTEXT: (subtask[order] % n).astype(np.uint32)},
+        account=replace(encoded.account, n_repeats=0, notes=notes),
         abstentions=None,
-        subtask_keys=units,
-        options=each.class_ids,
+        subtask_keys=keys,
+        options=encoded.class_ids,
     )
 
 

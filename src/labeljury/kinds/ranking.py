@@ -13,7 +13,7 @@ from labeljury.core.options import Options, RowOrigin
 from labeljury.core.partition import Partition
 from labeljury.core.task_table import column_of
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.counts import task_of_votes
+from labeljury.data.counts import pair_codes, task_of_votes
 from labeljury.data.errors import InputError, SettingError, count, listing, warn
 from labeljury.data.ids import as_text, factorise
 from labeljury.data.records import record
@@ -24,16 +24,16 @@ _LEADS = {
     **dict.fromkeys(["right", "model_b"], -1),
     **dict.fromkeys(["tie", "draw", "equal", "both", "neither", "tie (bothbad)"], 0),
 }
-"""The words that a label may be, in place of the winner's id."""
+"""The words that a label may be in place of the winner's id: 1 if left wins, -1 if right."""
 
 
 @record("RankingVotes")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RankingVotes(Partition):
-    """A vote is one worker's ballot, whose rows are `bounds[vote]:bounds[vote + 1]`, best first.
+    """Each vote is one worker's ranking, with the entries `bounds[vote]:bounds[vote + 1]`.
 
-    `unit` is a row of `items`, which has task and item and is grouped by task.
-    Pairs are ballots of two, all on one task.
+    Entries run from best to worst. An entry's `unit` is a row of `items`, which has the columns
+    task and item and is grouped by task. A pair is a ranking of two, and all pairs share one task.
     """
 
     items: pl.DataFrame
@@ -55,15 +55,12 @@ class Ranking(Kind):
     def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
         rank = numbers(rows["rank"], "numbers, lowest for the best")
         rows = rows.with_columns(rank=np.nan_to_num(rank, nan=np.inf))
-        refuse_twice(
-            rows.drop_nulls(),
-            ["task", "worker", "item"],
-            "Keep one, or give each list its own worker name.",
-        )
+        cure = "Keep one, or give each list its own worker name."
+        refuse_twice(rows.drop_nulls(), ["task", "worker", "item"], cure)
         return _encode(rows.with_columns(ballot=0), options, origin)
 
     def decide(self, votes: Partition, blocks: Iterator[TaskBlock]) -> Iterator[Decisions]:
-        """An item's label is its rank in its task. Items with equal scores share a rank."""
+        """Label each item with its rank in its task. Items with equal scores share a rank."""
         rank = pl.col("score").rank("min", descending=True).over("task").cast(pl.Int64)
         for block in blocks:
             rows = cast(RankingVotes, votes).items.with_columns(score=block.posterior.round(7))
@@ -73,16 +70,15 @@ class Ranking(Kind):
         ballots, columns = cast(RankingVotes, votes), decided.columns.items()
         rows = ballots.items.with_columns(rank=decided.label, score=decided.posterior)
         rows = rows.with_columns(column_of(*pair) for pair in columns)
-        rows = rows.sort(
-            pl.Series(task_of_votes(ballots.unit_offsets)), "rank", maintain_order=True
-        )
+        task = pl.Series(task_of_votes(ballots.unit_offsets))
+        rows = rows.sort(task, "rank", maintain_order=True)
         return rows if "task" in self.columns else rows.drop("task")
 
-    def choices(self, some: Partition) -> list[Any]:
-        return cast(RankingVotes, some).items["item"].unique(maintain_order=True).to_list()
+    def choices(self, votes: Partition) -> list[Any]:
+        return cast(RankingVotes, votes).items["item"].unique(maintain_order=True).to_list()
 
-    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
-        workers, items = count(some.n_workers, "worker"), count(len(self.choices(some)), "item")
+    def describe(self, votes: Partition, n_votes: int, n_tasks: int) -> str:
+        workers, items = count(votes.n_workers, "worker"), count(len(self.choices(votes)), "item")
         if "task" not in self.columns:
             return f"{count(n_votes, 'comparison')} by {workers}, with {items}"
         return f"{count(n_votes, 'ranking')} by {workers} on {count(n_tasks, 'task')}, with {items}"
@@ -103,28 +99,16 @@ class Pairwise(Ranking):
     def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
         text = rows.select(as_text(column).replace("", None) for column in rows)
         left, right, label = pl.col("left"), pl.col("right"), pl.col("label")
-        is_complete = text.select(
-            pl.all_horizontal(pl.all().is_not_null()) & (left != right)
-        ).to_series()
+        is_valid = pl.all_horizontal(pl.all().is_not_null()) & (left != right)
+        is_complete = text.select(is_valid).to_series()
         if n_left_out := int((~is_complete).sum()):
-            warn(
-                f"Left out {count(n_left_out, 'row')} with an empty cell, or the same item on both "
-                "sides."
-            )
-            skipped = {**origin.account.skipped, "not being a whole comparison": n_left_out}
-            origin = origin._replace(account=replace(origin.account, skipped=skipped))
-        rows, text, word = (
-            rows.filter(is_complete),
-            text.filter(is_complete),
-            label.str.to_lowercase(),
-        )
-        lead = text.select(
-            pl.when(label == left)
-            .then(1)
-            .when(label == right)
-            .then(-1)
-            .otherwise(word.replace_strict(_LEADS, default=None))
-        ).to_series()
+            left_out = count(n_left_out, "row")
+            warn(f"Left out {left_out} with an empty cell, or the same item on both sides.")
+            origin = origin.skipping("not being a whole comparison", n_left_out)
+        rows, text = rows.filter(is_complete), text.filter(is_complete)
+        by_word = label.str.to_lowercase().replace_strict(_LEADS, default=None)
+        by_id = pl.when(label == left).then(1).when(label == right).then(-1)
+        lead = text.select(by_id.otherwise(by_word)).to_series()
         if lead.null_count():
             strange = text["label"].filter(lead.is_null()).unique(maintain_order=True).to_list()
             raise InputError(
@@ -132,14 +116,9 @@ class Pairwise(Ranking):
                 "winner's id, or left, right or tie."
             )
         items = rows if rows["left"].dtype == rows["right"].dtype else text
+        rows = rows.select("worker", task=pl.lit("all"), ballot=pl.int_range(pl.len()))
         sides = [
-            rows.select(
-                "worker",
-                task=pl.lit("all"),
-                item=items[side],
-                rank=sign * lead.cast(float),
-                ballot=pl.int_range(pl.len()),
-            )
+            rows.with_columns(item=items[side], rank=sign * lead.cast(float))
             for side, sign in (("left", -1), ("right", 1))
         ]
         return _encode(pl.concat(sides).sort("ballot", maintain_order=True), options, origin)
@@ -148,10 +127,8 @@ class Pairwise(Ranking):
         ballots = cast(RankingVotes, votes)
         items = as_text(ballots.items["item"]).gather(ballots.unit)
         label = items[::2].set(pl.Series(ballots.rank[::2] == ballots.rank[1::2]), "tie")
-        worker = votes.worker_ids.values.gather(votes.worker)
-        return worker.to_frame("worker").with_columns(
-            left=items[::2], right=items[1::2], label=label
-        )
+        rows = votes.worker_ids.values.gather(votes.worker).to_frame("worker")
+        return rows.with_columns(left=items[::2], right=items[1::2], label=label)
 
 
 def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingVotes:
@@ -162,28 +139,26 @@ def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> RankingV
         )
     has_item = as_text(rows["item"]).fill_null("") != ""
     row = pl.when(has_item).then(pl.int_range(pl.len()))
-    each = encode_values(
-        rows.select("task", "worker", "rank", "ballot", label=row), options, origin
-    )
-    task, own = task_of_votes(each.offsets), each.values
-    items = rows["item"].gather(own["value"])
+    entries = rows.select("task", "worker", "rank", "ballot", label=row)
+    encoded = encode_values(entries, options, origin)
+    task, values = task_of_votes(encoded.offsets), encoded.values
+    items = rows["item"].gather(values["value"])
     ((item, _),) = factorise(items.to_frame())
-    _, first, unit = np.unique(task << 32 | item, return_index=True, return_inverse=True)
-    order = np.lexsort((own["rank"], own["ballot"], each.worker, task))
-    keys = np.stack([task, each.worker, own["ballot"]])[:, order]
+    _, first, unit = np.unique(pair_codes(task, item), return_index=True, return_inverse=True)
+    order = np.lexsort((values["rank"], values["ballot"], encoded.worker, task))
+    keys = np.stack([task, encoded.worker, values["ballot"]])[:, order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
-    every_task = np.arange(each.n_tasks + 1)
-    return each.as_subclass(
+    every_task = np.arange(encoded.n_tasks + 1)
+    item_tasks = encoded.task_ids.values.gather(task[first])
+    return encoded.as_subclass(
         RankingVotes,
         offsets=np.searchsorted(keys[0, starts], every_task),
-        worker=each.worker[order][starts],
+        worker=encoded.worker[order][starts],
         values={},
-        account=replace(each.account, n_repeats=0),
-        items=pl.DataFrame(
-            {"task": each.task_ids.values.gather(task[first]), "item": items.gather(first)}
-        ),
+        account=replace(encoded.account, n_repeats=0),
+        items=pl.DataFrame({"task": item_tasks, "item": items.gather(first)}),
         bounds=np.append(starts, len(order)),
         unit=unit[order],
-        rank=own["rank"][order].astype(np.float64),
+        rank=values["rank"][order].astype(np.float64),
         unit_offsets=np.searchsorted(task[first], every_task),
     )

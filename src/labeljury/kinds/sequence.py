@@ -39,10 +39,9 @@ class Sequences(ClassKind):
         ids = subtask_ids(rows["task"], rows["position"])
         votes = encode(rows.select("worker", "label", task=ids), options, origin)
         firsts = ids.is_first_distinct() & ids.is_not_null()
-        units = rows.filter(firsts).select("task", "position")[
-            Ids(ids.filter(firsts)).get_indexer(votes.task_ids.values)
-        ]
-        sequences = replace(votes, subtask_keys=units)
+        order = Ids(ids.filter(firsts)).get_indexer(votes.task_ids.values)
+        keys = rows.filter(firsts).select("task", "position")[order]
+        sequences = replace(votes, subtask_keys=keys)
         return replace(sequences, values={**votes.values, CONTEXT: _previous_labels(sequences)})
 
     def decide(self, votes: Partition, blocks: Iterator[TaskBlock]) -> Iterator[Decisions]:
@@ -51,17 +50,13 @@ class Sequences(ClassKind):
         if "label" in decided[0].columns:  # the model found the path itself
             path = np.concatenate([block.columns["label"] for block in decided])
         elif allowed.all():
-            return iter(decided)
+            path = np.concatenate([block.label for block in decided])
         else:
             posterior = np.concatenate([block.posterior for block in decided])
             path = best_path(sequence_starts(votes), posterior, 1.0 * allowed)
-        return (
-            block._replace(
-                label=path[block.tasks],
-                columns={name: v for name, v in block.columns.items() if name != "label"},
-            )
-            for block in decided
-        )
+        for block in decided:
+            columns = {name: values for name, values in block.columns.items() if name != "label"}
+            yield block._replace(label=path[block.tasks], columns=columns)
 
     def table(self, votes: Partition, decided: Decisions, is_full: bool) -> pl.DataFrame:
         rows = label_rows(votes, decided).select("label", "confidence", pl.col("^region$"))
@@ -70,12 +65,11 @@ class Sequences(ClassKind):
     def task_inputs(self, votes: Partition) -> dict[str, Array]:
         return {STARTS: sequence_starts(votes)}
 
-    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
-        n_sequences = int(sequence_starts(some).sum())
+    def describe(self, votes: Partition, n_votes: int, n_tasks: int) -> str:
+        n_sequences = int(sequence_starts(votes).sum())
         positions = f"{count(n_tasks, 'position')} of {count(n_sequences, 'sequence')}"
-        return (
-            super().describe(some, n_votes, n_tasks).replace(count(n_tasks, "task"), positions, 1)
-        )
+        plain = super().describe(votes, n_votes, n_tasks)
+        return plain.replace(count(n_tasks, "task"), positions, 1)
 
     def gold_rows(self, gold: Any, schema: Schema) -> Any:
         if hasattr(gold, "columns") and "decision" in gold.columns:
@@ -84,19 +78,14 @@ class Sequences(ClassKind):
         return rows.select("label", task=subtask_ids(rows["task"], _positions(rows["position"])))
 
     def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
-        rows, table = (
-            table_of(features, "features", "task", "position"),
-            UserTable(features, "features"),
-        )
+        rows = table_of(features, "features", "task", "position")
+        table = UserTable(features, "features")
         ids = subtask_ids(rows["task"], _positions(rows["position"]))
-        own = [table.column(name) for name in table.names if name.lower() not in rows.columns]
+        columns = [table.column(name) for name in table.names if name.lower() not in rows.columns]
         is_voted = find_tasks(ids) >= 0
-        if not is_voted.all():
-            warn(
-                f"Ignored the features of {count(int(np.sum(~is_voted)), 'position')} with no "
-                "votes."
-            )
-        return pl.DataFrame([ids, *own]).filter(is_voted)
+        if n_unvoted := int(np.sum(~is_voted)):
+            warn(f"Ignored the features of {count(n_unvoted, 'position')} with no votes.")
+        return pl.DataFrame([ids, *columns]).filter(is_voted)
 
 
 def sequence_starts(votes: Partition) -> Array:
@@ -105,18 +94,16 @@ def sequence_starts(votes: Partition) -> Array:
 
 
 def allowed_transitions(votes: Partition) -> Array:
-    """Return [previous class or the start, class]. In BIO tags, I-X follows only B-X or I-X."""
+    """Return a mask [previous class or the start, class]. In BIO, I-X follows only B-X or I-X."""
     names = votes.class_ids.text.to_list()
     allowed = np.ones((len(names) + 1, len(names)), bool)
-    inside = [
-        k
-        for k, name in enumerate(names)
-        if name[:2] in ("I-", "I_") or (name == "I" and set(names) == set("BIO"))
-    ]
+    is_plain_bio = set(names) == set("BIO")
+    prefixes = ("I",) if is_plain_bio else ("I-", "I_")
+    inside = [k for k, name in enumerate(names) if name.startswith(prefixes)]
     if all(f"B{names[k][1:]}" in names for k in inside):
         for k in inside:
             allowed[:, k] = [*(name in (names[k], f"B{names[k][1:]}") for name in names), False]
-    # In IOB1, most spans begin with I-. Such tags are not ours to mend.
+    # In the IOB1 scheme most spans begin with I-. If the votes look like that, allow any order.
     previous, is_inside = votes.values[CONTEXT], ~allowed[-1]
     n_broken = np.sum(~allowed[previous, votes.label] & (previous < len(names)))
     begins = allowed[:-1, is_inside].any(axis=1) & ~is_inside
@@ -132,7 +119,7 @@ def _positions(column: pl.Series) -> pl.Series:
 
 
 def _previous_labels(votes: Partition) -> Ints:
-    """The number of classes stands for none."""
+    """Return each vote's worker's label at the previous position, or `n_classes` if none."""
     task = task_of_votes(votes.offsets)
     order = np.argsort(votes.worker, kind="stable")
     later, earlier = order[1:], order[:-1]

@@ -36,9 +36,9 @@ class ClassKind(Kind):
             label=votes.class_ids.values.gather(votes.label),
         )
 
-    def describe(self, some: Partition, n_votes: int, n_tasks: int) -> str:
-        classes = f"{count(some.n_classes, 'class')}: {listing(some.classes)}"
-        return f"{super().describe(some, n_votes, n_tasks)}, with {classes}"
+    def describe(self, votes: Partition, n_votes: int, n_tasks: int) -> str:
+        classes = f"{count(votes.n_classes, 'class')}: {listing(votes.classes)}"
+        return f"{super().describe(votes, n_votes, n_tasks)}, with {classes}"
 
     def encode_gold(self, labels: pl.Series, schema: Schema) -> Array:
         codes = find_classes(schema.class_ids, labels)
@@ -72,12 +72,11 @@ class Single(ClassKind):
             )
         rows = in_levels(rows, options.levels)
         options = replace(options, classes=range(1, options.levels + 1), ordinal=True)
-        dtypes = {
-            role: dtype for role, dtype in origin.frame_type.dtypes.items() if role != "label"
-        }
+        dtypes = dict(origin.frame_type.dtypes)
+        dtypes.pop("label", None)
         origin = origin._replace(frame_type=replace(origin.frame_type, dtypes=dtypes))
         return replace(encode(rows, options, origin), is_in_levels=True)
 
     def more_options(self, choices: list[Any]) -> dict[str, Any]:
-        """A plain class code can be changed afterwards, so any classes will do."""
+        """Require nothing, since plain class codes can be changed after reading."""
         return {}

@@ -1,5 +1,4 @@
-"""What all figures share: colours that colour-blind readers tell apart, and text that stays
-text."""
+"""What all figures share, including colours that colour-blind readers can tell apart."""
 
 import base64
 import io
@@ -16,7 +15,6 @@ from matplotlib.ticker import PercentFormatter
 from labeljury.data.arrays import Floats
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#6b7280"
-OKABE_ITO = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ORANGE, "#F0E442", "#000000")
 WIDTH = 8.6
 
 _NOT_XML = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
@@ -40,9 +38,14 @@ def canvas(
 
 
 def short(value: object, length: int = 24) -> str:
-    """Ids often share a start or an end, so a long one loses its middle."""
+    """Shorten text by cutting its middle, since ids often differ only at one end."""
     text = _NOT_XML.sub(" ", str(value))
     return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
+
+
+def isolated(value: object, length: int) -> str:
+    """Shorten text, and keep right-to-left text from reordering the sentence around it."""
+    return f"\u2068{short(value, length)}\u2069"
 
 
 def name_ticks(axis: Any, names: list[Any], length: int = 24, **style: Any) -> None:
@@ -58,16 +61,14 @@ def as_percent(*axes: Any) -> None:
 def heatmap(
     axes: Any, values: Floats, rows: list[Any], columns: list[Any], digits: bool, low: float = 0
 ) -> Any:
-    """Of values from `low` to 1. Grey is unknown."""
+    """Draw values from `low` to 1. Unknown ones are grey."""
     image = axes.imshow(values, cmap="Blues", vmin=low, vmax=1, aspect="auto", interpolation="none")
     axes.set_facecolor("#e3e0da")
     size = 9 if max(values.shape) <= 20 else 7
     name_ticks(axes.yaxis, rows, fontsize=size)
     is_short = len(columns) <= 12 and all(len(str(name)) <= 3 for name in columns)
-    slant: dict[str, Any] = (
-        {} if is_short else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    )
-    name_ticks(axes.xaxis, columns, fontsize=size, **slant)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    name_ticks(axes.xaxis, columns, 24, fontsize=size, **({} if is_short else slant))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     for row, column in np.argwhere(np.isfinite(values)) if digits else ():
@@ -78,7 +79,7 @@ def heatmap(
 
 
 def data_address(figure: Figure) -> str:
-    """As an SVG image, which can run no script. The browser sets its text, in any language."""
+    """Return the figure as a data URL of an SVG image, whose text the browser draws."""
     file = io.BytesIO()
     for text in figure.findobj(Text):
         text.set_usetex(False)

@@ -38,7 +38,7 @@ class Facts:
 
     @cached_property
     def flagged(self) -> Array:
-        """Too few votes is no mark against a worker."""
+        """Whether each worker has a flag, other than for too few votes."""
         return (self.workers["flags"].fill_null(TOO_FEW) != TOO_FEW).to_numpy()
 
     @cached_property
@@ -53,7 +53,7 @@ class Facts:
         return self.votes.worker_ids.text.gather(workers).to_list()
 
     def confusion_counts(self, rows: Any = slice(None)) -> Any:
-        """Sparse [fused, given]: the counts of those votes."""
+        """Count the chosen votes in a sparse matrix, [fused label, given]."""
         shape = (self.votes.n_classes,) * 2
         return sparse_counts(self.fused[rows], self.votes.label[rows], shape)
 
@@ -67,7 +67,7 @@ class Facts:
 
     @cached_property
     def on_gold(self) -> tuple[Floats, Array] | None:
-        """Confidence and rightness on the gold tasks, from a second fit that is given no gold."""
+        """Each gold task's confidence and whether it is right, in a second fit without gold."""
         tasks, gold = self.fit.data.gold
         has_votes = self.votes.votes_per_task[tasks] > 0
         if not has_votes.any():

@@ -11,23 +11,18 @@ def methods(facts: Facts) -> str:
     members = facts.fit.details.get("members", [facts.model.name])
     *others, last = map(_citation, members)
     model = f"a calibrated blend of {', '.join(others)} and {last}" if others else last
-    sentences = [
-        f"We collected {count(votes.n_votes, 'label')} from {count(votes.n_workers, 'worker')} on "
-        f"{count(votes.n_tasks, 'item')}, in {count(votes.n_classes, 'class')}."
-    ]
+    labels = f"{count(votes.n_votes, 'label')} from {count(votes.n_workers, 'worker')}"
+    items = f"{count(votes.n_tasks, 'item')}, in {count(votes.n_classes, 'class')}"
+    sentences = [f"We collected {labels} on {items}."]
     if facts.alpha is not None:
         sentences.append(f"Krippendorff's alpha (nominal) was {facts.alpha:.2f}.")
-    sentences.append(
-        f"The labels were fused by {model}, using labeljury {__version__} with the model "
-        f"{facts.model.describe()}."
-    )
+    software = f"labeljury {__version__} with the model {facts.model.describe()}"
+    sentences.append(f"The labels were fused by {model}, using {software}.")
     if n_gold:
         sentences.append(f"Known labels were fixed for {count(n_gold, 'item')}.")
-    how = (
-        "Gibbs sampling of the true classes and the workers' accuracies"
-        if facts.uncertainty.is_sampled
-        else "the observed information under the fitted posterior"
-    )
+    how = "the observed information under the fitted posterior"
+    if facts.uncertainty.is_sampled:
+        how = "Gibbs sampling of the true classes and the workers' accuracies"
     sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how}.")
     return " ".join(sentences)
 

@@ -41,34 +41,30 @@ class Report:
         return f"<Report with the figures {', '.join(self.figures)}>"
 
     def _repr_html_(self) -> str:
-        style = "width:100%;height:40em;border:0"
-        return (
-            f'<iframe sandbox="allow-scripts" style="{style}" '
-            f'srcdoc="{escape(self.html)}"></iframe>'
-        )
+        frame = 'iframe sandbox="allow-scripts" style="width:100%;height:40em;border:0"'
+        return f'<{frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
 def make_report(facts: Facts) -> Report:
     regions = facts.fit.regions()
     pictures = _pictures(facts, regions)
-    queue = review_rows(facts.fit, _QUEUE_LENGTH)
-    queue = queue.filter(
-        (pl.col("confidence") < SETTLED) | pl.col("reason").str.contains(CONTRADICTED)
-    )
+    contradicted = contradicted_gold(facts.fit)
+    needs_review = (pl.col("confidence") < SETTLED) | pl.col("reason").str.contains(CONTRADICTED)
+    queue = review_rows(facts.fit, _QUEUE_LENGTH, contradicted).filter(needs_review)
     html = render(
         "page.html",
         version=__version__,
         facts=facts,
-        verdict=verdict(facts, contradicted_gold(facts.fit).height),
+        verdict=verdict(facts, contradicted.height),
         tiles=_tiles(facts),
-        pictures={name: (data_address(own.figure), own.caption) for name, own in pictures.items()},
+        pictures={name: (data_address(p.figure), p.caption) for name, p in pictures.items()},
         workers=tables.worker_table(facts),
         most_workers=tables.MOST_WORKERS,
         queue=tables.review_table(queue),
         regions=None if regions is None else _region_table(regions),
         methods=methods(facts),
     )
-    return Report(html, {name: own.figure for name, own in pictures.items()})
+    return Report(html, {name: picture.figure for name, picture in pictures.items()})
 
 
 def _pictures(facts: Facts, regions: Regions | None) -> dict[str, Picture]:
@@ -89,20 +85,17 @@ def _pictures(facts: Facts, regions: Regions | None) -> dict[str, Picture]:
 
 
 def _tiles(facts: Facts) -> list[tuple[str, str]]:
+    settled = percent(float(np.mean(facts.confidence >= SETTLED)))
     tiles = [
-        (
-            percent(float(np.mean(facts.confidence >= SETTLED))),
-            f"of tasks settled, at {SETTLED:.0%} confidence",
-        ),
+        (settled, f"of tasks settled, at {SETTLED:.0%} confidence"),
         (f"{facts.flagged.sum():,} of {facts.votes.n_workers:,}", "workers flagged"),
     ]
     if facts.alpha is not None:
         tiles.append((f"{facts.alpha:.2f}", "agreement (Krippendorff's alpha)"))
     if (n_effective := facts.fit.details.get("effective_votes_per_task")) is not None:
         n_votes = facts.votes.n_votes / np.count_nonzero(np.diff(facts.votes.offsets))
-        tiles.append(
-            (f"{n_effective:.1f}", f"independent opinions in a task's {n_votes:.1f} votes")
-        )
+        meaning = f"independent opinions in a task's {n_votes:.1f} votes"
+        tiles.append((f"{n_effective:.1f}", meaning))
     return tiles
 
 

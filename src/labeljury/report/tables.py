@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.report.canvas import short
+from labeljury.report.canvas import isolated, short
 from labeljury.report.facts import Facts
 
 MOST_WORKERS = 5000
@@ -27,19 +27,15 @@ class Column(NamedTuple):
 
 
 def worker_table(facts: Facts) -> list[Column]:
-    """Flagged workers first, and then the busiest. Columns with nothing in them are left out."""
-    order = np.lexsort((-facts.votes.votes_per_worker, ~facts.flagged))
-    rows = facts.workers[order[:MOST_WORKERS]]
+    """List flagged workers first, and then the busiest. Empty columns are left out."""
+    order = np.lexsort((-facts.votes.votes_per_worker, ~facts.flagged))[:MOST_WORKERS]
+    rows = facts.workers[order]
     intervals = [
         Cell(f"{100 * low:.0f} to {high:.0%}", round(low, 4))
         for low, high in rows.select("accuracy_low", "accuracy_high").rows()
     ]
     confusions = [
-        Cell(
-            ""
-            if rate is None
-            else f"\u2068{short(true, 16)}\u2069 → \u2068{short(given, 16)}\u2069 ({rate:.0%})"
-        )
+        Cell("" if rate is None else f"{isolated(true, 16)} → {isolated(given, 16)} ({rate:.0%})")
         for true, given, rate in rows.select("worst_true", "worst_given", "worst_rate").rows()
     ]
     on_gold = [
@@ -56,20 +52,16 @@ def worker_table(facts: Facts) -> list[Column]:
         numbers("Median seconds", rows["median_seconds"], "{:,.0f}".format),
         Column("Worst confusion", "name", confusions),
         texts("Flags", rows["flags"], 60),
-        texts(
-            "Evidence",
-            rows["evidence"].set(pl.Series(~facts.flagged[order[:MOST_WORKERS]]), None),
-            160,
-        ),
+        texts("Evidence", rows["evidence"].set(pl.Series(~facts.flagged[order]), None), 160),
     ]
     return _filled(columns)
 
 
 def review_table(queue: pl.DataFrame) -> list[Column]:
-    own = queue[:, queue.columns.index("votes") + 1 :][:, :_MOST_ITEM_COLUMNS]
+    items = queue[:, queue.columns.index("votes") + 1 :][:, :_MOST_ITEM_COLUMNS]
     columns = [
         texts("Task", queue["task"], 40),
-        *(texts(short(column.name), column, 240) for column in own),
+        *(texts(short(column.name), column, 240) for column in items),
         texts("Suggested", queue["suggested"], 40),
         numbers("Confidence", queue["confidence"]),
         texts("Why", queue["reason"], 80),

@@ -8,19 +8,11 @@ from labeljury.analysis.review import SETTLED
 from labeljury.core.fit import Regions
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
-from labeljury.report.canvas import (
-    BLUE,
-    GREY,
-    OKABE_ITO,
-    ORANGE,
-    Picture,
-    as_percent,
-    canvas,
-    name_ticks,
-)
+from labeljury.report.canvas import BLUE, GREY, ORANGE, Picture, as_percent, canvas, name_ticks
 from labeljury.report.facts import Facts
 from labeljury.stats.binomial import wilson
 
+_OKABE_ITO = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ORANGE, "#F0E442", "#000000")
 _MOST_CLASSES = 20
 _MOST_POINTS = 4000
 
@@ -31,8 +23,8 @@ def confidence(facts: Facts) -> Picture:
     edges = np.arange(first, 41) / 40
     heights = np.histogram(np.minimum(facts.confidence, 1), edges)[0]
     for settled, colour, name in ((False, ORANGE, "worth a look"), (True, BLUE, "settled")):
-        own = (edges[:-1] >= SETTLED) == settled
-        axes.bar(edges[:-1][own], heights[own], 0.023, align="edge", color=colour, label=name)
+        bins = (edges[:-1] >= SETTLED) == settled
+        axes.bar(edges[:-1][bins], heights[bins], 0.023, align="edge", color=colour, label=name)
     axes.set(xlabel="confidence in the label", ylabel="tasks")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
@@ -76,9 +68,8 @@ def difficulty(facts: Facts) -> Picture:
         values = np.maximum(facts.labels["difficulty"].to_numpy(), 1e-6)
         axes.hist(values, np.geomspace(values.min() * 0.9, values.max() * 1.1, 40), color=BLUE)
         axes.set(xscale="log", xlabel="difficulty")
-        caption = (
-            "The model's difficulty of each task. On those at the right, even able workers err."
-        )
+        caption = "The model's difficulty of each task. "
+        caption += "On those at the right, even able workers err."
     else:
         n_votes, task = np.diff(facts.votes.offsets), task_of_votes(facts.votes.offsets)
         dissent = np.bincount(task, facts.fused != facts.votes.label, len(n_votes))
@@ -99,12 +90,12 @@ def region_map(regions: Regions) -> Picture:
     figure, axes = canvas(4.2)
     places, region = regions.places[:_MOST_POINTS], regions.region_of_places[:_MOST_POINTS]
     box = {"boxstyle": "circle", "facecolor": "white"}
-    for own in np.unique(region):
-        points, colour = places[region == own], OKABE_ITO[own % len(OKABE_ITO)]
-        marker = "os^Dv"[own % 5]
+    for number in np.unique(region):
+        points, colour = places[region == number], _OKABE_ITO[number % len(_OKABE_ITO)]
+        marker = "os^Dv"[number % 5]
         axes.scatter(*points.T, 9, colour, marker=marker, alpha=0.6, linewidths=0, rasterized=True)
         x, y = np.median(points, axis=0)
-        axes.text(x, y, str(own), ha="center", va="center", bbox={**box, "edgecolor": colour})
+        axes.text(x, y, str(number), ha="center", va="center", bbox={**box, "edgecolor": colour})
     axes.set(xticks=[], yticks=[], xlabel="first principal component", ylabel="second")
     caption = (
         "Each point is a task, placed by its features and coloured by its numbered region. Regions "

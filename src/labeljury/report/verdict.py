@@ -9,7 +9,7 @@ import numpy as np
 from labeljury.analysis.flags import ADVERSARIAL, CONSTANT, COPY, GUESSING, TOO_FEW
 from labeljury.analysis.review import SETTLED
 from labeljury.data.errors import count
-from labeljury.report.canvas import short
+from labeljury.report.canvas import isolated
 from labeljury.report.facts import Facts
 from labeljury.stats.binomial import wilson
 
@@ -48,9 +48,8 @@ def _headline(facts: Facts) -> tuple[str, str]:
     if facts.on_gold is not None and len(facts.on_gold[1]) >= _LEAST_GOLD:
         confidence, right = facts.on_gold
         if wilson(right.sum(), len(right), 0.9)[1] < min(confidence.mean(), _READY):
-            mood, opening = (
-                ("fair", "Use with care") if right.mean() >= _FAIR else ("poor", "Not ready")
-            )
+            mood = "fair" if right.mean() >= _FAIR else "poor"
+            opening = "Use with care" if mood == "fair" else "Not ready"
             return mood, f"{opening}: the votes alone get {right.mean():.0%} of the gold right."
     if expected >= _READY:
         rest = f"Look over the {count(n_open, 'unsettled task')}." if n_open else "All are settled."
@@ -58,93 +57,71 @@ def _headline(facts: Facts) -> tuple[str, str]:
     if expected >= _FAIR and not n_open:
         return "fair", f"Most labels are sound, but about {percent(1 - expected)} may be wrong."
     if expected >= _FAIR:
-        return (
-            "fair",
-            f"Most labels are sound, but {count(n_open, 'task')} could use a second look.",
-        )
+        tasks = count(n_open, "task")
+        return "fair", f"Most labels are sound, but {tasks} could use a second look."
     return "poor", f"Not ready: about {percent(1 - expected)} of the labels are likely to be wrong."
 
 
 def _labels(facts: Facts, n_contradicted: int) -> Iterator[str]:
-    yield (
-        f"The model expects {percent(facts.confidence.mean())} of the labels to be right. It "
-        "cannot "
-        "see mistakes that most workers share, so take that as an upper estimate."
-    )
+    yield f"The model expects {percent(facts.confidence.mean())} of the labels to be right."
+    yield "It cannot see mistakes that most workers share, so take that as an upper estimate."
     if facts.on_gold is not None:
         right = facts.on_gold[1]
-        yield (
-            f"With the gold hidden, it got {right.sum():,} of {count(len(right), 'gold task')} "
-            f"right ({percent(right.mean())})."
-        )
+        score = f"{right.sum():,} of {count(len(right), 'gold task')}"
+        yield f"With the gold hidden, it got {score} right ({percent(right.mean())})."
     if n_contradicted:
-        yield (
-            f"The workers clearly contradict the gold on {count(n_contradicted, 'task')}: check it."
-        )
+        tasks = count(n_contradicted, "task")
+        yield f"The workers clearly contradict the gold on {tasks}: check it."
 
 
 def _workers(facts: Facts) -> Iterator[str]:
-    flags = Counter(f for own in facts.workers["flags"].drop_nulls() for f in own.split("; "))
+    flags = Counter(f for text in facts.workers["flags"].drop_nulls() for f in text.split("; "))
     n_flagged, votes = int(facts.flagged.sum()), facts.votes
     if n_flagged:
-        kinds = ", ".join(
-            f"{flags[f]:,} as {words}" for f, words in _FLAG_WORDS.items() if flags[f]
-        )
-        share = votes.votes_per_worker[facts.flagged].sum() / votes.n_votes
-        yield (
-            f"Flagged {n_flagged:,} of {votes.n_workers:,}, who gave {percent(share)} of the "
-            f"votes: {kinds}."
-        )
+        kinds = [f"{flags[flag]:,} as {text}" for flag, text in _FLAG_WORDS.items() if flags[flag]]
+        share = percent(votes.votes_per_worker[facts.flagged].sum() / votes.n_votes)
+        flagged = f"Flagged {n_flagged:,} of {votes.n_workers:,}"
+        yield f"{flagged}, who gave {share} of the votes: {', '.join(kinds)}."
     elif flags[TOO_FEW] < votes.n_workers:
         yield "Nobody is flagged."
     if flags[TOO_FEW]:
         yield f"There are too few votes to judge {count(flags[TOO_FEW], 'worker')}."
     if flags[TOO_FEW] < votes.n_workers and votes.n_workers > 1:
-        best = facts.workers.row(
-            int(np.argmax(facts.workers["accuracy_low"].to_numpy())), named=True
-        )
-        yield (
-            f"The surest good record is that of {_quoted(best['worker'])}, at about "
-            f"{percent(best['accuracy'])}."
-        )
+        best = int(np.argmax(facts.workers["accuracy_low"].to_numpy()))
+        name, accuracy = facts.workers.select("worker", "accuracy").row(best)
+        yield f"The surest good record is that of {_quoted(name)}, at about {percent(accuracy)}."
 
 
 def _cause(facts: Facts) -> Iterator[str]:
     if facts.alpha is None:
         return
     alpha = facts.alpha
-    grade = (
-        "high" if alpha >= _RELIABLE_ALPHA else "moderate" if alpha >= _TENTATIVE_ALPHA else "low"
-    )
+    grade = "moderate" if alpha >= _TENTATIVE_ALPHA else "low"
+    grade = "high" if alpha >= _RELIABLE_ALPHA else grade
     yield f"Agreement between workers is {grade} (Krippendorff's alpha {alpha:.2f})."
     rest = facts.alpha_of_unflagged if facts.flagged.any() else None
     if rest is not None and rest > alpha + 0.05:
         cause = "much" if rest - alpha > (1 - alpha) / 3 else "part"
         yield f"Without the flagged workers it is {rest:.2f}, so {cause} of the trouble is people."
     if max(alpha, rest or 0) < _TENTATIVE_ALPHA and not facts.flagged.all():
-        yield (
-            "Workers with no flag also disagree often, which points to hard tasks or the guideline."
-        )
-    mistakes = facts.confusion_counts(
-        ~facts.flagged[facts.votes.worker] & (facts.fused != facts.votes.label)
-    )
+        cause = "hard tasks or the guideline"
+        yield f"Workers with no flag also disagree often, which points to {cause}."
+    is_mistake = facts.fused != facts.votes.label
+    mistakes = facts.confusion_counts(is_mistake & ~facts.flagged[facts.votes.worker])
     pairs, n_classes = (mistakes + mistakes.T).tocoo(), facts.votes.n_classes
     if n_classes > 2 and mistakes.sum() >= 20:
         worst = pairs.data.argmax()
         share = pairs.data[worst] / mistakes.sum()
         one, other = (_quoted(facts.votes.classes[k[worst]]) for k in (pairs.row, pairs.col))
         if share > max(0.15, 3.5 / (n_classes * (n_classes - 1))):
-            yield (
-                f"Of the unflagged workers' mistakes, {percent(share)} are between {one} and "
-                f"{other}: clarify that line."
-            )
+            finding = f"{percent(share)} are between {one} and {other}"
+            yield f"Of the unflagged workers' mistakes, {finding}: clarify that line."
 
 
 def percent(share: float) -> str:
-    """Rounding must not claim all or none."""
+    """Format a share, without rounding it to all or none."""
     return "over 99%" if 0.995 <= share < 1 else "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def _quoted(name: object) -> str:
-    """Isolated, so that right-to-left text does not reorder the sentence around it."""
-    return f"“\u2068{short(name, 60)}\u2069”"
+    return f"“{isolated(name, 60)}”"

@@ -37,9 +37,9 @@ def _by_name(facts: Facts) -> Picture:
     for flagged, colour, marker, name in _KINDS:
         rows = np.flatnonzero(facts.flagged[order] == flagged)
         if len(rows):
-            own = order[rows]
-            axes.hlines(rows, low[own], high[own], color=colour)
-            axes.plot(value[own], rows, marker, color=colour, markersize=5, label=name)
+            workers = order[rows]
+            axes.hlines(rows, low[workers], high[workers], color=colour)
+            axes.plot(value[workers], rows, marker, color=colour, markersize=5, label=name)
     name_ticks(axes.yaxis, facts.names(order), 36)
     axes.set(xlabel="estimated accuracy", ylim=(-0.7, len(order) - 0.3))
     axes.grid(axis="x", color="#e5e7eb")
@@ -58,11 +58,10 @@ def _by_volume(facts: Facts) -> Picture:
     n_votes, value = facts.votes.votes_per_worker, facts.workers["accuracy"].to_numpy()
     is_crowded = len(value) > 500
     for flagged, colour, marker, name in _KINDS:
-        own = facts.flagged == flagged
+        shown = facts.flagged == flagged
         style = {"marker": marker, "alpha": 0.65, "linewidths": 0, "rasterized": is_crowded}
-        axes.scatter(
-            n_votes[own], value[own], 10 if is_crowded else 26, colour, label=name, **style
-        )
+        size = 10 if is_crowded else 26
+        axes.scatter(n_votes[shown], value[shown], size, colour, label=name, **style)
     axes.set(xscale="log", xlabel="votes given", ylabel="estimated accuracy")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=20))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -71,8 +70,7 @@ def _by_volume(facts: Facts) -> Picture:
     as_percent(axes.yaxis)
     caption = (
         "Each point is a worker. Those at the lower right do the most harm, with many votes and "
-        "low "
-        "accuracy. Those at the left have too few votes to be judged."
+        "low accuracy. Those at the left have too few votes to be judged."
     )
     return Picture(figure, caption)
 
@@ -102,8 +100,7 @@ def confusion(facts: Facts) -> Picture:
     caption = (
         "Each row shows, in percent, what was answered on the tasks of one class: by everyone, and "
         "by the workers with most mistakes. A dark cell off the diagonal for everyone points to "
-        "the "
-        "guideline; for one worker, to coaching."
+        "the guideline; for one worker, to coaching."
     )
     if len(shown) < votes.n_classes:
         caption += f" These are the {len(shown)} most confused of {votes.n_classes:,} classes."
@@ -111,10 +108,8 @@ def confusion(facts: Facts) -> Picture:
 
 
 def similarity(facts: Facts) -> Picture | None:
-    sample, workers = (
-        affordable_sample(facts.fit.data, facts.model.seed),
-        facts.busiest(_MOST_NAMED),
-    )
+    sample = affordable_sample(facts.fit.data, facts.model.seed)
+    workers = facts.busiest(_MOST_NAMED)
     n_partners = (compare_pairs(sample, workers).overlap >= _LEAST_SHARED).sum(axis=1)
     workers = workers[n_partners > n_partners.max() / 5]
     pairs = compare_pairs(sample, workers)
@@ -129,9 +124,8 @@ def similarity(facts: Facts) -> Picture | None:
     figure.colorbar(image, label="kappa", shrink=0.7, format=PercentFormatter(1))
     caption = (
         "How far each pair agrees beyond chance. A dark block is a set of workers who answer "
-        "alike, "
-        "as experts and copies both do; a pale stripe is a worker who agrees with nobody. Grey "
-        f"pairs share under {_LEAST_SHARED} tasks.{_some_of(facts, workers)}"
+        "alike, as experts and copies both do; a pale stripe is a worker who agrees with nobody. "
+        f"Grey pairs share under {_LEAST_SHARED} tasks.{_some_of(facts, workers)}"
     )
     return Picture(figure, caption)
 

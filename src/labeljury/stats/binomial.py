@@ -8,7 +8,7 @@ import scipy
 from labeljury.data.arrays import Floats
 
 LEVEL = 0.9
-"""Of the intervals in a result."""
+"""The coverage of the intervals in a result."""
 
 
 def wilson(n_right: Any, n: Any, level: float) -> tuple[Floats, Floats]:

@@ -30,18 +30,18 @@ class Pairs(NamedTuple):
 
 
 def find_groups(data: Dataset, seed: int) -> Ints:
-    """Each worker's group, numbered in order of first appearance. Most groups have one member."""
+    """Return each worker's group, numbered in order of appearance. Most groups have one member."""
     workers, leader = comparable_workers(data), np.arange(data.n_workers)
     if len(workers) >= 4:
         pairs = compare_pairs(affordable_sample(data, seed), workers)
         for link in _LINKS:
             linked = (pairs.kappa >= link) & (pairs.overlap >= LEAST_OVERLAP)
-            if not linked.any():  # the usual case, which spares a small fit the import of SciPy
+            if not linked.any():  # the usual case, in which SciPy need not be imported
                 continue
             cluster = scipy.sparse.csgraph.connected_components(linked, directed=False)[1]
-            strangers = pairs.overlap * (cluster[:, None] != cluster)
+            between = pairs.overlap * (cluster[:, None] != cluster)
             for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
-                if _share_errors(pairs, members, leader[workers[members]], strangers):
+                if _share_errors(pairs, members, leader[workers[members]], between):
                     leader[workers[members]] = workers[members][0]
     return np.unique(leader, return_inverse=True)[1]
 
@@ -63,46 +63,47 @@ def affordable_sample(data: Dataset, seed: int) -> Dataset:
 
 
 def _cost_of_pairs(votes: Partition) -> float:
-    return float(
-        np.minimum(votes.votes_per_task.astype(np.float64) ** 2, _MOST_WORKERS**2 / 10).sum()
-    )
+    n_pairs = votes.votes_per_task.astype(np.float64) ** 2
+    return float(np.minimum(n_pairs, _MOST_WORKERS**2 / 10).sum())
 
 
 def compare_pairs(data: Dataset, workers: Ints) -> Pairs:
     def counts(votes: Partition) -> tuple[Any, Any, Any]:
         task, n_classes = task_of_votes(votes.offsets), votes.n_classes
         answer = np.unique(task * n_classes + votes.label, return_inverse=True)[1]
-        saw = cell_counts(task, votes.worker, (votes.n_tasks, votes.n_workers))[:, workers]
-        said = cell_counts(answer, votes.worker, (int(answer.max(initial=0)) + 1, votes.n_workers))[
-            :, workers
-        ]
-        habits = cell_counts(votes.label, votes.worker, (n_classes, votes.n_workers))[:, workers]
-        return saw.T @ saw, said.T @ said, habits
+        n_answers, n_workers = int(answer.max(initial=0)) + 1, votes.n_workers
+        by_task = cell_counts(task, votes.worker, (votes.n_tasks, n_workers))[:, workers]
+        by_answer = cell_counts(answer, votes.worker, (n_answers, n_workers))[:, workers]
+        by_class = cell_counts(votes.label, votes.worker, (n_classes, n_workers))[:, workers]
+        return by_task.T @ by_task, by_answer.T @ by_answer, by_class
 
-    met, agreed, habits = data.partitions.sum(counts)
-    overlap, n_votes = dense(met), np.maximum(habits.sum(axis=0), 1)
-    chance = dense(habits.T @ habits) / np.outer(n_votes, n_votes)
+    met, agreed, by_class = data.partitions.sum(counts)
+    overlap, n_votes = dense(met), np.maximum(by_class.sum(axis=0), 1)
+    chance = dense(by_class.T @ by_class) / np.outer(n_votes, n_votes)
     agreement = dense(agreed) / np.maximum(overlap, 1)
     kappa = np.clip((agreement - chance) / np.maximum(1 - chance, 0.02), -1, 1)
     np.fill_diagonal(overlap, 0)
     return Pairs(overlap, kappa)
 
 
-def _share_errors(pairs: Pairs, members: Array, leaders: Ints, strangers: Floats) -> bool:
-    """Whether over half of the members' noise is common to them, beyond doubt."""
+def _share_errors(pairs: Pairs, members: Array, leaders: Ints, between: Floats) -> bool:
+    """Test whether clearly over half of the members' errors are shared.
+
+    `between` is the overlap of each pair of workers who are in different candidate groups.
+    """
     inside = np.ix_(members, members)
-    # Pairs that are already known as copies must not vouch for the rest.
+    # Pairs already known to be copies are no evidence about the rest.
     weights = pairs.overlap[inside] * (leaders[:, None] != leaders)
     met = pairs.overlap[members].mean(axis=0) * ~members
-    total = met @ strangers @ met
+    total = met @ between @ met
     if not weights.any() or not total:
         return False
-    among_outsiders = met @ (strangers * pairs.kappa) @ met / total
+    among_outsiders = met @ (between * pairs.kappa) @ met / total
     if among_outsiders <= 0:
         return False
     within = np.average(pairs.kappa[inside], weights=weights)
     agreed = (pairs.overlap[members] * pairs.kappa[members]).mean(axis=0) * ~members
-    expected = max(agreed @ strangers @ agreed / total / among_outsiders, 0)
+    expected = max(agreed @ between @ agreed / total / among_outsiders, 0)
     # Outsiders who share a bias would make experts look like copies. True copies also agree with
     # one another far better than with any outsider.
     known = met * members.sum() >= LEAST_OVERLAP
@@ -110,7 +111,7 @@ def _share_errors(pairs: Pairs, members: Array, leaders: Ints, strangers: Floats
     expected = max(expected, (kappa - doubt).max(initial=0))
     n_seen = min(weights.sum() / members.sum(), met.sum() / 2)
     error = 1 / np.sqrt(n_seen * among_outsiders)
-    # So few outsiders may all be poor in the same way, and can vouch only for very close copies.
+    # A few outsiders may all be poor in the same way, so accept only very close copies.
     if np.count_nonzero(known) < _LEAST_WITNESSES and within < _LINKS[1]:
         return False
     return bool(within - expected > max((1 - expected) / 2, 2 * error))

@@ -1,4 +1,4 @@
-"""One opinion from each group of workers on each task."""
+"""Merging each group of near copies into one worker."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from labeljury.data.ids import Ids
 
 
 def merge_copies(data: Dataset, group: Ints, apart: int | None = None) -> Dataset:
-    """The groups as workers, each giving its commonest label, or each of those that tie.
+    """Make each group one worker, who gives its commonest label on a task, or all that tie.
 
     A lone worker's repeats are merged in the same way. The votes of the worker `apart` are not.
     """
@@ -24,19 +24,18 @@ def merge_copies(data: Dataset, group: Ints, apart: int | None = None) -> Datase
 
 def _merged(votes: Partition, group: Ints, apart: int | None) -> Partition:
     n_groups = int(group.max()) + 1
-    rows = pl.DataFrame(
-        {"task": task_of_votes(votes.offsets), "group": group[votes.worker], "label": votes.label}
-    )
+    task = task_of_votes(votes.offsets)
+    rows = pl.DataFrame({"task": task, "group": group[votes.worker], "label": votes.label})
     is_apart = votes.worker == apart
-    said = rows.filter(~is_apart).group_by(rows.columns).len()
-    said = said.filter(pl.col("len") == pl.col("len").max().over("task", "group")).drop("len")
-    said = pl.concat([said, rows.filter(is_apart)]).sort(rows.columns)
+    kept = rows.filter(~is_apart).group_by(rows.columns).len()
+    kept = kept.filter(pl.col("len") == pl.col("len").max().over("task", "group")).drop("len")
+    kept = pl.concat([kept, rows.filter(is_apart)]).sort(rows.columns)
     return replace(
         votes,
         worker_ids=Ids(pl.int_range(n_groups, eager=True)),
-        offsets=np.searchsorted(said["task"].to_numpy(), np.arange(votes.n_tasks + 1)),
-        worker=said["group"].to_numpy().astype(np.uint32),
-        values={LABEL: said["label"].to_numpy(writable=True)},
+        offsets=np.searchsorted(kept["task"].to_numpy(), np.arange(votes.n_tasks + 1)),
+        worker=kept["group"].to_numpy().astype(np.uint32),
+        values={LABEL: kept["label"].to_numpy(writable=True)},
         attributes={},
         abstentions=votes.abstentions_by(group, n_groups),
     )

@@ -34,12 +34,12 @@ def aligned_posteriors(
 def sum_with_posteriors(function: Callable[..., Out], *fits: FitState) -> Out:
     """Sum `function(shard, *posteriors)` over all the tasks of fits of the same votes."""
 
-    def of_partition(*parts: PartitionFit) -> Out:
-        runs = aligned_posteriors(parts[0].votes, parts)
+    def partition_sum(*fitted: PartitionFit) -> Out:
+        runs = aligned_posteriors(fitted[0].votes, fitted)
         return sum_stats(function(shard, *posteriors) for shard, posteriors in runs)
 
     first, *others = (fit.by_partition() for fit in fits)
-    return first.sum(of_partition, *others)
+    return first.sum(partition_sum, *others)
 
 
 def confusion_counts(shard: Shard, posterior: Floats) -> Floats:

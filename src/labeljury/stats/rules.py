@@ -11,14 +11,14 @@ from labeljury.data.counts import cell_counts
 
 
 def are_rules(data: Dataset) -> bool:
-    """Whether most votes are by workers who give one class on many tasks, and skip the others."""
+    """Test whether most votes are by workers who only ever give one class, and skip some tasks."""
     used, n_votes = classes_used(data), data.votes_per_worker
     is_rule = (used.sum(axis=1) == 1) & (n_votes >= 10) & (n_votes < data.n_tasks)
     return bool(n_votes[is_rule].sum() > data.n_votes / 2 and np.count_nonzero(is_rule @ used) > 1)
 
 
 def classes_used(data: Dataset) -> Any:
-    """Shape [worker, class], perhaps sparse: 1 where the worker ever gave the class."""
+    """Return [worker, class], perhaps sparse, with 1 where the worker ever gave the class."""
     shape = (data.n_workers, data.n_classes)
 
     def used(votes: Partition) -> Any:

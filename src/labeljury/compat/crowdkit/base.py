@@ -1,4 +1,4 @@
-"""Between crowd-kit's frames and series, and our votes and fits."""
+"""Converting between crowd-kit's frames and series, and labeljury's votes and fits."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -20,18 +20,18 @@ class Aggregator(ABC):
     probas_: pd.DataFrame
 
     @abstractmethod
-    def fit(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> Self: ...
+    def fit(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> Self: ...
 
-    def fit_predict(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> pd.Series:
-        return self.fit(data, *arguments, **named).labels_
+    def fit_predict(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.Series:
+        return self.fit(data, *args, **kwargs).labels_
 
-    def fit_predict_proba(self, data: pd.DataFrame, *arguments: Any, **named: Any) -> pd.DataFrame:
-        return self.fit(data, *arguments, **named).probas_
+    def fit_predict_proba(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        return self.fit(data, *args, **kwargs).probas_
 
     def _take(self, fit: FitState, columns: str | None, is_sorted: bool) -> None:
-        votes = fit.data
-        decided, tasks = fit.decisions_of(np.arange(votes.n_tasks)), index(votes.task_ids, "task")
-        classes = index(votes.class_ids, columns)
+        data = fit.data
+        decided, tasks = fit.decisions_of(np.arange(data.n_tasks)), index(data.task_ids, "task")
+        classes = index(data.class_ids, columns)
         self.probas_ = pd.DataFrame(decided.posterior, tasks, classes)
         self.labels_ = pd.Series(classes[decided.label], tasks, name="agg_label")
         if is_sorted:
@@ -50,13 +50,9 @@ def votes_of(data: pd.DataFrame, **options: Any) -> Votes:
 
 
 def fitted(model: Model, votes: Votes, **given: Any) -> Any:
-    """crowd-kit's programs stop at `n_iter` by design, so that earns no warning."""
+    """Fit without warnings, since crowd-kit's programs stop at `n_iter` by design."""
     with quietly():
         return model.fit(votes, **given)._fit
-
-
-def stopping(n_iter: int, tol: float) -> dict[str, Any]:
-    return {"max_iter": max(n_iter, 1), "tol": max(tol, 0)}
 
 
 def losses(fit: FitState) -> list[float]:
@@ -67,5 +63,5 @@ def index(ids: Ids, name: str | None) -> pd.Index:
     return pd.Index(ids.values.to_list(), name=name)
 
 
-def by_worker(votes: Schema, values: Any, name: str) -> pd.Series:
-    return pd.Series(values, index(votes.worker_ids, "worker"), name=name).sort_index()
+def by_worker(schema: Schema, values: Any, name: str) -> pd.Series:
+    return pd.Series(values, index(schema.worker_ids, "worker"), name=name).sort_index()

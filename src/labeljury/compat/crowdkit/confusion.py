@@ -37,48 +37,45 @@ class DawidSkene(Aggregator):
         true_labels: pd.Series | None = None,
         initial_error: pd.DataFrame | None = None,
     ) -> Self:
-        check_choice(
-            "initial_error_strategy", self.initial_error_strategy, (None, "assign", "addition")
-        )
+        strategy = self.initial_error_strategy
+        check_choice("initial_error_strategy", strategy, (None, "assign", "addition"))
         if data.empty:
             return self._take_nothing(*_ATTRIBUTES)
-        votes = _dataset(data, true_labels)
-        require_room_for_matrices(votes)
-        right, wrong = _pseudo_votes(votes)
-        workers = Confusion(pseudo_votes(votes.n_classes, right, wrong), "map", votes.n_votes)
+        dataset = _dataset(data, true_labels)
+        require_room_for_matrices(dataset)
+        right, wrong = _pseudo_votes(dataset)
+        workers = Confusion(pseudo_votes(dataset.n_classes, right, wrong), "map", dataset.n_votes)
         model = LatentClassModel(Frequencies("ml"), workers)
         if self.initial_error_strategy is not None:
-            model = self._started_from(initial_error, model, votes)
-        counts = sum_with_posteriors(confusion_counts, self._run(model, votes))
-        self.errors_ = _errors(votes, workers.m_step(None, counts, 1).mean, counts.any(axis=2))
+            model = self._started_from(initial_error, model, dataset)
+        counts = sum_with_posteriors(confusion_counts, self._run(model, dataset))
+        self.errors_ = _errors(dataset, workers.m_step(None, counts, 1).mean, counts.any(axis=2))
         return self
 
-    def _run(self, model: LatentClassModel, votes: Dataset) -> EMFit:
-        options = EMOptions(max(self.n_iter, 1), max(self.tol, 0) * votes.n_votes)
-        fit = fit_em(model, votes, options, None)
+    def _run(self, model: LatentClassModel, data: Dataset) -> EMFit:
+        options = EMOptions(max(self.n_iter, 1), max(self.tol, 0) * data.n_votes)
+        fit = fit_em(model, data, options, None)
         self._take(fit, "label", is_sorted=False)
         self.priors_, self.loss_history_ = self.probas_.mean().rename("prior"), losses(fit)
         return fit
 
     def _started_from(
-        self, given: pd.DataFrame | None, model: LatentClassModel, votes: Dataset
+        self, given: pd.DataFrame | None, model: LatentClassModel, data: Dataset
     ) -> LatentClassModel:
-        data = Sharded.of(votes, None, *model.sizes(votes))
-        workers, classes = index(votes.worker_ids, None), index(votes.class_ids, None)
+        sharded = Sharded.of(data, None, *model.sizes(data))
+        workers, classes = index(data.worker_ids, None), index(data.class_ids, None)
         is_assigned = self.initial_error_strategy == "assign"
-        if is_assigned and (
-            given is None or not workers.isin(given.index.get_level_values(0)).all()
-        ):
-            raise InputError(
-                "The strategy 'assign' needs an initial_error with every worker in it."
-            )
+        has_all = given is not None and workers.isin(given.index.get_level_values(0)).all()
+        if is_assigned and not has_all:
+            raise InputError("The strategy 'assign' needs an initial_error with every worker.")
         if given is None:
             return model
         cells = given.reindex(pd.MultiIndex.from_product([workers, classes]), columns=classes)
         counts = cells.fillna(0).to_numpy(float).reshape(len(workers), len(classes), -1)
         if not is_assigned:
-            counts = counts + sum_shards(votes, lambda s: confusion_counts(s, guess_classes(s)))
-        first = model.initialize(data, 0)[0]._replace(workers=model.workers.m_step(None, counts, 1))
+            counts = counts + sum_shards(data, lambda s: confusion_counts(s, guess_classes(s)))
+        first = model.initialize(sharded, 0)[0]
+        first = first._replace(workers=model.workers.m_step(None, counts, 1))
         return LatentClassModel(model.truth, model.workers, warm_start=first)
 
 
@@ -87,20 +84,20 @@ class OneCoinDawidSkene(DawidSkene):
     def fit(self, data: pd.DataFrame) -> Self:  # type: ignore[override]
         if data.empty:
             return self._take_nothing(*_ATTRIBUTES, "skills_")
-        votes = _dataset(data, None)
-        coin = OneCoinWorkers(*_pseudo_votes(votes), "map")
-        fit = self._run(LatentClassModel(Frequencies("ml"), coin), votes)
+        dataset = _dataset(data, None)
+        coin = OneCoinWorkers(*_pseudo_votes(dataset), "map")
+        fit = self._run(LatentClassModel(Frequencies("ml"), coin), dataset)
         skills = coin.m_step(None, fit.statistics.workers, 1).mean[:, 0]
-        self.skills_, own = by_worker(votes, skills, "skill"), skills[:, None, None]
-        matrices = np.where(np.eye(votes.n_classes), own, (1 - own) / max(votes.n_classes - 1, 1))
-        self.errors_ = _errors(
-            votes, matrices, sum_with_posteriors(confusion_counts, fit).any(axis=2)
-        )
+        self.skills_, right = by_worker(dataset, skills, "skill"), skills[:, None, None]
+        wrong = (1 - right) / max(dataset.n_classes - 1, 1)
+        was_given = sum_with_posteriors(confusion_counts, fit).any(axis=2)
+        matrices = np.where(np.eye(dataset.n_classes), right, wrong)
+        self.errors_ = _errors(dataset, matrices, was_given)
         return self
 
 
 def _dataset(data: pd.DataFrame, true_labels: pd.Series | None) -> Dataset:
-    """Gold for other tasks is ignored, and a gold label that nobody gave is a class."""
+    """Read votes and gold. Gold for other tasks is ignored, and any gold label is a class."""
     votes, known = votes_of(data), None
     if true_labels is not None:
         known = true_labels[true_labels.index.isin(data["task"])].dropna()
@@ -111,16 +108,14 @@ def _dataset(data: pd.DataFrame, true_labels: pd.Series | None) -> Dataset:
         return with_side_tables(votes, known, None)
 
 
-def _pseudo_votes(votes: Dataset) -> tuple[float, float]:
-    """None, unless no task has a second vote, where maximum likelihood would claim certainty."""
-    return (0.0, 0.0) if votes.n_shared else (2.0, 1.0)
+def _pseudo_votes(data: Dataset) -> tuple[float, float]:
+    """Return no prior unless every task has one vote, where the MLE would claim certainty."""
+    return (0.0, 0.0) if data.n_shared else (2.0, 1.0)
 
 
-def _errors(votes: Dataset, matrices: Floats, was_given: Any) -> pd.DataFrame:
-    """A row for each worker and answer that they gave, and a column for each true class."""
+def _errors(data: Dataset, matrices: Floats, was_given: Any) -> pd.DataFrame:
+    """Return a row for each worker and answer that they gave, and a column for each class."""
     worker, given = np.nonzero(was_given)
-    classes = index(votes.class_ids, None)
-    rows = pd.MultiIndex.from_arrays(
-        [index(votes.worker_ids, None)[worker], classes[given]], names=["worker", "label"]
-    )
+    workers, classes = index(data.worker_ids, None), index(data.class_ids, None)
+    rows = pd.MultiIndex.from_arrays([workers[worker], classes[given]], names=["worker", "label"])
     return pd.DataFrame(matrices[worker, given], rows, classes)

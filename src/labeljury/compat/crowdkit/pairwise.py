@@ -21,10 +21,8 @@ class BradleyTerry:
 
     def fit(self, data: pd.DataFrame) -> Self:
         if data.empty:
-            self.scores_, self.loss_history_ = (
-                pd.Series(name="agg_score", dtype=float),
-                list[float](),
-            )
+            self.scores_ = pd.Series(name="agg_score", dtype=float)
+            self.loss_history_: list[float] = []
             return self
         model = plackett_luce.BradleyTerry(
             score_spread=_FLAT_SPREAD, reliability_spread=0, max_iter=max(self.n_iter, 1)
@@ -53,9 +51,8 @@ class NoisyBradleyTerry:
         ballots = read(data, kind="pairwise")
         fit = fitted(plackett_luce.BradleyTerry(max_iter=max(self.n_iter, 1)), ballots)
         self.scores_ = _by_item(fit, expit(fit.scores), "label")
-        self.skills_ = by_worker(
-            fit.data, expit(fit.of_workers["reliability"]), "skill"
-        ).rename_axis(None)
+        reliability = expit(fit.worker_columns()["reliability"])
+        self.skills_ = by_worker(fit.data, reliability, "skill").rename_axis(None)
         chose_left = (data["label"] == data["left"]).groupby(data["worker"].tolist())
         self.biases_ = ((chose_left.sum() + 1) / (chose_left.size() + 2)).rename("bias")
         return self

@@ -6,15 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labeljury.compat.crowdkit.base import (
-    Aggregator,
-    by_worker,
-    fitted,
-    index,
-    losses,
-    stopping,
-    votes_of,
-)
+from labeljury.compat.crowdkit.base import Aggregator, by_worker, fitted, index, losses, votes_of
 from labeljury.core.settings import check_choice
 from labeljury.data.errors import warn
 from labeljury.models import glad, mace
@@ -41,16 +33,16 @@ class GLAD(Aggregator):
             class_prior="uniform" if priors is None else priors.to_dict(),
             worker_priors=_normals(self.alphas_priors_mean),
             ease_priors=_normals(self.betas_priors_mean),
-            # One of our iterations is a single Newton step, and theirs a whole optimisation.
-            **stopping(10 * self.n_iter, self.tol / 100),
+            # One iteration here is a single Newton step; crowd-kit's is a whole optimisation.
+            max_iter=max(10 * self.n_iter, 1),
+            tol=max(self.tol / 100, 0),
         )
         fit = fitted(model, votes)
         coded = fit.data
         self._take(fit, "variable", is_sorted=True)
-        self.tasks_, self.workers_ = (
-            np.asarray(index(ids, None)) for ids in (coded.task_ids, coded.worker_ids)
-        )
-        blocks = fit.by_partition().stream(lambda part: part.blocks())
+        self.tasks_ = np.asarray(index(coded.task_ids, None))
+        self.workers_ = np.asarray(index(coded.worker_ids, None))
+        blocks = fit.by_partition().stream(lambda partition: partition.blocks())
         difficulty = np.concatenate([block.columns["difficulty"] for block in blocks])
         self.betas_ = pd.Series(-np.log(difficulty), index(coded.task_ids, "task"), name="beta")
         self.alphas_ = by_worker(coded, fit.worker_columns()["ability"], "alpha").loc[self.workers_]
@@ -90,11 +82,8 @@ class MACE(Aggregator):
         fit = fitted(model, votes)
         coded = fit.data
         self._take(fit, None, is_sorted=False)
-        parameters = fit.parameters.workers
-        self.spamming_, self.thetas_ = (
-            parameters.knowing.mean[:, ::-1].copy(),
-            parameters.guesses.mean,
-        )
+        self.spamming_ = fit.parameters.workers.knowing.mean[:, ::-1].copy()
+        self.thetas_ = fit.parameters.workers.guesses.mean
         self.theta_priors_ = np.tile([self.alpha, self.beta], (coded.n_workers, 1))
         self.strategy_priors_ = np.full(self.thetas_.shape, model.guess_prior)
         self.smoothing_ = 0.01 / coded.n_classes

@@ -1,7 +1,7 @@
 """Majority vote, plain and weighted."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -58,13 +58,11 @@ class _Weighted(Aggregator):
         self.predict(data)
         return self.probas_
 
-    def fit_predict(self, data: pd.DataFrame, *arguments: object, **named: object) -> pd.Series:
-        return self.fit(data, *arguments, **named).predict(data)
+    def fit_predict(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.Series:
+        return self.fit(data, *args, **kwargs).predict(data)
 
-    def fit_predict_proba(
-        self, data: pd.DataFrame, *arguments: object, **named: object
-    ) -> pd.DataFrame:
-        return self.fit(data, *arguments, **named).predict_proba(data)
+    def fit_predict_proba(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        return self.fit(data, *args, **kwargs).predict_proba(data)
 
 
 @dataclass
@@ -82,7 +80,7 @@ class GoldMajorityVote(_Weighted):
 
 
 def _agreement(data: pd.DataFrame, labels: pd.Series) -> pd.Series:
-    """On the tasks that have a label. Where one has several, any of them is right."""
+    """Return each worker's share of votes that match `labels`. Any of a task's labels counts."""
     labels = labels.dropna()
     rows = data[data["task"].isin(labels.index) & data["label"].notna()]
     right = pd.MultiIndex.from_arrays([labels.index, labels])

@@ -1,1 +1,1 @@
-"""Reading votes that are too many for memory into parts, on disk or on a cluster."""
+"""Reading votes that are too many for memory into partitions, on disk or on a cluster."""

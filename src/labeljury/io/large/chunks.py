@@ -1,4 +1,4 @@
-"""Cutting CSV and Parquet files into pieces that can be read apart."""
+"""Cutting CSV and Parquet files into chunks that can be read separately."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -34,30 +34,28 @@ class FileChunk(NamedTuple):
             try:
                 table = (rows if columns is None else rows.select(columns)).collect()
             except pl.exceptions.PolarsError as error:
+                reason = str(error).splitlines()[0]
                 raise InputError(
-                    f"Cannot read {self.path} like the other files: {str(error).splitlines()[0]}"
+                    f"Cannot read {self.path} like the other files: {reason}"
                 ) from None
             return Document(self.path, Path(self.path).stem, "parquet", table)
+        name = self.path
+        if self.first > len(self.header):
+            name += f" (from byte {self.first:,})"
         with Path(self.path).open("rb") as file:
             file.seek(self.first)
-            name = (
-                f"{self.path} (from byte {self.first:,})"
-                if self.first > len(self.header)
-                else self.path
-            )
-            # Guessing for each piece could read one file in two encodings.
+            # Guessing for each chunk could read one file in two encodings.
             source = InputFile(name, self.header + file.read(self.size), encoding or "utf-8")
         return parse(source, lambda row: 0, "tsv" if self.path.endswith(".tsv") else "csv")[0]
 
 
 def table_files(paths: Sequence[PathLike]) -> list[Path] | None:
-    """The CSV and Parquet files named, or in the folders named; None if there is anything else."""
+    """List the CSV and Parquet files named or in the folders named, or None if any is neither."""
     files = []
     for path in (Path(path).expanduser().absolute() for path in paths):
-        inside = sorted(path.rglob("*")) if path.is_dir() else [path]
-        inside = [
-            p for p in inside if p == path or not (p.is_dir() or p.name.startswith((".", "_")))
-        ]
+        inside = [path]
+        if path.is_dir():
+            inside = sorted(p for p in path.rglob("*") if not (p.is_dir() or p.name[0] in "._"))
         if not inside or not all(p.is_file() and p.suffix.lower() in _ENDINGS for p in inside):
             return None
         files += inside
@@ -75,11 +73,9 @@ def rough_rows(path: Path) -> int:
 
 def file_chunks(path: Path, n_rows: int) -> Iterator[FileChunk]:
     if path.suffix.lower() not in _ENDINGS[:2]:
-        yield from (
-            FileChunk(os.fspath(path), at, min(n_rows, n - at))
-            for n in [rough_rows(path)]
-            for at in range(0, n, n_rows)
-        )
+        total = rough_rows(path)
+        for first in range(0, total, n_rows):
+            yield FileChunk(os.fspath(path), first, min(n_rows, total - first))
         return
     with path.open("rb") as file:
         header = file.readline(_MOST_ROW_BYTES)
@@ -89,11 +85,12 @@ def file_chunks(path: Path, n_rows: int) -> Iterator[FileChunk]:
             )
         while block := file.read(n_rows * _TEXT_BYTES_A_ROW):
             first, n_quotes, n_further = file.tell() - len(block), block.count(b'"'), 0
-            # A piece ends at a line's end that is not inside quotes.
-            while (line := file.readline(_MOST_ROW_BYTES)) and (
-                n_quotes := n_quotes + line.count(b'"')
-            ) % 2:
-                if (n_further := n_further + len(line)) > _MOST_ROW_BYTES:
+            # A chunk ends at the first line ending that is not inside quotes.
+            while line := file.readline(_MOST_ROW_BYTES):
+                n_quotes, n_further = n_quotes + line.count(b'"'), n_further + len(line)
+                if n_quotes % 2 == 0:
+                    break
+                if n_further > _MOST_ROW_BYTES:
                     raise LimitError(
                         f"{path} has a quote that is never closed, before byte {file.tell():,}. "
                         "Close it."

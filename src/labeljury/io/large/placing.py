@@ -33,13 +33,12 @@ def rows_per_partition(store: BigStore) -> int:
 def count_partitions(store: BigStore, n_rows: int) -> int:
     """Return enough partitions to fit in memory, and to keep a cluster's workers busy."""
     n_busy = 2 * sum(store.client.nthreads().values()) if isinstance(store, OnCluster) else 0
-    return max(
-        math.ceil(n_rows / rows_per_partition(store)), min(n_busy, n_rows // _FEWEST_ROWS), 1
-    )
+    n_needed = math.ceil(n_rows / rows_per_partition(store))
+    return max(n_needed, min(n_busy, n_rows // _FEWEST_ROWS), 1)
 
 
 def place_chunks(source: Any, store: BigStore) -> tuple[BigStore, int, Any]:
-    """Return the chunks of files or a frame, about how many rows they hold, and an empty one."""
+    """Return the chunks of files or a frame, about how many rows they hold, and an empty chunk."""
     size = rows_per_partition(store)
     if is_dask_frame(source) and isinstance(store, OnCluster):
         frames = replace(store, futures=store.client.compute(source.to_delayed()))
@@ -53,7 +52,7 @@ def place_chunks(source: Any, store: BigStore) -> tuple[BigStore, int, Any]:
     if files is None:
         raise InputError(
             "Only .csv, .tsv and .parquet files that exist, or folders of them, can be read in "
-            "parts. Check the path, or make such a file with labeljury convert."
+            "chunks. Check the path, or make such a file with labeljury convert."
         )
     chunks = [chunk for path in files for chunk in file_chunks(path, size)]
     if not chunks:
@@ -68,25 +67,20 @@ def is_dask_frame(source: Any) -> bool:
 def columns_of(
     chunk: FileChunk | Frame, encoding: str | None, names: dict[str, str] | None
 ) -> pl.DataFrame:
-    """Those columns under the names of their roles, or all of them."""
+    """Read the columns in `names`, renamed to their roles. With no names, read them all."""
     if isinstance(chunk, FileChunk):
         chunk = chunk.read(encoding, list(names.values()) if names else None).table()
     table = UserTable(chunk, "table")
     if absent := set((names or {}).values()) - set(table.names):
-        raise InputError(
-            f"One of the files has no column '{min(absent)}'. Give them all one header."
-        )
+        raise InputError(f"One of the files has no column '{min(absent)}'. Give all one header.")
     names = names or {name: name for name in table.names}
     return pl.DataFrame({role: table.column(name) for role, name in names.items()})
 
 
 def hash_partition(rows: pl.DataFrame, n_partitions: int) -> list[pl.DataFrame]:
-    """By the text of the task, so that 7 and "7" meet. Rows keep their order."""
-    partition = (as_text(rows["task"]).hash(0).to_numpy() % np.uint64(n_partitions)).astype(
-        np.uint32
-    )
-    order = np.argsort(
-        partition.astype(np.uint16) if n_partitions < 2**16 else partition, kind="stable"
-    )
+    """Split rows by a hash of the task's text, so that 7 and "7" meet. Rows keep their order."""
+    hashes = as_text(rows["task"]).hash(0).to_numpy() % np.uint64(n_partitions)
+    partition = hashes.astype(np.uint16 if n_partitions < 2**16 else np.uint32)  # quicker to sort
+    order = np.argsort(partition, kind="stable")
     bounds = np.concatenate([[0], np.cumsum(np.bincount(partition, minlength=n_partitions))])
     return [rows[order[first:last]] for first, last in pairwise(bounds)]

@@ -1,4 +1,4 @@
-"""From a large table to votes in parts: deal the rows by task, then encode each part alone."""
+"""Reading a large table: send each row to its task's partition, then encode each partition."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import polars as pl
 
 from labeljury.core.account import Account
 from labeljury.core.dataset import Dataset
-from labeljury.core.encoding import ROLES, complete_rows, encode, renamed, require_votes
+from labeljury.core.encoding import complete_rows, encode, renamed, require_votes
 from labeljury.core.features import Features
 from labeljury.core.options import RowOrigin
 from labeljury.core.partition import Partition
@@ -20,21 +20,16 @@ from labeljury.data.errors import InputError, SettingError, count, quietly, warn
 from labeljury.data.frames import FrameType, UserTable
 from labeljury.data.ids import Ids, alike, as_text
 from labeljury.engine.disk import OnDisk
+from labeljury.io.large import placing
 from labeljury.io.large.chunks import FileChunk
-from labeljury.io.large.placing import (
-    BigStore,
-    columns_of,
-    count_partitions,
-    hash_partition,
-    place_chunks,
-)
+from labeljury.io.large.placing import BigStore, columns_of, hash_partition
 from labeljury.io.options import ReadOptions
 
 _UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
 
 
 class NotLong(InputError):
-    """The table has no row for each vote, so it cannot be read in parts."""
+    """The table does not have one row for each vote, so it cannot be read in chunks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +42,7 @@ class Partitioner:
     """The hash buckets that got any votes. Each of those is a partition."""
 
     def __call__(self, source: Any, encoding: str | None, task: str | None) -> Store[Features]:
-        chunks, _, empty = place_chunks(source, self.store)
+        chunks, _, empty = placing.place_chunks(source, self.store)
         columns, n_buckets = columns_of(empty, encoding, None).columns, self.n_buckets
         asked = {"task": task if task in columns else None}
         key = find_columns(columns, asked, "The table of features", options=False)
@@ -65,11 +60,8 @@ class Partitioner:
 
 def can_split(request: ReadOptions) -> bool:
     is_long = request.format in (None, "long", "csv", "tsv", "parquet")
-    return (
-        is_long
-        and request.supports("disk")
-        and all(getattr(request, name) in (None, False) for name in _UNSUPPORTED)
-    )
+    is_plain = all(getattr(request, name) in (None, False) for name in _UNSUPPORTED)
+    return is_long and is_plain and request.supports("disk")
 
 
 def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
@@ -78,10 +70,9 @@ def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
             "On disk or on a cluster, votes are a long table of the kind single, and take none of "
             f"{', '.join(_UNSUPPORTED)}. Make such a table with labeljury convert."
         )
-    chunks, n_rows, head = place_chunks(source, store)
-    first = UserTable(
-        head.read(request.encoding).table() if isinstance(head, FileChunk) else head, "votes"
-    )
+    chunks, n_rows, head = placing.place_chunks(source, store)
+    table = head.read(request.encoding).table() if isinstance(head, FileChunk) else head
+    first = UserTable(table, "votes")
     try:
         names = find_columns(first.names, request.columns, "The table of votes")
     except InputError as error:
@@ -89,32 +80,22 @@ def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
             f"{error} Votes on disk or on a cluster need a row each; a wide table or an export "
             "must first fit in memory, to be converted."
         ) from None
-    n_partitions = count_partitions(store, n_rows)
+    n_partitions = placing.count_partitions(store, n_rows)
 
     def divide(chunk: Any) -> tuple[Any, list[pl.DataFrame]]:
         rows = columns_of(chunk, request.encoding, names)
         n_read = rows.height
         with quietly():
-            rows = (
-                rows.with_columns(label=renamed(rows["label"], request.map))
-                if request.map
-                else rows
-            )
+            if request.map:
+                rows = rows.with_columns(label=renamed(rows["label"], request.map))
             rows, skipped = complete_rows(rows)
-        tables, seen = (
-            hash_partition(rows, n_partitions),
-            (rows[role].unique(maintain_order=True) for role in ROLES[1:]),
-        )
-        return (
-            n_read,
-            Counter(skipped),
-            np.array([t.height for t in tables]),
-            rows["task"].clear(),
-            *seen,
-        ), tables
+        tables = hash_partition(rows, n_partitions)
+        sizes = np.array([table.height for table in tables])
+        workers, labels = (rows[role].unique(maintain_order=True) for role in ("worker", "label"))
+        return (n_read, Counter(skipped), sizes, rows["task"].clear(), workers, labels), tables
 
-    notes, rows_of = chunks.shuffle(divide)
-    n_read, skipped, sizes, tasks, workers, labels = zip(*notes, strict=True)
+    summaries, rows_of = chunks.shuffle(divide)
+    n_read, skipped, sizes, tasks, workers, labels = zip(*summaries, strict=True)
     is_text = isinstance(head, FileChunk) and head.header is not None
     format = "frame" if not isinstance(head, FileChunk) else "csv" if is_text else "parquet"
     account = Account(format, sum(n_read), dict(sum(skipped, Counter())))
@@ -125,23 +106,16 @@ def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
     origin = RowOrigin(account, frame_type, first.categories(names["label"]), is_text)
     options = replace(request, map=None)
     blank = _dictionaries(_united(tasks), _united(workers), _united(labels), options, origin)
-    options, filled = (
-        replace(options, classes=blank.classes),
-        np.flatnonzero(np.sum(sizes, 0)).tolist(),
-    )
-    partitions = rows_of(filled).map(
-        lambda tables: _encode_partition(tables, options, origin, blank)
-    )
+    options = replace(options, classes=blank.classes)
+    filled = np.flatnonzero(np.sum(sizes, 0)).tolist()
+    partitions = rows_of(filled).map(lambda rows: _encode_partition(rows, options, origin, blank))
 
     n_repeats = partitions.sum(lambda partition: partition.account.n_repeats)
     left_out = {"a repeat": n_repeats} if n_repeats and request.repeats in ("first", "last") else {}
     where = "on disk" if isinstance(store, OnDisk) else "on the cluster"
-    account = replace(
-        blank.account,
-        skipped={**account.skipped, **left_out},
-        n_repeats=n_repeats,
-        notes=(f"Kept the votes {where}, in {count(len(filled), 'partition')}.",),
-    )
+    notes = (f"Kept the votes {where}, in {count(len(filled), 'partition')}.",)
+    skipped_rows = {**account.skipped, **left_out}
+    account = replace(blank.account, skipped=skipped_rows, n_repeats=n_repeats, notes=notes)
     data = Dataset(**blank.schema(), partitions=partitions).changed(account=account)
     return Votes(data, Partitioner(store, n_partitions, filled))
 
@@ -149,7 +123,7 @@ def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
 def _dictionaries(
     tasks: pl.Series, workers: pl.Series, labels: pl.Series, options: ReadOptions, origin: RowOrigin
 ) -> Partition:
-    """Votes with no tasks. Encoding one vote for each label settles the classes as usual."""
+    """Return an empty partition with all the workers, and the classes as `encode` orders them."""
     rows = labels.to_frame("label").with_columns(task=pl.int_range(pl.len()), worker=0)
     votes = encode(rows, options, origin)
     return replace(votes[np.arange(0)], task_ids=Ids(tasks), worker_ids=Ids(workers))
@@ -164,20 +138,12 @@ def _encode_partition(
     with quietly():
         votes = encode(rows, options, origin)
     worker = blank.worker_ids.get_indexer(votes.worker_ids.values).astype(np.uint32)[votes.worker]
-    return replace(
-        blank,
-        task_ids=votes.task_ids,
-        offsets=votes.offsets,
-        worker=worker,
-        values=votes.values,
-        account=votes.account,
-    )
+    return replace(votes, worker=worker, **replace(blank, account=votes.account).schema())
 
 
 def _united(columns: tuple[pl.Series, ...]) -> pl.Series:
-    return (
-        _concat([column.to_frame() for column in columns]).to_series().unique(maintain_order=True)
-    )
+    values = _concat([column.to_frame() for column in columns]).to_series()
+    return values.unique(maintain_order=True)
 
 
 def _concat(tables: list[pl.DataFrame]) -> pl.DataFrame:

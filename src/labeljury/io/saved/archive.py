@@ -23,10 +23,8 @@ from labeljury.io.saved.values import Packer, Unpacker, is_understood
 from labeljury.io.write import replacing
 
 _FORMAT, _MANIFEST = "labeljury fit", "manifest.json"
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, OSError),
-    *(zipfile.BadZipFile, pl.exceptions.PolarsError),
-)
+_BAD_VALUES = (ValueError, TypeError, LookupError, AttributeError, RuntimeError)
+_DAMAGE = (*_BAD_VALUES, EOFError, OSError, zipfile.BadZipFile, pl.exceptions.PolarsError)
 
 
 class Stored(NamedTuple):
@@ -50,7 +48,7 @@ def write_fit(stored: Stored, path: PathLike) -> None:
 
 
 def is_saved_fit(path: PathLike) -> bool:
-    """The first member is stored plainly, so even a file that was cut short shows what it is."""
+    """Check the start of the file alone, so that one that was cut short is still recognised."""
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
@@ -67,7 +65,7 @@ def read_fit(path: PathLike, threads: Threads, keeps_library: bool = True) -> St
     try:
         with zipfile.ZipFile(path) as archive:
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
-                raise ValueError("it has been packed anew")
+                raise ValueError("it has been compressed since it was saved")
             manifest = _current(json.loads(archive.read(_MANIFEST)), name)
             unpacker = Unpacker(manifest["nodes"], archive.read, threads, keeps_library)
             stored = Stored(**{key: unpacker.unpack(v) for key, v in manifest["roots"].items()})
@@ -85,7 +83,7 @@ def read_fit(path: PathLike, threads: Threads, keeps_library: bool = True) -> St
 
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Waits its turn. The system drops the lock if the process is killed."""
+    """Wait for a lock on the file. The system drops the lock if the process is killed."""
     from filelock import FileLock
 
     with FileLock(f"{Path(path).resolve()}.lock"):
@@ -105,7 +103,7 @@ def _current(manifest: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _check_codes(votes: Partition) -> None:
-    """Kernels do not check their indices, so codes must be in range before one runs."""
+    """Refuse codes that are out of range, since kernels do not check their indices."""
     offsets, codes = votes.offsets, [(votes.worker, votes.n_workers)]
     codes += [(votes.label, votes.n_classes)] if LABEL in votes.values else []
     is_sound = (

@@ -11,14 +11,12 @@ Json = Any
 VERSION = 2
 
 _VOTES = ("Votes", "SoftVotes", "MultiVotes", "SequenceVotes", "Ballots")
-_SCHEMA = (
-    *("kind_name", "worker_ids", "class_ids", "account", "frame_type", "options"),
-    *("has_class_order", "is_ordinal", "is_in_levels"),
-)
+_FLAGS = ("has_class_order", "is_ordinal", "is_in_levels")
+_SCHEMA = ("kind_name", "worker_ids", "class_ids", "account", "frame_type", "options", *_FLAGS)
 
 
 def _to_datasets(manifest: Json) -> Json:
-    """Version 1 kept votes, gold and features apart. Version 2 has them in one dataset."""
+    """Put the votes, gold and features, which version 1 kept apart, into one dataset."""
     nodes, roots = manifest["nodes"], manifest["roots"]
     problem = nodes[roots.pop("problem")["node"]]["fields"]
 
@@ -41,9 +39,8 @@ def _to_datasets(manifest: Json) -> Json:
             "features": problem["features"],
         }
         partition = added({"record": "RankingVotes" if is_ranking else "Partition", "fields": old})
-        node.update(
-            record="Dataset", fields=dataset | {"partitions": added({"store": [partition]})}
-        )
+        dataset["partitions"] = added({"store": [partition]})
+        node.update(record="Dataset", fields=dataset)
 
     for node in list(nodes):
         tag, old = node.get("record"), node.get("fields")
@@ -54,9 +51,8 @@ def _to_datasets(manifest: Json) -> Json:
             node["tuple"] = []
         elif tag in ("Fitted", "FeatureFit"):
             del old["executor"], old["parts"]
-            old["per_task"], old["local"] = (
-                added({"store": [old[k]]}) for k in ("per_task", "local")
-            )
+            for name in ("per_task", "local"):
+                old[name] = added({"store": [old[name]]})
         elif tag in ("Blend", "SoftFit"):
             del old["panel"], old["gold"], old["parts"]
             old["weights"] = added({"dict": list(map(list, Counter(old.pop("seats")).items()))})

@@ -18,17 +18,8 @@ from labeljury.data.frames import FrameType, series_of
 from labeljury.data.records import RECORD_BY_CLASS, RECORD_BY_TAG
 from labeljury.io.saved.migrations import Json
 
-_NODE_TYPES = {
-    "array",
-    "series",
-    "table",
-    "sparse",
-    "flavour",
-    "store",
-    "tuple",
-    "frozenset",
-    "dict",
-}
+_CONTAINERS = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+_NODE_TYPES = {"array", "series", "table", "sparse", "flavour", "store", *_CONTAINERS}
 
 
 class Packer:
@@ -47,15 +38,15 @@ class Packer:
             return [self.pack(item) for item in value]
         if id(value) not in self._seen:
             node = self._node(value)
-            self._seen[id(value)] = len(self.nodes), value  # holding it keeps its id its own
+            self._seen[id(value)] = len(self.nodes), value  # held, so that its id is not reused
             self.nodes.append(node)
         return {"node": self._seen[id(value)][0]}
 
     def _node(self, value: Any) -> Json:
         name = type(value).__name__
         if known := RECORD_BY_CLASS.get(type(value)):
-            own = {saved: self.pack(getattr(value, a)) for saved, a in known.attributes.items()}
-            return {"record": known.tag, "fields": own}
+            fields = {saved: self.pack(getattr(value, a)) for saved, a in known.attributes.items()}
+            return {"record": known.tag, "fields": fields}
         if isinstance(value, np.ndarray) and value.dtype != object:
             return {"array": self._member("npy", lambda file: np.save(file, value, False))}
         if isinstance(value, pl.Series | pl.DataFrame):
@@ -114,23 +105,19 @@ class Unpacker:
         if kind in ("series", "table"):
             table = pl.read_parquet(io.BytesIO(self.read(content)))
             return table if kind == "table" else table.to_series()
-        builders: dict[str, Callable[[Any], Any]] = {
-            "sparse": lambda parts: sparse_counts(*parts),
-            "flavour": lambda parts: self._frame_type(*parts),
-            "store": lambda items: InMemory(items, self.threads),
-            "tuple": tuple,
-            "frozenset": frozenset,
-            "dict": dict,
-        }
-        return builders[kind](self.unpack(content))
+        content = self.unpack(content)
+        if kind == "sparse":
+            return sparse_counts(*content)
+        if kind == "flavour":
+            return self._frame_type(*content)
+        return InMemory(content, self.threads) if kind == "store" else _CONTAINERS[kind](content)
 
     def _frame_type(self, library: str, dtypes: Mapping[str, Any]) -> FrameType:
         is_usable = self.keeps_library and library in ("pandas", "pyarrow") and find_spec(library)
         if library != "polars" and not is_usable:
             return FrameType()
-        return FrameType(
-            library, {role: _native_dtype(library, own) for role, own in dtypes.items()}
-        )
+        native = {role: _native_dtype(library, plain) for role, plain in dtypes.items()}
+        return FrameType(library, native)
 
 
 def _plain_dtype(dtype: Any) -> Any:
@@ -142,31 +129,28 @@ def _plain_dtype(dtype: Any) -> Any:
 
 
 def _native_dtype(library: str, plain: Any) -> Any:
-    """None, which leaves a column as it comes, for a type that cannot be told from its name."""
+    """Rebuild a saved column type. Return None, meaning no conversion, if that is impossible."""
     if plain is None or isinstance(plain, pl.Series):
         return None if plain is None else plain.dtype
     try:
         if library == "pyarrow":
             import pyarrow as pa
 
-            return (
-                pa.dictionary(pa.int32(), pa.string())
-                if "dictionary<values=string" in plain
-                else pa.type_for_alias(plain)
-            )
+            if "dictionary<values=string" in plain:
+                return pa.dictionary(pa.int32(), pa.string())
+            return pa.type_for_alias(plain)
         import pandas as pd
 
         if isinstance(plain, list):
             return pd.CategoricalDtype(plain[0].to_list(), plain[1])
-        return pd.api.types.pandas_dtype(
-            object if plain == "str" and pd.__version__ < "3" else plain
-        )
+        is_object = plain == "str" and pd.__version__ < "3"
+        return pd.api.types.pandas_dtype(object if is_object else plain)
     except (TypeError, ValueError, ImportError):
         return None
 
 
 def is_understood(node: Json) -> bool:
-    """A later release may add records, fields, kinds or types of node within one version."""
+    """Check that this release knows the node. A later one may add records, fields or kinds."""
     if "record" not in node:
         return set(node) <= _NODE_TYPES
     known = RECORD_BY_TAG.get(node["record"])
