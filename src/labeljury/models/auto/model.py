@@ -12,7 +12,7 @@ from labeljury.core.kind import Kind
 from labeljury.core.registry import MODELS, register
 from labeljury.core.settings import check_choice
 from labeljury.data.arrays import Floats
-from labeljury.data.errors import count
+from labeljury.data.errors import LimitError, count, warn
 from labeljury.engine.random import task_draws
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.calibration import Calibration, error_correlation, pool
@@ -58,7 +58,7 @@ class Auto(IterativeModel):
         fits = candidates(merged, self, {})
         weights, reason = combiner = Combiner.from_votes(merged, fits)
         calibration = _calibration(fits, weights)
-        if data.n_gold >= POLICY.least_gold:
+        if data.n_gold >= POLICY.least_gold and _gold_fits_in_memory(merged):
             tasks, gold = data.gold
             held_out = self._out_of_fold(merged, fits)
             n_votes = merged.take(tasks).votes_per_task
@@ -86,6 +86,18 @@ class Auto(IterativeModel):
             for name, fit in candidates(rest, self, settings).items():
                 held_out[name][hidden] = fit.decisions_of(tasks[hidden]).posterior
         return held_out
+
+
+def _gold_fits_in_memory(data: Dataset) -> bool:
+    try:
+        data.require_room(data.n_gold)
+    except LimitError:
+        warn(
+            "The gold tasks keep their labels, but are too many to calibrate the confidence on. "
+            "To calibrate it, raise --memory-limit (memory_limit= in Python)."
+        )
+        return False
+    return True
 
 
 def _calibration(fits: Fits, weights: Mapping[str, float]) -> Calibration:
