@@ -240,7 +240,15 @@ def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch
     for flag in ("--report r.html", "--review-out r.csv"):
         assert "needs all the votes in memory" in run(f"{line} {flag}", 2).stderr
     assert "--without-votes" in run(f"{line} --save other.jury", 2).stderr
+    assert "other columns are not read" in run(f"{line} --with-items", 2).stderr
     assert "like 2GB" in run(f"fuse {folder} --memory-limit lots", 2).stderr
+
+
+def test_more_gold_than_fits_in_memory(folder, monkeypatch):
+    monkeypatch.setattr(memory, "_LEAST_LIMIT", 1)
+    with pytest.warns(lj.LabelJuryWarning, match="too many to calibrate"):
+        result = lj.fuse(folder, MODELS["auto"], gold=CROWD.gold, memory_limit=SMALL)
+    assert_frame_equal(result.labels[:, :2], CROWD.gold, check_row_order=False)
 
 
 def test_a_full_disk(folder, monkeypatch):

@@ -167,3 +167,10 @@ def test_new_tasks_without_features_are_named():
     result = lj.Raykar().fit(crowd.votes.head(-3), features=crowd.features.head(-1))
     with pytest.warns(lj.LabelJuryWarning, match="no features for 1 new task: 't39'"):
         result.update(crowd.votes.tail(3))
+
+
+@pytest.mark.parametrize("name", ["raykar", "gvlc", "yan", "glad", "ordinal"])
+def test_a_new_worker_does_not_stall_the_line_search(name):
+    crowd = lj.simulate.gvlc(120, 6, votes_per_task=4)
+    result = lj.fuse(crowd.votes, name, features=crowd.features)
+    assert result.update(table(("new", "zoe", 0))).converged

@@ -45,7 +45,7 @@ def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl
     from labeljury.kinds.columns import subtask_ids
 
     data = votes._data
-    if data.item_rows is None or data.item_table.width == 1:
+    if data.item_table.width == 1:
         tell("The input has no columns that describe the items.")
         yield from batches
         return

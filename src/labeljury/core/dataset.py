@@ -15,7 +15,7 @@ from labeljury.core.partition import Partition, Schema
 from labeljury.core.store import InMemory, Store
 from labeljury.core.threads import Executor, Out, Threads
 from labeljury.data.arrays import Array, Ints, is_known
-from labeljury.data.errors import count
+from labeljury.data.errors import LimitError, count
 from labeljury.data.ids import Ids
 from labeljury.data.memory import limited, require_memory
 from labeljury.data.records import record
@@ -48,6 +48,7 @@ class Dataset(Schema):
     """Task and label, for gold that came in the same input as the votes."""
     item_rows: pl.DataFrame | None = None
     """The input's other columns, with `task`. A task may have several rows."""
+    has_unread_items: bool = False
 
     @classmethod
     def of(cls, votes: Partition, executor: Executor | None = None) -> "Dataset":
@@ -210,6 +211,11 @@ class Dataset(Schema):
 
     @cached_property
     def item_table(self) -> pl.DataFrame:
+        if self.has_unread_items:
+            raise LimitError(
+                "The items' other columns are not read when votes go on disk or on a cluster. "
+                "Join them to the labels by task, or raise --memory-limit."
+            )
         return item_table(self.task_ids, self.item_rows)
 
     def beside_items(self, table: pl.DataFrame, tasks: Ints) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import shares
 from labeljury.data.records import record
 from labeljury.data.trees import concat_rows, rows_of
-from labeljury.engine.loop import EMOptions, EMState, run_em
+from labeljury.engine.loop import EMOptions, EMState, evaluate, run_em
 from labeljury.engine.passes import Sharded, TaskInputs, no_inputs, splitter
 from labeljury.engine.shards import Shard
 from labeljury.models.incremental import IncrementalEM, subtract_stats
@@ -146,7 +146,13 @@ class EMFit(ClassPosterior):
         latents = sharded.shards.view(
             lambda shards, latent: [rows_of(latent, shard.tasks) for shard in shards], self.latent
         )
-        end, run = run_em(self.model, sharded, self.options, None, (self.parameters, latents))
+        parameters = self.parameters
+        if self.model.can_overshoot:
+            # The stored log prior lacks any new workers, so the line search would reject every
+            # step. A step of length 0 brings it up to date.
+            state = evaluate(self.model, sharded, parameters, latents)
+            parameters, latents = self.model.m_step(sharded, state, 0.0), state.next_latents
+        end, run = run_em(self.model, sharded, self.options, None, (parameters, latents))
         return self._ended_at(end, end.latents.view(concat_rows), run)
 
     def _ended_at(self, end: EMState, latent: Store[Any], run: Convergence) -> Self:

@@ -116,7 +116,8 @@ def read_split(source: Any, request: ReadOptions, store: BigStore) -> Votes:
     notes = (f"Kept the votes {where}, in {count(len(filled), 'partition')}.",)
     skipped_rows = {**account.skipped, **left_out}
     account = replace(blank.account, skipped=skipped_rows, n_repeats=n_repeats, notes=notes)
-    data = Dataset(**blank.schema(), partitions=partitions).changed(account=account)
+    data = Dataset(**blank.schema(), partitions=partitions, has_unread_items=True)
+    data = data.changed(account=account)
     return Votes(data, Partitioner(store, n_partitions, filled))
 
 
