@@ -27,15 +27,15 @@ class _Header(NamedTuple):
     delimiter: str
     names: list[str]
     n_lines: int
-    """Lines up to the header's end."""
+    """The number of lines up to the end of the header."""
     n_titles: int
-    """Rows above it that are not empty."""
+    """The number of rows above the header that are not empty."""
 
 
 def read_delimited(
     data: bytes, source: InputFile, is_header: HeaderTest, tabs: bool
 ) -> tuple[pl.DataFrame, str]:
-    """A tidy table of text from UTF-8, and its delimiter."""
+    """Parse UTF-8, and return a tidy table of text and its delimiter."""
     delimiters = "\t" if tabs else _DELIMITERS
     if declared := _DECLARED_DELIMITER.match(data):
         delimiters, data = declared[1].decode(), data[declared.end() :]
@@ -78,31 +78,24 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> Any:
 
 
 def _find_header(data: bytes, is_header: HeaderTest, delimiters: str) -> _Header:
-    """The delimiter under which most names are known, and then most rows are as wide as it."""
+    """Choose the delimiter that gives the most known names, and then the most even rows."""
     head = data[:_HEAD_BYTES].decode(errors="ignore")
-    best: tuple[tuple[int, bool, float, int], _Header] | None = None
+    candidates = []
     for delimiter in delimiters:
         reader = _rows(head, delimiter)
-        filled = (
-            ([c.strip() for c in row], reader.line_num) for row in reader if "".join(row).strip()
-        )
+        cells = ([cell.strip() for cell in row] for row in reader)
+        filled = ((row, reader.line_num) for row in cells if any(row))
         rows, ends = zip(*(list(itertools.islice(filled, N_HEAD_ROWS)) or [([""], 0)]), strict=True)
         at = find_header(rows, is_header)
         evenness = float(np.mean([len(row) == len(rows[at]) for row in rows[at:]]))
-        merit = (
-            is_header(rows[at]),
-            len(rows[at]) > 1,
-            round(evenness * (len(rows) - at) / len(rows), 1),
-            len(rows[at]),
-        )
-        if best is None or merit > best[0]:
-            best = merit, _Header(delimiter, rows[at], ends[at], at)
-    assert best is not None
-    return best[1]
+        share_even = round(evenness * (len(rows) - at) / len(rows), 1)
+        merit = is_header(rows[at]), len(rows[at]) > 1, share_even, len(rows[at])
+        candidates.append((merit, _Header(delimiter, rows[at], ends[at], at)))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _read_quickly(data: bytes, header: _Header) -> pl.DataFrame | None:
-    """polars' reader, for the files on which it agrees with the careful one."""
+    """Read with polars, or return None if it might disagree with `_read_carefully`."""
     lone_returns = b"\r" in data and data.count(b"\r") != data.count(b"\r\n")
     if header.n_lines != 1 or lone_returns or not _quotes_are_regular(data, header.delimiter):
         return None
@@ -114,18 +107,15 @@ def _read_quickly(data: bytes, header: _Header) -> pl.DataFrame | None:
 
 
 def _quotes_are_regular(data: bytes, delimiter: str) -> bool:
-    """Whether quotes only enclose whole cells, or are doubled inside them."""
+    """Tell whether quotes only enclose whole cells, or are doubled inside them."""
     if b'"' not in data:
         return True
     characters = np.frombuffer(b"\n" + data + b"\n", np.uint8)
     quotes = np.flatnonzero(characters == _QUOTE)
     is_edge = np.zeros(256, bool)
     is_edge[[ord(delimiter), ord("\n"), ord("\r"), _QUOTE]] = True
-    return bool(
-        len(quotes) % 2 == 0
-        and is_edge[characters[quotes[::2] - 1]].all()
-        and is_edge[characters[quotes[1::2] + 1]].all()
-    )
+    before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
+    return bool(len(quotes) % 2 == 0 and is_edge[before].all() and is_edge[after].all())
 
 
 def _read_carefully(data: bytes, header: _Header, name: str) -> pl.DataFrame:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from labeljury.data.errors import InputError
+from labeljury.io.cells import text
 from labeljury.io.delimited import read_delimited
 from labeljury.io.headers import HeaderTest
 from labeljury.io.input_file import InputFile
@@ -18,7 +20,7 @@ from labeljury.io.workbook import read_sheets
 CONTAINERS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
 
-@dataclass
+@dataclass(eq=False)
 class Document:
     name: str
     stem: str
@@ -26,7 +28,7 @@ class Document:
     content: pl.DataFrame | list[Record]
     sheet: str | None = None
     position: int = 0
-    """The row that a reader has come to, for its errors."""
+    """The number of the row being read, for error messages."""
 
     @cached_property
     def keys(self) -> list[str]:
@@ -43,7 +45,7 @@ class Document:
         return set(keys) <= set(self.keys)
 
     def under(self, prefix: str) -> dict[str, str]:
-        """The keys that start with `prefix`, by what follows it."""
+        """Return the keys that start with `prefix`, indexed by the rest of their name."""
         return {key.removeprefix(prefix): key for key in self.keys if key.startswith(prefix)}
 
     def rows(self) -> Iterator[Record]:
@@ -52,23 +54,45 @@ class Document:
         for self.position, row in enumerate(rows, 1):
             yield row
 
+    def cells(self, key: str | None) -> pl.Series | list[Any]:
+        """Return a column of text as a series, and any other as a list. A missing one is null."""
+        if isinstance(content := self.content, list):
+            values = [record.get(key) for record in content]  # type: ignore[arg-type]
+            is_text = set(map(type, values)) <= {str, type(None)}
+            return pl.Series(key, values, pl.String) if is_text else values
+        if key is None or key not in self.keys:
+            return pl.repeat(None, content.height, dtype=pl.String, eager=True)
+        return content[key] if content[key].dtype == pl.String else content[key].to_list()
+
+    def column(self, key: str | None) -> pl.Series:
+        """Return a column as trimmed text, with null for an empty cell."""
+        if isinstance(cells := self.cells(key), list):
+            return pl.Series(key, [text(cell) for cell in cells], pl.String)
+        return cells.str.strip_chars().replace("", None)
+
+    def required(self, key: str) -> pl.Series:
+        if key not in self.keys and next(self.rows(), None) is not None:
+            raise KeyError(key)
+        return self.column(key)
+
+    def is_true(self, key: str) -> pl.Series:
+        return self.column(key).str.to_lowercase().eq_missing("true")
+
     def table(self) -> pl.DataFrame:
         return self.content if isinstance(self.content, pl.DataFrame) else table_of(self.content)
 
 
 def parse(source: InputFile, is_header: HeaderTest, container: str | None = None) -> list[Document]:
-    """One document, or one for each sheet. By default the content tells the container."""
+    """Return one document, or one for each sheet. By default, detect the container."""
     if source.members is not None:
         raise InputError(f"{source.name} is a folder or an archive. Name the file in it.")
     if container == "xlsx" or (container is None and source.is_workbook):
         sheets = read_sheets(source, is_header)
         if len(sheets) == 1:
             return [Document(source.name, source.stem, "xlsx", t, n) for n, t in sheets.items()]
-        return [
-            Document(f"{source.name} [{n}]", n, "xlsx", table, n) for n, table in sheets.items()
-        ]
+        return [Document(f"{source.name} [{n}]", n, "xlsx", t, n) for n, t in sheets.items()]
     content: pl.DataFrame | list[Record]
-    if container == "parquet" or (container is None and source.data.startswith(b"PAR1")):
+    if container == "parquet" or (container is None and source.is_parquet):
         container, content = "parquet", _read_parquet(source)
     elif not re.search(rb"\S", data := source.utf8()):
         raise InputError(f"{source.name} is empty. It needs a header and at least one row.")
@@ -84,6 +108,5 @@ def _read_parquet(source: InputFile) -> pl.DataFrame:
     try:
         return pl.read_parquet(io.BytesIO(source.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError(
-            f"{source.name} is not a whole Parquet file. Copy or export it again."
-        ) from None
+        message = f"{source.name} is not a whole Parquet file. Copy or export it again."
+        raise InputError(message) from None

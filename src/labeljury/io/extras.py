@@ -21,30 +21,25 @@ def with_extras(
     if votes.subtask_keys is None:
         found = _known_gold(data, gold, options)
     else:
-        items, found = _by_subtask(votes, items), _of_whole_tasks(votes, gold)
+        items, found = _items_by_subtask(votes, items), _gold_of_known_tasks(votes, gold)
     if found is None or found.is_empty():
         return replace(data, item_rows=items)
     data = data.changed(account=replace(data.account, n_gold=found["task"].n_unique()))
     return replace(data, found_gold=found, item_rows=items)
 
 
-def _known_gold(votes: Dataset, gold: pl.DataFrame | None, options: Options) -> pl.DataFrame | None:
+def _known_gold(data: Dataset, gold: pl.DataFrame | None, options: Options) -> pl.DataFrame | None:
     """Keep the gold that names a task and a class of the votes. The user did not ask for it, so
-    what does not fit is a warning and no error."""
+    gold that does not fit gives a warning, not an error."""
     if gold is None or (gold := task_values(gold, "label", "gold")).is_empty():
         return None
-    if "classes" not in votes.kind.supports:
+    if "classes" not in data.kind.supports:
         return gold
     labels = gold["label"]
     if options.map:
         labels = labels.cast(pl.String).replace(text_of(options.map), text_of(options.map.values()))
-    coded = pl.DataFrame(
-        {
-            "task": votes.task_ids.get_indexer(gold["task"]),
-            "label": find_classes(votes.class_ids, labels),
-            "written": labels,
-        }
-    ).filter(pl.col("task") >= 0)
+    task, label = data.task_ids.get_indexer(gold["task"]), find_classes(data.class_ids, labels)
+    coded = pl.DataFrame({"task": task, "label": label, "written": labels}).filter(task >= 0)
     if (unknown := coded.filter(pl.col("label") < 0)).height:
         warn(
             f"Left out the gold of {count(unknown.height, 'task')}, since no worker gave the label "
@@ -53,21 +48,15 @@ def _known_gold(votes: Dataset, gold: pl.DataFrame | None, options: Options) -> 
         )
     coded = coded.filter(pl.col("label") >= 0).unique(["task", "label"], maintain_order=True)
     conflicts = coded["task"].is_duplicated()
+    tasks, classes = data.task_ids.values, data.class_ids.values
     if conflicts.any():
-        tasks = votes.task_ids.values.gather(coded["task"].filter(conflicts).unique())
-        warn(
-            f"Left out gold that conflicts with itself, on the task {listing(tasks.to_list(), 5)}."
-        )
+        names = listing(tasks.gather(coded["task"].filter(conflicts).unique()).to_list(), 5)
+        warn(f"Left out gold that conflicts with itself, on the task {names}.")
     coded = coded.filter(~conflicts)
-    return pl.DataFrame(
-        {
-            "task": votes.task_ids.values.gather(coded["task"]),
-            "label": votes.class_ids.values.gather(coded["label"]),
-        }
-    )
+    return pl.select(task=tasks.gather(coded["task"]), label=classes.gather(coded["label"]))
 
 
-def _by_subtask(votes: Partition, items: pl.DataFrame | None) -> pl.DataFrame | None:
+def _items_by_subtask(votes: Partition, items: pl.DataFrame | None) -> pl.DataFrame | None:
     """Give each subtask, such as an option or a position, its task's columns."""
     if items is None:
         return None
@@ -77,7 +66,7 @@ def _by_subtask(votes: Partition, items: pl.DataFrame | None) -> pl.DataFrame | 
     return rows.drop(keys).rename({"_id": "task"})
 
 
-def _of_whole_tasks(votes: Partition, gold: pl.DataFrame | None) -> pl.DataFrame | None:
+def _gold_of_known_tasks(votes: Partition, gold: pl.DataFrame | None) -> pl.DataFrame | None:
     if gold is None or gold.is_empty():
         return None
     return one_option_a_row(gold).filter(pl.col("task").is_in(votes.task_keys()["task"].implode()))

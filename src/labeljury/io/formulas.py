@@ -1,6 +1,6 @@
-"""Keeping spreadsheets from running text in a CSV file, in a way that can be undone.
+"""Stopping spreadsheets from running a CSV cell as a formula, by putting an apostrophe before it.
 
-Text that already has apostrophes before such a start gets one more, so no two texts collide.
+A cell that already has apostrophes there gets one more, so that reading can always undo it.
 """
 
 import polars as pl

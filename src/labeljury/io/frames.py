@@ -13,6 +13,7 @@ from labeljury.data.frames import Frame, FrameType, UserTable
 from labeljury.io.options import ReadOptions
 
 _MANY_ROWS = 200_000
+_TYPED_ROLES = ("task", "worker", "label", "item")
 
 
 def from_frame(frame: Frame, options: ReadOptions) -> Partition:
@@ -21,18 +22,13 @@ def from_frame(frame: Frame, options: ReadOptions) -> Partition:
     with ThreadPoolExecutor(len(names)) as pool:
         columns = (pool.map if table.height > _MANY_ROWS else map)(table.column, names.values())
         rows = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    kept = {
-        role: name for role, name in names.items() if role in ("task", "worker", "label", "item")
-    }
+    kept = {role: name for role, name in names.items() if role in _TYPED_ROLES}
     frame_type = FrameType(table.library, {role: table.dtype(name) for role, name in kept.items()})
     class_order = table.categories(names["label"]) if "label" in names else None
     # pandas sorts the categories of an unordered column by itself, which says nothing of order.
-    is_unordered = (
-        getattr(frame_type.dtypes.get("label"), "ordered", True) is False
-        and options.classes is None
-    )
+    is_ordered = getattr(frame_type.dtypes.get("label"), "ordered", True)
+    is_unordered = is_ordered is False and options.classes is None
     class_order = None if is_unordered and options.ordinal else class_order
-    votes = options.vote_kind.encode(
-        rows, options, RowOrigin(Account("frame", rows.height), frame_type, class_order)
-    )
+    origin = RowOrigin(Account("frame", rows.height), frame_type, class_order)
+    votes = options.vote_kind.encode(rows, options, origin)
     return replace(votes, has_class_order=False) if is_unordered and not options.levels else votes

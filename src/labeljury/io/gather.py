@@ -1,151 +1,144 @@
-"""Recognising each input, and gathering the votes of them all."""
+"""The way from paths to votes: open, parse, detect a reader, read, and select a question."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
 from labeljury.data.columns import matching_columns
-from labeljury.data.errors import InputError, LabelJuryError, SettingError, listing
+from labeljury.data.errors import InputError, SettingError, listing
 from labeljury.data.ids import alike
+from labeljury.io.answers import Answers, merge
 from labeljury.io.document import CONTAINERS, Document, parse
-from labeljury.io.formats import BUNDLES, EXPORTS, HEADER_NAMES, long, matrix, wide
-from labeljury.io.harvest import Harvest
+from labeljury.io.formats import long, matrix
 from labeljury.io.input_file import InputFile, PathLike, load
 from labeljury.io.options import ReadOptions, Rows
-from labeljury.io.questions import settle
-
-FORMATS = (*CONTAINERS, "long", "wide", *EXPORTS)
-_MISSHAPEN = (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError)
+from labeljury.io.questions import select
+from labeljury.io.reader import BUNDLE_READERS, READERS, Reader
 
 
-def gather(paths: Sequence[PathLike], request: ReadOptions) -> Rows:
-    if request.format not in (None, *FORMATS):
-        raise SettingError(
-            f"There is no format {request.format!r}. Choose from {listing(FORMATS, 30)}."
-        )
-    if request.format in EXPORTS and not request.supports("exports"):
-        raise SettingError(f"A {request.format} export is read as the kind single or multi only.")
-    harvest, exports, parts, notes, stems = Harvest(request), [], [], [], []
+class Inputs(NamedTuple):
+    """Everything that was read from the files, before a question is chosen."""
+
+    tables: list[Rows]
+    answers: Answers | None
+    notes: list[str]
+
+    def rows(self, options: ReadOptions) -> Rows:
+        parts = [*self.tables, select(self.answers, options)] if self.answers else self.tables
+        rows = parts[0] if len(parts) == 1 else _stacked(parts)
+        account = replace(rows.account, notes=(*self.notes, *rows.account.notes))
+        return replace(rows, account=account)
+
+
+def gather(paths: Sequence[PathLike], options: ReadOptions) -> Inputs:
+    _check_format(options)
+    tables, exports, notes, stems = [], [], [], []
     for path in paths:
-        source = load(path, request.encoding)
-        if source.data.startswith(matrix.MAGIC):
-            parts.append(matrix.read(matrix.load(source), request.missing))
-        elif name := _bundle_format(source, request):
-            exports.append(name)
-            harvest.file, harvest.stem = source.name, source.stem
-            _carefully(partial(EXPORTS[name].read_bundle, source, harvest), name, source.name)
-        else:
-            for document in _documents(source, request):
-                stems.append(document.stem)
-                name = _format(document, request)
-                if name in EXPORTS:
-                    exports.append(name)
-                    harvest.file, harvest.stem = document.name, document.stem
-                    _carefully(partial(EXPORTS[name].read, document, harvest), name, document)
-                else:
-                    parts.append((wide if name == "wide" else long).read(document, request))
+        source = load(path, options.encoding)
+        for reader, content in _detected(source, options):
+            stems += [content.stem] if isinstance(content, Document) else []
+            if isinstance(found := reader.read(content, options), Rows):
+                tables.append(found)
+            else:
+                exports.append(found)
+                options = replace(options, follows_export=any(e.table.height for e in exports))
         notes += source.notes
-    if request.worker_from_file and (twice := [s for s, n in Counter(stems).items() if n > 1]):
+    if options.worker_from_file and (twice := [s for s, n in Counter(stems).items() if n > 1]):
         raise InputError(
             f"More than one file is named {listing(twice)}. Give each worker's its own name."
         )
-    if exports:
-        parts.append(settle(harvest, ", ".join(dict.fromkeys(exports))))
-    rows = parts[0] if len(parts) == 1 else _stacked(parts)
-    rows.account = replace(rows.account, notes=(*notes, *rows.account.notes))
-    return rows
+    return Inputs(tables, merge(exports, options) if exports else None, notes)
 
 
-def _bundle_format(source: InputFile, request: ReadOptions) -> str | None:
-    if source.members is None:
-        return None
-    if request.format is not None:
-        return request.format if request.format in BUNDLES else None
-    # Where each file is a worker, a folder of plain tables must not pass for doccano's.
-    names = ["sagemaker"] if request.worker_from_file else BUNDLES
-    return next((name for name in names if EXPORTS[name].recognises_bundle(source)), None)
+def detect(document: Document, options: ReadOptions) -> Reader:
+    if options.format in READERS:
+        return READERS[options.format]
+    if options.raters is not None:
+        return READERS["wide"]
+    usable = (r for r in _in_order(READERS) if r.needs is None or options.supports(r.needs))
+    # If no reader recognises it, the long reader says which column is missing.
+    return next((r for r in usable if r.recognises(document, options)), READERS["long"])
 
 
-def _documents(source: InputFile, request: ReadOptions) -> Iterator[Document]:
-    """A file, the chosen sheets of a workbook, or the one table in an archive."""
-    container = request.format if request.format in CONTAINERS else None
+def _in_order(registry: dict[str, Reader]) -> list[Reader]:
+    return sorted(registry.values(), key=lambda reader: (reader.order, reader.name))
+
+
+def _check_format(options: ReadOptions) -> None:
+    exports = [reader.name for reader in _in_order(READERS) if reader.needs == "exports"]
+    known = [*CONTAINERS, *sorted(READERS.keys() - exports), *exports]
+    if (format := options.format) not in (None, *known):
+        raise SettingError(f"There is no format {format!r}. Choose from {listing(known, 30)}.")
+    if format in exports and not options.supports("exports"):
+        raise SettingError(f"A {format} export is read as the kind single or multi only.")
+
+
+def _detected(
+    source: InputFile, options: ReadOptions
+) -> Iterator[tuple[Reader, Document | InputFile]]:
+    """Yield each reader that an input needs, with what it should read."""
+    if matrix.READER.recognises(source, options):
+        yield matrix.READER, source
+    elif source.members is not None and (reader := _detect_bundle(source, options)):
+        yield reader, source
+    else:
+        yield from ((detect(doc, options), doc) for doc in _documents(source, options))
+
+
+def _detect_bundle(source: InputFile, options: ReadOptions) -> Reader | None:
+    if options.format is not None:
+        return BUNDLE_READERS.get(options.format)
+    # If each file is a worker, a folder of plain tables must not be taken for doccano's.
+    unwanted = "doccano" if options.worker_from_file else None
+    readers = (reader for reader in _in_order(BUNDLE_READERS) if reader.name != unwanted)
+    return next((reader for reader in readers if reader.recognises(source, options)), None)
+
+
+def _documents(source: InputFile, options: ReadOptions) -> list[Document]:
+    """Parse a file, the chosen sheets of a workbook, or the tables in a folder or archive."""
     if source.members is not None:
-        files = [
-            m for path, m in source.members.items() if "/.argilla/" not in f"/{path}" and m.data
-        ]
-        documents = [document for file in files for document in _documents(file, request)]
-        are_votes = all(long.recognises(document, request) for document in documents)
-        if len(files) != 1 and not (files and (request.worker_from_file or are_votes)):
+        files = [m for m in source.members.values() if m.data and "/.argilla/" not in f"/{m.name}"]
+        documents = [document for file in files for document in _documents(file, options)]
+        are_votes = all(long.has_columns(document, options) for document in documents)
+        if len(files) != 1 and not (files and (options.worker_from_file or are_votes)):
             raise InputError(
                 f"{source.name} is a folder or archive of {len(files)} tables, and no known "
                 "export. Name the files or, if each is one worker, give --worker-from-file."
             )
-        yield from documents
-        return
-    sheets = parse(source, partial(_known_names, request=request), container)
-    names = [sheet.stem for sheet in sheets]
-    if request.sheet is not None and request.sheet not in [s.sheet for s in sheets]:
-        raise InputError(f"{source.name} has no sheet '{request.sheet}'. Check the name.")
-    if len(sheets) > 1:
-        usable = [s for s in sheets if _format(s, request) != "long" or long.recognises(s, request)]
-        sheets = (
-            [s for s in sheets if s.stem == request.sheet]
-            if request.sheet
-            else usable or sheets[:1]
-        )
-        if not sheets or (len(sheets) > 1 and not request.worker_from_file):
-            raise InputError(
-                f"{source.name} has the sheets {listing(names)}. Name one with --sheet or, if "
-                "each is one worker, give --worker-from-file."
-            )
-        if unread := [name for name in names if name not in [sheet.stem for sheet in sheets]]:
-            source.notes.append(f"Passed over the sheet {listing(unread)} of {source.name}.")
-    yield from sheets
-
-
-def _known_names(row: Sequence[str], request: ReadOptions) -> int:
-    """One name alone proves little, since a label may be "answer" or "model"."""
-    n_known = sum(
-        bool(matching_columns(row, *want, loosely=False)) for want in request.columns.items()
-    )
-    n_known += sum(cell.lower() in HEADER_NAMES or cell in (request.raters or ()) for cell in row)
-    return n_known if n_known > 1 else 0
-
-
-def _format(document: Document, request: ReadOptions) -> str:
-    if request.format not in (None, *CONTAINERS):
-        return str(request.format)
-    if request.raters is not None:
-        return "wide"
-    if not request.supports("exports"):
-        return "long"
-    if document.has("task", "worker", "label"):
-        return "long"
-    for name, reader in EXPORTS.items():
-        if reader.recognises(document):
-            return name
-    is_wide = request.supports("wide") and wide.recognises(
-        document, request, surely=long.recognises(document, request)
-    )
-    return "wide" if is_wide else "long"
-
-
-def _carefully(read: Callable[[], None], format: str, where: Document | str) -> None:
-    """Readers trust the shape of an export; what breaks it is reported here, once for all."""
-    try:
-        read()
-    except LabelJuryError:
-        raise
-    except _MISSHAPEN as error:
-        place = where if isinstance(where, str) else f"Record {where.position} of {where.name}"
-        why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        return documents
+    container = options.format if options.format in CONTAINERS else None
+    sheets = parse(source, partial(_count_known_names, options=options), container)
+    if options.sheet is not None and options.sheet not in [s.sheet for s in sheets]:
+        raise InputError(f"{source.name} has no sheet '{options.sheet}'. Check the name.")
+    if len(sheets) == 1:
+        return sheets
+    if options.sheet:
+        chosen = [s for s in sheets if s.sheet == options.sheet]
+    else:
+        chosen = [
+            s for s in sheets if detect(s, options).name != "long" or long.has_columns(s, options)
+        ] or sheets[:1]
+    if len(chosen) > 1 and not options.worker_from_file:
         raise InputError(
-            f"{place} is not as a {format} export should be ({why}). Export it again or, if it is "
-            "something else, name its format with --format."
-        ) from error
+            f"{source.name} has the sheets {listing([s.sheet for s in sheets])}. Name one with "
+            "--sheet or, if each is one worker, give --worker-from-file."
+        )
+    if unread := [s.sheet for s in sheets if s not in chosen]:
+        source.notes.append(f"Passed over the sheet {listing(unread)} of {source.name}.")
+    return chosen
+
+
+def _count_known_names(row: Sequence[str], options: ReadOptions) -> int:
+    """Count a row's known column names. One alone counts as none: a label may be "answer"."""
+    names = {name.lower() for reader in READERS.values() for name in reader.header_names}
+    n_known = sum(cell.lower() in names or cell in (options.raters or ()) for cell in row)
+    for role, name in options.columns.items():
+        n_known += bool(matching_columns(row, role, name, loosely=False))
+    return n_known if n_known > 1 else 0
 
 
 def _stacked(parts: Sequence[Rows]) -> Rows:
@@ -162,8 +155,7 @@ def _stacked(parts: Sequence[Rows]) -> Rows:
         skipped=dict(sum((Counter(account.skipped) for account in accounts), Counter())),
         notes=tuple(dict.fromkeys(note for account in accounts for note in account.notes)),
     )
-    votes = _concat([part.votes for part in parts])
-    assert votes is not None
+    votes = pl.concat(alike([part.votes for part in parts]), how="diagonal")
     gold, items = _concat([part.gold for part in parts]), _concat([part.items for part in parts])
     return Rows(votes, account, any(part.is_text for part in parts), gold, items)
 

@@ -8,17 +8,17 @@ from labeljury.data.columns import distinct_names
 from labeljury.data.errors import count
 
 HeaderTest = Callable[[Sequence[str]], int]
-"""How many of the names that the caller looks for are in a row."""
+"""Counts the expected column names in a row."""
 
 N_HEAD_ROWS = 30
 
 
 def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int:
-    """The first row with the most known names; failing that, the first that is about full."""
+    """Find the first row with the most known names, or else the first that is nearly full."""
     known = [is_header(row) for row in rows]
     if max(known):
         return known.index(max(known))
-    # "Project:" begins a line of instructions. A header may lack a name over a row index.
+    # A row that starts like "Project:" is a title. A header may be blank above a row index.
     filled = [0 if row and row[0].endswith(":") else sum(map(bool, row)) for row in rows]
     enough = min(0.75 * max(filled), max(max(filled) - 1, 2))
     return next(i for i, n in enumerate(filled) if n >= enough)
@@ -29,7 +29,7 @@ def titles_note(n_titles: int, name: str) -> list[str]:
 
 
 def tidy(table: pl.DataFrame, names: Sequence[str], trim: bool = True) -> pl.DataFrame:
-    """Trimmed text under `names`, with null for an empty cell and no empty or header rows."""
+    """Name the columns, trim the cells, and drop empty rows and repeats of the header."""
     if trim:
         text = pl.all().str.strip_chars()
         table = table.select(pl.when(text != "").then(text).name.keep())

@@ -25,15 +25,8 @@ ALWAYS_ALLOWED = 2**28
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _BYTES_EXAMINED = 2**25
-DAMAGE = (
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    RuntimeError,
-    ValueError,
-)
+_COMPRESSION_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+DAMAGE = (*_COMPRESSION_ERRORS, OSError, EOFError, RuntimeError, ValueError)
 _READABLE = (".json", ".jsonl", ".csv", ".tsv", ".manifest", ".parquet", ".txt", ".xlsx", ".gz")
 
 
@@ -46,6 +39,7 @@ class InputFile:
     """What the readers assumed or passed over, for the account of the input."""
     members: "dict[str, InputFile] | None" = None
     """For a folder or an archive, its files by their paths inside it."""
+    is_decoded: bool = False
 
     @property
     def stem(self) -> str:
@@ -55,8 +49,14 @@ class InputFile:
     def is_workbook(self) -> bool:
         return self.members is None and self.data.startswith(b"PK\x03\x04")
 
+    @property
+    def is_parquet(self) -> bool:
+        return self.data.startswith(b"PAR1")
+
     def utf8(self) -> bytes:
-        """The text in UTF-8, without a byte order mark."""
+        """Return the text in UTF-8, without a byte order mark. It replaces `data`."""
+        if self.is_decoded:
+            return self.data
         encoding = self.encoding
         if encoding is None:
             found = chardet.detect(
@@ -82,7 +82,8 @@ class InputFile:
                 f"{self.name} is not a text table, xlsx or Parquet. Save it as CSV or, if it is "
                 "text, name its encoding with --encoding."
             )
-        return text.removeprefix(codecs.BOM_UTF8)
+        self.data, self.is_decoded = text.removeprefix(codecs.BOM_UTF8), True
+        return self.data
 
 
 def is_path(value: Any) -> TypeGuard[PathLike]:
@@ -97,7 +98,7 @@ def load(path: PathLike, encoding: str | None = None) -> InputFile:
         elif (location := Path(name).expanduser()).is_dir():
             paths = {p.relative_to(location).as_posix(): p for p in sorted(location.rglob("*"))}
             files = {n: p.read_bytes() for n, p in paths.items() if _wanted(n) and p.is_file()}
-            # The folder's own path counts, since it may lie inside an export's tree.
+            # Keep the full path: the folders above may show that this is part of an export.
             inside = location.resolve().as_posix()
             return _bundle(name, {f"{inside}/{n}": data for n, data in files.items()}, encoding)
         else:
@@ -154,7 +155,7 @@ def _gunzip(name: str, data: bytes, room: int) -> bytes:
 
 
 def _unzip(name: str, data: bytes, room: int) -> dict[str, bytes] | None:
-    """The files, or None for a workbook. Their names are never used as paths on disk."""
+    """Return the files, or None for a workbook. Their names are never used as paths on disk."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > room:
@@ -168,6 +169,5 @@ def _unzip(name: str, data: bytes, room: int) -> dict[str, bytes] | None:
                         files[path] = file.read(member.file_size + 1)
             return files
     except DAMAGE:
-        raise InputError(
-            f"{name} is a damaged or encrypted zip file. Copy it again, or unpack it first."
-        ) from None
+        message = f"{name} is a damaged or encrypted zip file. Copy it again, or unpack it first."
+        raise InputError(message) from None

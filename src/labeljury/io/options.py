@@ -18,7 +18,7 @@ EXPORT_GOLD = ("use", "ignore", "votes")
 
 @dataclass(frozen=True)
 class ReadOptions(Options):
-    """`labeljury.read` describes each."""
+    """The arguments of `labeljury.read`, which describes them."""
 
     format: str | None = None
     encoding: str | None = None
@@ -29,6 +29,8 @@ class ReadOptions(Options):
     gold_column: str | None = None
     export_gold: str = "use"
     predictions: bool = False
+    follows_export: bool = False
+    """Not the user's: whether an earlier file of this read was an export."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,15 +54,14 @@ class ReadOptions(Options):
 
     @property
     def columns(self) -> dict[str, str | None]:
-        """Each column that the kind needs, and the name that the user gave it, if any."""
+        """Return each column that the kind needs, with the name that the user gave it, if any."""
         asked = {"task": self.task, "worker": self.worker, "label": self.label, "item": self.label}
         return {role: asked.get(role) for role in self.vote_kind.columns}
 
     def columns_among(self, names: Sequence[str]) -> dict[str, str | None]:
-        """Like `columns`, without the optional ones that a table lacks."""
-        absent = [
-            r for r in self.vote_kind.optional_columns if not matching_columns(names, r, None)
-        ]
+        """Return `columns` without the optional ones that a table lacks."""
+        optional = self.vote_kind.optional_columns
+        absent = [role for role in optional if not matching_columns(names, role, None)]
         return {role: name for role, name in self.columns.items() if role not in absent}
 
 

@@ -1,183 +1,169 @@
-"""From a harvest to votes: one question, one answer from each worker, and an account."""
-
-from collections import Counter, defaultdict
+"""From `Answers` to votes: one question, one answer from each worker, and an account."""
 
 import polars as pl
 
 from labeljury.core.account import Account
 from labeljury.data.errors import InputError, count, listing
-from labeljury.io.harvest import OPTION_END, SEPARATOR, Entry, Harvest
-from labeljury.io.options import Rows
-from labeljury.io.times import moment
+from labeljury.io.answers import Answers
+from labeljury.io.cells import OPTION_END
+from labeljury.io.options import ReadOptions, Rows
+from labeljury.io.times import moments
 
-MOST_UNTYPED_LABELS = 30
+_FEW_CLASSES = 30
+_MOST_ITEM_COLUMNS = 200
+_IS_KEPT = pl.col("skip").is_null()
+_IS_ANSWERED = pl.col("value").is_not_null()
 
 
-def settle(harvest: Harvest, format: str) -> Rows:
-    _refuse_one_user_in_many_files(harvest)
-    kept = [entry for entry in harvest.entries if entry.skip is None]
-    constant, own = _constant_columns(kept) if harvest.mixed_with_items else (set(), set())
-    question, others = _choose(harvest, kept, constant)
-    if question not in own:
-        others = [name for name in others if name not in own]
-    scopes = {entry.scope for entry in harvest.entries if question in entry.answers}
-    asked = [entry for entry in harvest.entries if entry.scope in scopes]
-    if harvest.request.kind == "multi" and any(
-        e.skip is None and question not in e.answers for e in asked
-    ):
-        asked = [entry._replace(answers={question: "", **entry.answers}) for entry in asked]
-        harvest.note(
+def select(answers: Answers, options: ReadOptions) -> Rows:
+    """Return the votes on the question `options.label`, by default the one most answered."""
+    is_multi, table, notes = options.kind == "multi", answers.table, list(answers.notes)
+    labels = pl.col("value", "gold")
+    if not is_multi:
+        table = table.with_columns(labels.str.replace_all(OPTION_END, "|").replace("", None))
+    kept = table.filter(_IS_KEPT)
+    constant, item_columns = _constant_columns(kept) if answers.mixed_with_items else (set(), set())
+    question, others = _choose(answers, kept, constant, options, notes)
+    if question not in item_columns:
+        others = [name for name in others if name not in item_columns]
+
+    lines = table.filter(question=question)
+    given = lines.filter(_IS_ANSWERED)
+    asked = answers.rows.drop("value").filter(pl.col("scope").is_in(set(given["scope"].unique())))
+    asked = asked.join(given["row", "value"], "row", "left", maintain_order="left")
+    if is_multi and asked.filter(_IS_KEPT & ~_IS_ANSWERED).height:
+        asked = asked.with_columns(pl.col("value").fill_null(""))
+        notes.append(
             "Took a blank answer as no option ticked. If some were never asked, filter those rows "
             "out."
         )
-    skipped = Counter(e.skip or "no answer" for e in asked if e.skip or question not in e.answers)
-    answered = [entry for entry in asked if entry.skip is None and question in entry.answers]
-    votes, n_repeats = _without_repeats(answered, harvest.request.repeats or "last")
-    if n_repeats:
+    skipped = _count_reasons(asked.filter(~(_IS_KEPT & _IS_ANSWERED)))
+    answered = asked.filter(_IS_KEPT & _IS_ANSWERED)
+    votes = answered if options.repeats == "all" else _without_repeats(answered, options.repeats)
+    if n_repeats := answered.height - votes.height:
         skipped["a repeat"] = n_repeats
-    if harvest.n_several[question] and harvest.request.kind != "multi":
-        harvest.note(
+    has_several = pl.any_horizontal(labels.str.contains(OPTION_END))
+    if not is_multi and answers.table.filter(has_several, question=question).height:
+        notes.append(
             f"'{question}' is a multi-select question. Each set of options is one label, such as "
-            f"'a{SEPARATOR}b'; --kind multi decides each option."
+            "'a|b'; --kind multi decides each option."
         )
-    table = pl.DataFrame(
-        [[e.task for e in votes], [e.worker for e in votes], [e.answers[question] for e in votes]],
-        dict.fromkeys(("task", "worker", "label"), pl.String),
-        orient="col",
-    ).with_columns(seconds=pl.Series([entry.seconds for entry in votes], dtype=pl.Float64))
-    gold = pl.DataFrame(
-        harvest.gold[question], {"task": pl.String, "label": pl.String}, orient="row"
+
+    label = pl.col("label").str.split(OPTION_END) if is_multi else pl.col("label")
+    votes = votes.select("task", "worker", pl.col("value").alias("label"), "seconds")
+    gold = (given if options.gold_column else lines).drop_nulls("gold").select("task", label="gold")
+    format, distinct_notes = ", ".join(answers.formats), tuple(dict.fromkeys(notes))
+    return Rows(
+        votes.with_columns(label),
+        Account(format, asked.height, skipped, n_repeats, distinct_notes, question, tuple(others)),
+        gold=gold.with_columns(label),
+        items=_items(answers, kept.filter(pl.col("question").is_in(item_columns - {question}))),
     )
-    if harvest.request.kind == "multi":
-        table, gold = (
-            own.with_columns(pl.col("label").str.split(OPTION_END)) for own in (table, gold)
-        )
-    account = Account(
-        format, len(asked), dict(skipped), n_repeats, tuple(harvest.notes), question, tuple(others)
+
+
+def _constant_columns(kept: pl.DataFrame) -> tuple[set[str], set[str]]:
+    """Return the columns that never have two values for one task, and those of them that are
+    filled in all of a task's rows or none. The latter describe the item, and are not answers."""
+    kept = kept.with_columns(n_rows=pl.col("row").n_unique().over("task")).filter(_IS_ANSWERED)
+    by_task = kept.group_by("task", "question").agg(
+        varies=pl.col("value").n_unique() > 1, has_gaps=pl.len() < pl.col("n_rows").first()
     )
-    return Rows(table, account, gold=gold, items=_items(harvest, kept, own - {question}))
+    columns = by_task.group_by("question").agg(pl.col("varies", "has_gaps").any())
+    constant = columns.filter(~pl.col("varies"))
+    return set(constant["question"]), set(constant.filter(~pl.col("has_gaps"))["question"])
 
 
-def _refuse_one_user_in_many_files(harvest: Harvest) -> None:
-    workers = list(harvest.workers_by_file.values())
-    if len(workers) < 2 or any(len(own) != 1 for own in workers):
-        return
-    request = harvest.request
-    if all(own == workers[0] for own in workers) and not request.worker_from_file:
-        raise InputError(
-            f"Each of the {len(workers)} files has the same single user, {listing([*workers[0]])}, "
-            "as exports made by different people do, and their task ids need not match. Give "
-            "--worker-from-file, and --task with the field that identifies an item."
-        )
-    if harvest.mixed_with_items and request.task is None:
-        raise InputError(
-            f"Each of the {len(workers)} files is one person's, and their task ids need not match. "
-            "Give --task with the field that identifies an item, or --task id if the ids do."
-        )
-
-
-def _constant_columns(entries: list[Entry]) -> tuple[set[str], set[str]]:
-    """The columns that never hold two values for one task; and of those, the ones that are in all
-    of a task's rows or none, as the item's own columns are."""
-    first: dict[tuple[str | None, str], str] = {}
-    filled: dict[str | None, set[str]] = {}
-    varying, patchy = set(), set()
-    for entry in entries:
-        patchy |= filled.setdefault(entry.task, set(entry.answers)) ^ set(entry.answers)
-        for name, value in entry.answers.items():
-            if first.setdefault((entry.task, name), value) != value:
-                varying.add(name)
-    constant = {name for _, name in first} - varying
-    return constant, constant - patchy
-
-
-def _choose(harvest: Harvest, entries: list[Entry], constant: set[str]) -> tuple[str, list[str]]:
-    """The question asked for, or else the one with most answers; and the others."""
-    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for entry in entries:
-        for question, label in entry.answers.items():
-            values[question][label] += 1
-    if harvest.mixed_with_items:
-        values.pop(harvest.request.task or "", None)
-    names, asked = list(values), harvest.request.label
-    if asked is not None:
+def _choose(
+    answers: Answers, kept: pl.DataFrame, constant: set[str], options: ReadOptions, notes: list[str]
+) -> tuple[str, list[str]]:
+    """Return the question to take, and the others."""
+    by_question = kept.filter(_IS_ANSWERED).group_by("question", maintain_order=True)
+    counts = by_question.agg(pl.len(), pl.col("value").n_unique())
+    n_answers = dict(counts["question", "len"].rows())
+    n_values = dict(counts["question", "value"].rows())
+    names = [n for n in n_values if not (answers.mixed_with_items and n == (options.task or ""))]
+    not_classes = answers.table["question", "unusable"].drop_nulls()
+    unusable = dict(not_classes.group_by("question", maintain_order=True).last().rows())
+    if (asked := options.label) is not None:
         bare = asked.removeprefix("Answer.").removeprefix("OUTPUT:")
         for name in (asked, bare, bare.removesuffix(".label")):
-            if name in values:
+            if name in names:
                 return name, [other for other in names if other != name]
-        why = (
-            f"holds {harvest.unusable[bare].value}"
-            if bare in harvest.unusable
-            else "has no answers"
-        )
-        raise InputError(
-            f"The question '{asked}' {why}. Choose from {listing(names, 20) or 'none'}."
-        )
+        why = f"holds {unusable[bare]}" if bare in unusable else "has no answers"
+        choices = listing(names, 20) or "none"
+        raise InputError(f"The question '{asked}' {why}. Choose from {choices}.")
     if not names:
-        raise InputError(_why_no_votes(harvest))
+        raise _no_votes(answers, unusable)
 
-    def is_closed(name: str) -> bool:
-        return name in harvest.typed or len(values[name]) <= MOST_UNTYPED_LABELS
-
-    closed = list(filter(is_closed, names)) or names
+    choice_questions = answers.choice_questions | {n for n in names if n_values[n] <= _FEW_CLASSES}
+    closed = [name for name in names if name in choice_questions] or names
     candidates = [name for name in closed if name not in constant]
     if not candidates:
-        # An item's own text has a value for each task, and a batch's name one for all.
-        n_tasks = len({entry.task for entry in entries})
-        repeating = [name for name in closed if len(values[name]) < n_tasks]
-        if harvest.unusable and not repeating:
-            raise InputError(_why_no_votes(harvest))
-        candidates = [name for name in repeating if len(values[name]) > 1] or repeating or closed
+        # An item's text has a different value for each task, and a batch's name one for all.
+        n_tasks = kept["task"].n_unique()
+        repeating = [name for name in closed if n_values[name] < n_tasks]
+        if unusable and not repeating:
+            raise _no_votes(answers, unusable)
+        candidates = [name for name in repeating if n_values[name] > 1] or repeating or closed
         if len(names) > 1:
-            harvest.note(
+            notes.append(
                 "Nothing in the file tells the answers from the items' own columns. Check the "
                 "question, and name another with --label if need be."
             )
-    best = max(candidates, key=lambda name: values[name].total())
+    best = max(candidates, key=n_answers.__getitem__)
     return best, [name for name in names if name != best]
 
 
-def _why_no_votes(harvest: Harvest) -> str:
-    if harvest.unusable:
-        kinds = ", ".join(f"'{name}' holds {kind.value}" for name, kind in harvest.unusable.items())
-        return (
-            f"There is no question whose answers are classes: {kinds}. Only classes can be fused."
+def _no_votes(answers: Answers, unusable: dict[str, str]) -> InputError:
+    if why := ", ".join(f"'{name}' holds {kind}" for name, kind in unusable.items()):
+        return InputError(
+            f"There is no question whose answers are classes: {why}. Only classes can be fused."
         )
-    reasons = Counter(entry.skip or "no answer" for entry in harvest.entries)
+    reasons = _count_reasons(answers.rows)
     why = ", ".join(f"{n:,} left out for {reason}" for reason, n in reasons.items())
-    return (
-        f"There are no votes: the export has {count(len(harvest.entries), 'row')} of answers"
+    return InputError(
+        f"There are no votes: the export has {count(answers.rows.height, 'row')} of answers"
         f"{f' ({why})' if why else ''}. Export again once some work has been submitted."
     )
 
 
-def _without_repeats(entries: list[Entry], keep: str) -> tuple[list[Entry], int]:
-    """Each worker's first or last answer on a task: by time if both have one, else by position."""
-    if keep == "all":
-        return entries, 0
-    chosen: dict[object, Entry] = {}
-    for position, entry in enumerate(entries):
-        key = (entry.task, entry.worker) if entry.task and entry.worker else position
-        if (old := chosen.get(key)) is not None:
-            before, now = moment(old.time), moment(entry.time)
-            is_later = before is None or now is None or now >= before
-            entry = entry if is_later == (keep == "last") else old
-        chosen[key] = entry
-    return list(chosen.values()), len(entries) - len(chosen)
+def _count_reasons(left_out: pl.DataFrame) -> dict[str, int]:
+    reason = pl.col("skip").fill_null("no answer")
+    return dict(left_out.group_by(reason, maintain_order=True).len().rows())
 
 
-def _items(harvest: Harvest, entries: list[Entry], constant: set[str]) -> pl.DataFrame:
-    items = {task: dict(own) for task, (_, own) in harvest.items.items()}
-    for entry in entries if constant else ():
-        items[entry.task].update({k: v for k, v in entry.answers.items() if k in constant})
-    names = Counter(name for own in items.values() for name in own)
-    columns = [
-        pl.Series(
-            f"item_{name}" if name == "task" else name,
-            [own.get(name) for own in items.values()],
-            pl.String,
-        )
-        for name, _ in names.most_common(200)
-        if name != "item_task"
-    ]
-    return pl.DataFrame([pl.Series("task", list(items), pl.String), *columns])
+def _without_repeats(votes: pl.DataFrame, keep: str | None) -> pl.DataFrame:
+    """Keep a worker's first or last vote on a task, in the place of their first row.
+
+    Two votes are compared by time if both have one, and otherwise by their place in the file.
+    """
+    is_repeated = pl.struct("task", "worker").is_duplicated()
+    repeats = votes.with_row_index("place").filter(is_repeated).drop_nulls(["task", "worker"])
+    if repeats.is_empty():
+        return votes
+    place, time = pl.col("place"), pl.col("time")
+    if keep == "first":
+        earliest = place.get(time.fill_null(float("inf")).arg_min())
+        chosen = pl.when(time.first().is_null()).then(place.first()).otherwise(earliest)
+    else:  # a vote with no time overrides all before it, and yields to all after it
+        chosen = place.sort_by(time.is_null().cum_sum(), time, place).last()
+    repeats = repeats.with_columns(time=moments(repeats["time"]))
+    pairs = repeats.group_by("task", "worker").agg(first=place.first(), chosen=chosen)
+    places = pl.int_range(votes.height, dtype=pl.UInt32, eager=True).scatter(repeats["place"], None)
+    return votes[places.scatter(pairs["first"], pairs["chosen"]).drop_nulls()]
+
+
+def _items(answers: Answers, item_lines: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each task, described by its first row in the export and by `item_lines`."""
+    tasks = answers.rows["task", "row"].filter(pl.col("task").is_first_distinct())
+    more = item_lines.filter(_IS_ANSWERED).select("task", name="question", value="value")
+    more = more.join(tasks, "task", nulls_equal=True, maintain_order="left")
+    first = answers.items.filter(pl.col("row").is_in(tasks["row"].implode()))
+    cells = pl.concat([first, more[first.columns]]).sort("row", maintain_order=True)
+    cells = cells.group_by("row", "name", maintain_order=True).last()
+    columns = [tasks["task"]]
+    for column in sorted(cells.partition_by("name"), key=len, reverse=True)[:_MOST_ITEM_COLUMNS]:
+        if (name := column["name"][0]) != "item_task":
+            values = tasks.join(column, "row", "left", maintain_order="left")["value"]
+            columns.append(values.alias("item_task" if name == "task" else name))
+    return pl.DataFrame(columns)

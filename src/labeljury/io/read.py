@@ -30,7 +30,7 @@ from labeljury.io.large.placing import BigStore, is_dask_frame
 from labeljury.io.large.split import NotLong, can_split, read_split
 from labeljury.io.options import ReadOptions, Rows
 
-_PLACING = ("source", "memory_limit", "cluster", "threads")
+_NOT_OPTIONS = ("source", "memory_limit", "cluster", "threads")
 _BYTES_A_ROW_IN_MEMORY = 200
 
 
@@ -88,22 +88,16 @@ def read(
         cluster: a Dask client, a scheduler's address or "local", to keep the votes there.
         threads: for votes on disk; by default one for each core.
     """
-    request = ReadOptions(
-        **{name: value for name, value in locals().items() if name not in _PLACING}
-    )
+    options = ReadOptions(**{k: v for k, v in locals().items() if k not in _NOT_OPTIONS})
     with collecting() as warnings:
-        votes = _read_if_large(source, request, memory_limit, cluster, Threads(threads))
-        votes = Votes(_read(source, request)) if votes is None else votes
+        votes = _read_if_large(source, options, memory_limit, cluster, Threads(threads))
+        votes = Votes(_read(source, options)) if votes is None else votes
     account = replace(votes.account, warnings=tuple(warnings))
     return replace(votes, _data=votes._data.changed(account=account))
 
 
 def _read_if_large(
-    source: Any,
-    request: ReadOptions,
-    memory_limit: int | str | None,
-    cluster: Any,
-    threads: Threads,
+    source: Any, options: ReadOptions, memory_limit: Any, cluster: Any, threads: Threads
 ) -> Votes | None:
     paths = [source] if is_path(source) else source
     are_paths = isinstance(paths, list | tuple) and all(map(is_path, paths))
@@ -114,7 +108,7 @@ def _read_if_large(
         files = table_files(paths) if are_paths else None
         if not files or _BYTES_A_ROW_IN_MEMORY * sum(map(rough_rows, files)) < limit:
             return None
-        if memory_limit is None and not can_split(request):
+        if memory_limit is None and not can_split(options):
             return None
     if are_paths:
         _check_paths(paths)
@@ -124,40 +118,39 @@ def _read_if_large(
         else OnCluster(connect(cluster), [], threads)
     )
     try:
-        return read_split(list(paths) if are_paths else source, request, store)
+        return read_split(list(paths) if are_paths else source, options, store)
     except NotLong:
         if memory_limit is None and cluster is None:  # our estimate was rough, so try in memory
             return None
         raise
 
 
-def _read(source: PathLike | Sequence[PathLike] | Frame, request: ReadOptions) -> Dataset:
+def _read(source: PathLike | Sequence[PathLike] | Frame, options: ReadOptions) -> Dataset:
     paths = [source] if is_path(source) else source
-    for_files = request.encoding, request.worker_from_file, request.sheet, request.gold_column
+    for_files = options.encoding, options.worker_from_file, options.sheet, options.gold_column
     library = "polars"
-    is_tabular = isinstance(source, np.ndarray) or request.format == "wide" or request.raters
-    if not request.supports("wide") and (is_tabular or request.gold_column):
+    is_tabular = isinstance(source, np.ndarray) or options.format == "wide" or options.raters
+    if not options.supports("wide") and (is_tabular or options.gold_column):
         raise SettingError(
-            f"The kind {request.kind} needs a long table with the columns "
-            f"{listing(list(request.columns))}, and any gold in a table of its own."
+            f"The kind {options.kind} needs a long table with the columns "
+            f"{listing(list(options.columns))}, and any gold in a table of its own."
         )
     if isinstance(source, np.ndarray):
-        rows = matrix.read(source, request.missing)
+        rows = matrix.read(source, options.missing)
     elif isinstance(paths, list | tuple) and all(is_path(path) for path in paths):
         _check_paths(paths)
-        rows = gather(paths, request)
-    elif request.format == "wide" or request.raters is not None:
-        rows, library = _wide_frame(source, request)
-    elif request.format not in (None, "long") or any(for_files):
+        rows = gather(paths, options).rows(options)
+    elif options.format == "wide" or options.raters is not None:
+        rows, library = _wide_frame(source, options)
+    elif options.format not in (None, "long") or any(for_files):
         raise SettingError("A frame is long or wide, and takes none of the options for files.")
     else:
-        return Dataset.of(from_frame(source, request))
-    gold = rows.gold if request.export_gold == "use" else None
+        return Dataset.of(from_frame(source, options))
+    gold = rows.gold if options.export_gold == "use" else None
     frame_type = FrameType(library, rows.dtypes)
-    votes = request.vote_kind.encode(
-        rows.votes, request, RowOrigin(rows.account, frame_type, rows.class_order, rows.is_text)
-    )
-    return with_extras(votes, gold, rows.items, request)
+    origin = RowOrigin(rows.account, frame_type, rows.class_order, rows.is_text)
+    votes = options.vote_kind.encode(rows.votes, options, origin)
+    return with_extras(votes, gold, rows.items, options)
 
 
 def given_votes(votes: Votes | Frame, kind: str | None = None, **options: Any) -> Votes:
@@ -175,10 +168,10 @@ def _check_paths(paths: Sequence[PathLike]) -> None:
         raise InputError(f"More than one input is {listing(twice)}. Give each file once.")
 
 
-def _wide_frame(frame: Frame, request: ReadOptions) -> tuple[Rows, str]:
+def _wide_frame(frame: Frame, options: ReadOptions) -> tuple[Rows, str]:
     user = UserTable(frame, "votes")
     table = pl.DataFrame([user.column(name) for name in user.names])
-    rows = wide.read(Document("The frame", "", "frame", table), request)
+    rows = wide.read(Document("The frame", "", "frame", table), options)
     for name in ("task", "label"):
         whole = retype(rows.votes[name], pl.Int64())
         if whole is not None and any(column.dtype.is_numeric() for column in table):

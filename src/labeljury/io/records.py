@@ -10,11 +10,12 @@ from labeljury.data.columns import distinct_names
 from labeljury.data.errors import InputError, LimitError
 from labeljury.data.frames import series_of
 from labeljury.data.ids import text_of
+from labeljury.io.cells import load_json
 
 Record = dict[str, Any]
 
 _JSON_START = re.compile(rb"(\s*(```|//|#)[^\n]*\n){0,9}\s*(\{|\[\s*[{\]])")
-_HALF_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
+_EXAMPLE = 'Write each row like {"task": "t1", "worker": "ann", "label": "cat"}.'
 
 
 def looks_like_json(data: bytes) -> bool:
@@ -25,9 +26,8 @@ def read_records(data: bytes, name: str) -> list[Record]:
     text = data.decode()
     text = text if "\n" in text else text.replace("\r", "\n")
     start = text[:4096].lstrip()
-    is_spread_out = start.startswith("{") and start.partition("\n")[0].rstrip().endswith(
-        ("{", "[", ",")
-    )
+    first_line = start.partition("\n")[0].rstrip()
+    is_spread_out = start.startswith("{") and first_line.endswith(("{", "[", ","))
     if start.startswith("[") or (is_spread_out and text.rstrip().endswith("\n}")):
         whole = parse_json(text, name)
         records = whole if isinstance(whole, list) else [whole]
@@ -35,20 +35,13 @@ def read_records(data: bytes, name: str) -> list[Record]:
         lines = enumerate(text.split("\n"), 1)
         records = [parse_json(line, name, number) for number, line in lines if line.strip()]
     if not all(isinstance(record, dict) for record in records):
-        raise InputError(
-            f"{name} holds something other than objects. Write each row like "
-            '{"task": "t1", "worker": "ann", "label": "cat"}.'
-        )
+        raise InputError(f"{name} holds something other than objects. {_EXAMPLE}")
     return records
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     try:
-        value = json.loads(text)
-        if _HALF_PAIR.search(text):
-            # Text that was cut in the middle of an emoji cannot be held as UTF-8.
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        return value
+        return load_json(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {first_line + error.lineno - 1} of {name} is not valid JSON ({error.msg}). "
@@ -64,16 +57,14 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 def table_of(records: list[Record]) -> pl.DataFrame:
     names = dict.fromkeys(name for record in records for name in record)
     if len(names) * len(records) > max(50 * sum(map(len, records)), 10**6):
-        raise InputError(
-            "The JSON objects share hardly any keys, so they are not a table. Write each row like "
-            '{"task": "t1", "worker": "ann", "label": "cat"}.'
-        )
+        message = "The JSON objects share hardly any keys, so they are not a table."
+        raise InputError(f"{message} {_EXAMPLE}")
     pairs = zip(distinct_names(list(names)), names, strict=True)
     return pl.DataFrame([_column(name, [row.get(key) for row in records]) for name, key in pairs])
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:
-    """Values of one JSON type keep it; mixed ones become text, so that none is coerced."""
+    """Keep the values' JSON type if they share one. Otherwise use text, which loses nothing."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {list} and all(type(x) in (int, float) for row in values for x in row or ()):
         return series_of(values, name)

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+import polars as pl
+
 _MTURK = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+:\d+:\d+) (PST|PDT|UTC|GMT) (\d{4})")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _OFFSETS = {"PST": "-08:00", "PDT": "-07:00"}
@@ -11,7 +13,7 @@ _MONTH_FIRST = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M", "%m/%d/%y %H:%M:%S", "%m/
 
 
 def moment(value: Any) -> float | None:
-    """Unix seconds, or None if it is no time. A time with no zone is taken as UTC."""
+    """Return Unix seconds, or None if it is not a time. With no zone, take it as UTC."""
     text = str(value).removesuffix(" UTC")
     if re.fullmatch(r"\d{1,15}(\.\d+)?", text):
         return float(text)
@@ -25,6 +27,16 @@ def moment(value: Any) -> float | None:
             continue
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     return None
+
+
+def moments(times: pl.Series) -> pl.Series:
+    """Apply `moment` to a column. polars reads Appen's layout, which is slow in Python."""
+    seconds = times.str.to_datetime(_MONTH_FIRST[0], strict=False).dt.epoch("s").cast(pl.Float64)
+    is_read = (seconds > 0).fill_null(False)  # polars takes the year 24 literally
+    others = times.filter(~is_read).drop_nulls().unique()
+    parsed = pl.Series([moment(time) for time in others], dtype=pl.Float64)
+    other_seconds = times.replace_strict(others, parsed, default=None, return_dtype=pl.Float64)
+    return seconds.zip_with(is_read, other_seconds)
 
 
 def seconds_between(start: Any, end: Any) -> float | None:

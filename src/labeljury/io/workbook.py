@@ -16,7 +16,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?r="([A-Z]{1,3})(\d{1,9})"[^>
 
 
 def read_sheets(source: InputFile, is_header: HeaderTest) -> dict[str, pl.DataFrame]:
-    """The sheets that are not empty, by name."""
+    """Return the sheets that are not empty, by name."""
     import fastexcel
 
     try:
@@ -42,7 +42,7 @@ def read_sheets(source: InputFile, is_header: HeaderTest) -> dict[str, pl.DataFr
 
 
 def _check_extent(source: InputFile) -> None:
-    """A sheet is read as a full rectangle, so one stray cell far out would take all the memory."""
+    """Refuse a huge sheet. It is read as a rectangle, so one stray cell can fill the memory."""
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):

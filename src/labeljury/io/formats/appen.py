@@ -2,70 +2,76 @@
 
 from typing import Any
 
+import polars as pl
+
 from labeljury.data.errors import InputError
+from labeljury.io.builder import AnswerBuilder, parse_columns
+from labeljury.io.cells import Unusable, is_true, json_cell
 from labeljury.io.document import Document
-from labeljury.io.harvest import Harvest, is_true, json_cell
-from labeljury.io.times import seconds_between
+from labeljury.io.reader import export_reader
+from labeljury.io.times import moments, seconds_between
 
 _UNTRUSTED = "being tainted"
+_GOLD_NOT_USED = "Some gold for '{}' accepts several answers, and was not used."
+_GOLD_ENDINGS = ("_gold", "_gold_reason", "__golden")
 
 
 def recognises(document: Document) -> bool:
-    if document.has("_unit_id"):
-        return True
     results = next(document.rows(), {}).get("results")
-    return isinstance(results, dict) and "judgments" in results
+    return document.has("_unit_id") or (isinstance(results, dict) and "judgments" in results)
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("appen", 30, recognises, ["_unit_id", "_worker_id"])
+def read(document: Document, builder: AnswerBuilder) -> None:
     if not document.has("_unit_id"):
-        return _read_json(document, harvest)
+        return _read_json(document, builder)
     if not document.has("_worker_id"):
         raise InputError(
             f"{document.name} has no _worker_id, so it is a source or aggregated report. Download "
             "the full report."
         )
-    columns = [key for key in document.keys if not key.startswith("_") and not _is_gold(key)]
-    questions = [key for key in columns if document.has(f"{key}_gold")]
-    if harvest.request.label in columns and questions:
-        questions = list(dict.fromkeys([*questions, str(harvest.request.label)]))
-    harvest.mixed_with_items |= not questions
-    questions = questions or columns
-    for row in document.rows():
-        golden = is_true(row.get("_golden"))
-        harvest.add(
-            row["_unit_id"],
-            row["_worker_id"],
-            {name: _options(row.get(name)) for name in questions},
-            item={name: row.get(name) for name in columns if name not in questions},
-            raw=row,
-            skip=_UNTRUSTED if is_true(row.get("_tainted")) else None,
-            gold=_gold(row, questions, harvest) if golden else None,
-            time=row.get("_created_at"),
-            seconds=seconds_between(row.get("_started_at"), row.get("_created_at")),
-        )
+    keys = [key for key in document.keys if key[:1] != "_" and not key.endswith(_GOLD_ENDINGS)]
+    questions = [key for key in keys if document.has(f"{key}_gold")]
+    builder.mixed_with_items = not questions
+    if questions and (asked := builder.options.label) in set(keys) - set(questions):
+        questions.append(str(asked))
+    questions, column = questions or keys, document.column
+    gold = parse_columns(document, {name: f"{name}_gold" for name in questions}, _gold)
+    gold = gold.filter(document.is_true("_golden").gather(gold["row"]))
+    for name in gold.drop_nulls("unusable")["question"].unique(maintain_order=True):
+        builder.note(_GOLD_NOT_USED.format(name))
+    builder.add_columns(
+        document,
+        column("_unit_id"),
+        column("_worker_id"),
+        parse_columns(document, {name: name for name in questions}, _options),
+        item={name: name for name in keys if name not in questions},
+        gold=gold,
+        skip=pl.when(document.is_true("_tainted")).then(pl.lit(_UNTRUSTED)),
+        time=column("_created_at"),
+        seconds=moments(column("_created_at")) - moments(column("_started_at")),
+    )
 
 
-def _read_json(document: Document, harvest: Harvest) -> None:
+def _read_json(document: Document, builder: AnswerBuilder) -> None:
     for unit in document.rows():
-        data = unit.get("data") or {}
+        data, is_golden = unit.get("data") or {}, unit.get("state") == "golden"
         for judgment in unit["results"]["judgments"]:
             answers = judgment.get("data") or {}
-            harvest.add(
+            gold = {name: _gold(data.get(f"{name}_gold")) for name in answers} if is_golden else {}
+            for name in [name for name, value in gold.items() if value is Unusable.ALTERNATIVES]:
+                builder.note(_GOLD_NOT_USED.format(name))
+            builder.add(
                 unit["id"],
                 judgment.get("worker_id"),
                 answers,
-                item={name: value for name, value in data.items() if not _is_gold(name)},
+                item={key: value for key, value in data.items() if not key.endswith(_GOLD_ENDINGS)},
                 raw=judgment,
                 skip=_UNTRUSTED if is_true(judgment.get("tainted")) else None,
-                gold=_gold(data, answers, harvest) if unit.get("state") == "golden" else None,
+                gold=gold,
                 time=judgment.get("created_at"),
                 seconds=seconds_between(judgment.get("started_at"), judgment.get("created_at")),
             )
-
-
-def _is_gold(name: str) -> bool:
-    return name.endswith(("_gold", "_gold_reason", "__golden"))
 
 
 def _options(cell: Any) -> Any:
@@ -73,11 +79,6 @@ def _options(cell: Any) -> Any:
     return value.splitlines() if isinstance(value, str) and "\n" in value else value
 
 
-def _gold(row: dict[str, Any], questions: Any, harvest: Harvest) -> dict[str, Any]:
-    gold = {name: _options(row.get(f"{name}_gold")) for name in questions}
-    for name in [
-        name for name, value in gold.items() if isinstance(value, list) and len(value) > 1
-    ]:
-        harvest.note(f"Some gold for '{name}' accepts several answers, and was not used.")
-        del gold[name]
-    return gold
+def _gold(cell: Any) -> Any:
+    value = _options(cell)
+    return Unusable.ALTERNATIVES if isinstance(value, list) and len(value) > 1 else value

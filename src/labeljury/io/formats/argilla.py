@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from labeljury.io.builder import AnswerBuilder
+from labeljury.io.cells import Unusable, text
 from labeljury.io.document import Document
-from labeljury.io.harvest import Harvest, Unusable, text
+from labeljury.io.reader import export_reader
 
 _USERS = ".responses.users"
+_IDS = ("id", "_server_id", "external_id")
+_SKIPS = {"draft": "being a draft", "discarded": "being discarded"}
 _UNUSABLE = {"text": Unusable.TEXT, "span": Unusable.REGION, "ranking": Unusable.RANKING}
 
 
@@ -17,17 +21,18 @@ def recognises(document: Document) -> bool:
     return document.has("fields", "responses") or any(k.endswith(_USERS) for k in document.keys)
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("argilla", 90, recognises)
+def read(document: Document, builder: AnswerBuilder) -> None:
     types = dict.fromkeys(_rankings(document), "ranking") | _question_types(document.name)
-    harvest.typed.update(types)
+    builder.choice_questions.update(types)
     for record in document.rows():
         if isinstance(record.get("responses"), dict):
-            harvest.note(
+            builder.note(
                 "Argilla's nested form does not mark drafts or discarded responses, so they count "
                 "as votes. The flat form (flatten=True) marks them."
             )
         by_user: defaultdict[tuple[Any, Any], dict[str, Any]] = defaultdict(dict)
-        for question, user, status, value in _responses(record, harvest.request.predictions):
+        for question, user, status, value in _responses(record, builder.options.predictions):
             is_spans = isinstance(value, list) and any(isinstance(part, dict) for part in value)
             unusable = Unusable.REGION if is_spans else _UNUSABLE.get(types.get(question, ""))
             by_user[text(user), status][question] = unusable or value
@@ -35,24 +40,14 @@ def read(document: Document, harvest: Harvest) -> None:
         parts = (record.get(key) for key in ("fields", "metadata"))
         nested = {k: v for part in parts if isinstance(part, dict) for k, v in part.items()}
         item = nested or {k: v for k, v in flat.items() if k not in ("id", "status")}
-        task = next(
-            (record[k] for k in ("id", "_server_id", "external_id") if text(record.get(k))), None
-        )
+        task = next((record[key] for key in _IDS if text(record.get(key))), None)
         for (user, status), answers in by_user.items():
-            skip = {"draft": "being a draft", "discarded": "being discarded"}.get(status)
-            harvest.add(
-                task,
-                user,
-                answers,
-                item=item,
-                raw=record,
-                skip=skip,
-                is_model=status == "suggested",
-            )
+            skip, is_model = _SKIPS.get(status), status == "suggested"
+            builder.add(task, user, answers, item=item, raw=record, skip=skip, is_model=is_model)
 
 
 def _responses(record: dict[str, Any], suggestions: bool) -> Iterator[tuple[str, Any, Any, Any]]:
-    """Question, user, status and value."""
+    """Yield the question, user, status and value of each response."""
     responses = record.get("responses") or {}
     if isinstance(responses, list):
         for response in responses:
@@ -76,17 +71,17 @@ def _responses(record: dict[str, Any], suggestions: bool) -> Iterator[tuple[str,
 
 
 def _rankings(document: Document) -> list[str]:
-    """The questions whose answers are all the same options, in more than one order."""
+    """Find the questions whose answers all list the same options, in more than one order."""
     orders: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
     for record in document.rows():
         for question, _, _, value in _responses(record, False):
             if isinstance(value, list):
                 orders[question].add(tuple(map(str, value)))
-    return [q for q, own in orders.items() if len(own) > 1 == len(set(map(frozenset, own)))]
+    return [q for q, lists in orders.items() if len(lists) > 1 == len(set(map(frozenset, lists)))]
 
 
 def _question_types(name: str) -> dict[str, str]:
-    """From the settings that `to_disk` writes beside the records."""
+    """Read each question's type from the settings that `to_disk` writes beside the records."""
     try:
         settings = json.loads((Path(name).parent / ".argilla" / "settings.json").read_bytes())
     except (OSError, ValueError):

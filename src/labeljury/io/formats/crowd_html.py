@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labeljury.io.harvest import Unusable
+from labeljury.io.cells import Unusable
 
 
 def form_answers(content: dict[str, Any]) -> dict[str, Any]:

@@ -2,45 +2,37 @@
 
 from typing import Any
 
+import polars as pl
+
+from labeljury.io.builder import AnswerBuilder, parse_columns
+from labeljury.io.cells import Unusable, json_cell
 from labeljury.io.document import Document
 from labeljury.io.formats.label_studio import value_answer
-from labeljury.io.harvest import Harvest, Unusable, json_cell, text
+from labeljury.io.reader import export_reader
 
-_BOOKKEEPING = frozenset(
-    [
-        "id",
-        "annotator",
-        "annotation_id",
-        "created_at",
-        "updated_at",
-        "lead_time",
-        "agreement",
-        "history",
-    ]
-)
+_MARKS = ("annotation_id", "annotator", "lead_time")
+_BOOKKEEPING = (*_MARKS, "id", "created_at", "updated_at", "agreement", "history")
 
 
-def recognises(document: Document) -> bool:
-    return document.has("annotation_id", "annotator", "lead_time")
-
-
-def read(document: Document, harvest: Harvest) -> None:
-    harvest.mixed_with_items = True
-    harvest.note(
+@export_reader("label-studio-flat", 50, lambda document: document.has(*_MARKS), ["annotation_id"])
+def read(document: Document, builder: AnswerBuilder) -> None:
+    builder.mixed_with_items = True
+    builder.note(
         "This form of Label Studio's export loses ground truth and reviews, so those count as "
         "ordinary votes. The full JSON export keeps them."
     )
-    for row in document.rows():
-        harvest.add(
-            row.get("id"),
-            row.get("annotator"),
-            {k: _answer(v) for k, v in row.items() if k not in _BOOKKEEPING and k[:6] != "_data_"},
-            item={key[6:]: value for key, value in row.items() if key[:6] == "_data_"},
-            raw=row,
-            skip=None if text(row.get("annotator")) else "having no annotator",
-            time=row.get("updated_at") or row.get("created_at"),
-            seconds=row.get("lead_time"),
-        )
+    column, item = document.column, document.under("_data_")
+    questions = {key: key for key in document.keys if key not in (*_BOOKKEEPING, *item.values())}
+    builder.add_columns(
+        document,
+        column("id"),
+        column("annotator"),
+        parse_columns(document, questions, _answer),
+        item=item,
+        skip=pl.when(column("annotator").is_null()).then(pl.lit("having no annotator")),
+        time=column("updated_at").fill_null(column("created_at")),
+        seconds=column("lead_time"),
+    )
 
 
 def _answer(cell: Any) -> Any:

@@ -12,20 +12,23 @@ from labeljury.data.errors import InputError
 from labeljury.data.frames import series_of
 from labeljury.data.ids import as_text, retype, text_of
 from labeljury.io.input_file import InputFile
-from labeljury.io.options import Rows
+from labeljury.io.options import ReadOptions, Rows
+from labeljury.io.reader import Reader
 
-MAGIC = b"\x93NUMPY"
 
-
-def load(source: InputFile) -> Array:
+def _read_file(source: InputFile, options: ReadOptions) -> Rows:
     try:
-        return np.asarray(np.load(io.BytesIO(source.data), allow_pickle=False))
+        matrix = np.asarray(np.load(io.BytesIO(source.data), allow_pickle=False))
     except Exception:  # numpy's header parser raises many kinds
         raise InputError(f"{source.name} is not a whole .npy file of numbers or text.") from None
+    return read(matrix, options.missing)
+
+
+READER = Reader("matrix", 0, lambda source, _: source.data.startswith(b"\x93NUMPY"), _read_file)
 
 
 def read(matrix: Array, missing: Any) -> Rows:
-    """Tasks and workers are numbered from 0. NaN and None are always missing; by default -1 too."""
+    """Number tasks and workers from 0. NaN and None are always missing, and by default -1 too."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biufUO":
         raise InputError(
             f"A vote matrix has a row for each task and a column for each worker, of numbers or "

@@ -1,15 +1,18 @@
 """Amazon Mechanical Turk batch results, and Turkle's copy of the layout."""
 
-import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from labeljury.io.builder import AnswerBuilder, parse_column, stack_answers
+from labeljury.io.cells import json_cell, load_json
 from labeljury.io.document import Document
 from labeljury.io.formats.crowd_html import form_answers
-from labeljury.io.harvest import Harvest, is_true, json_cell, text
+from labeljury.io.reader import export_reader
 
 _NUMBERED = re.compile(r"(.*?)[_-]?(\d+)")
 
@@ -18,91 +21,94 @@ def recognises(document: Document) -> bool:
     return document.has("HITId", "WorkerId") and bool(document.under("Answer."))
 
 
-def read(document: Document, harvest: Harvest) -> None:
-    inputs, columns = document.under("Input."), document.under("Answer.")
-    options = _option_columns(document.table(), columns, harvest.request.label)
-    as_options = {column for group in options.values() for column in group.values()}
-    plain = {name: column for name, column in columns.items() if column not in as_options}
-    rows = [(row, _answers(row, plain, options)) for row in document.rows()]
-    questions = list(dict.fromkeys(name for _, answers in rows for name in answers))
+@export_reader("mturk", 10, recognises, ["HITId", "WorkerId"])
+def read(document: Document, builder: AnswerBuilder) -> None:
+    options, column, inputs = builder.options, document.column, document.under("Input.")
+    answers = _answers(document, options.label)
+    questions = answers["question"].unique(maintain_order=True).to_list()
     slots = _slots(questions, inputs)
-    if harvest.request.label in questions and harvest.request.label not in slots:
+    if options.label in questions and options.label not in slots:
         slots = {}
-    in_slots = {name for numbers in slots.values() for name in numbers.values()}
-    inputs_of = _by_number(inputs)
+    hit, worker = document.required("HITId"), document.required("WorkerId")
+    is_rejected = column("AssignmentStatus").str.to_lowercase() == "rejected"
+    skip = pl.when(is_rejected).then(pl.lit("being rejected"))
+    times = {"time": column("SubmitTime"), "seconds": column("WorkTimeInSeconds")}
+    add = partial(builder.add_columns, document, worker=worker, **times)
+    if not slots:
+        return add(hit, answers=answers, item=inputs, skip=skip)
 
-    for row, answers in rows:
-        is_rejected = str(row.get("AssignmentStatus")).lower() == "rejected"
-        shared: dict[str, Any] = {
-            "raw": row,
-            "time": row.get("SubmitTime"),
-            "seconds": row.get("WorkTimeInSeconds"),
-        }
-        skip = "being rejected" if is_rejected else None
-        item = {name: row.get(column) for name, column in inputs.items()}
-        whole = {name: value for name, value in answers.items() if name not in in_slots}
-        if (
-            whole and not (slots and (harvest.request.task or harvest.request.gold_column))
-        ) or not slots:
-            harvest.add(row["HITId"], row["WorkerId"], whole, item=item, skip=skip, **shared)
-        for question, numbers in slots.items():
-            for number, name in sorted(numbers.items()):
-                own = {stem: item[full] for stem, full in inputs_of[number].items()}
-                harvest.add(
-                    f"{text(row['HITId'])}:{number}" if text(row["HITId"]) else None,
-                    row["WorkerId"],
-                    {question: answers.get(name)},
-                    item=own,
-                    skip=skip or (None if any(map(text, own.values())) else "being padding"),
-                    scope=question,
-                    **shared,
-                )
-    if slots:
-        harvest.note("Each HIT holds several items. A task is HITId:number; times are the HIT's.")
+    builder.note("Each HIT holds several items. A task is HITId:number; times are the HIT's.")
+    if not (options.task or options.gold_column):
+        in_slots = [name for names in slots.values() for name in names.values()]
+        of_hit = answers.filter(~pl.col("question").is_in(in_slots))
+        if of_hit.height:
+            where = pl.col("row").is_in(of_hit["row"].implode())
+            add(hit, answers=of_hit, item=inputs, skip=skip, where=where)
+    inputs_by_number = _by_number(inputs)
+    for question, names in slots.items():
+        for number, name in sorted(names.items()):
+            item = {stem: inputs[full] for stem, full in inputs_by_number[number].items()}
+            is_blank = pl.all_horizontal(column(key).is_null() for key in item.values())
+            add(
+                hit + f":{number}",
+                answers=answers.filter(question=name).with_columns(question=pl.lit(question)),
+                item=item,
+                skip=skip.when(is_blank).then(pl.lit("being padding")),
+                scope=pl.lit(question),
+            )
 
 
-def _option_columns(
-    table: pl.DataFrame, columns: dict[str, str], asked: str | None
-) -> dict[str, dict[str, str]]:
-    """By question and option, the columns that hold true or false for one option each."""
+def _answers(document: Document, asked: str | None) -> pl.DataFrame:
+    groups = _option_columns(document, asked)
+    option_keys = {key for group in groups.values() for key in group.values()}
+    tables = [
+        parse_column(document, key, partial(_cell_answers, name))
+        for name, key in document.under("Answer.").items()
+        if key not in option_keys
+    ]
+    for question, group in groups.items():
+        digits = pl.concat_str(document.is_true(key).cast(pl.UInt8) for key in group.values())
+        ticks = pl.select(digits).to_series()
+        tables.append(parse_column(document, ticks, partial(_ticked, question, group)))
+    # If two columns answer one question, the later wins.
+    return stack_answers(tables).group_by("row", "question", maintain_order=True).last()
+
+
+def _cell_answers(name: str, cell: Any) -> dict[str, Any]:
+    if name == "taskAnswers":
+        content = load_json(cell) if cell else []
+        forms = content if isinstance(content, list) else [content]
+        return {question: value for form in forms for question, value in form_answers(form).items()}
+    value = json_cell(cell)
+    if isinstance(value, str) and "|" in value:
+        value = value.split("|")
+    return form_answers({re.sub(r"\.labels?$", "", name): value})
+
+
+def _ticked(question: str, options: Iterable[str], ticks: str) -> dict[str, Any]:
+    return {question: [option for option, tick in zip(options, ticks, strict=True) if tick == "1"]}
+
+
+def _option_columns(document: Document, asked: str | None) -> dict[str, dict[str, str]]:
+    """Return the columns that hold true or false for one option each, by question and option."""
     groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
     named = (asked or "").removeprefix("Answer.")
-    for name, column in columns.items():
-        cells = table[column].drop_nulls().cast(pl.String).str.to_lowercase()
+    for name, key in document.under("Answer.").items():
+        cells = document.column(key).drop_nulls().unique().str.to_lowercase()
         if "." in name and len(cells) and cells.is_in(["true", "false"]).all():
             question = named if name.startswith(f"{named}.") else name.rpartition(".")[0]
-            groups[question][name.removeprefix(f"{question}.")] = column
+            groups[question][name.removeprefix(f"{question}.")] = key
     # An option with a dot in it, such as "1.5", belongs to the question that it starts with.
     for name in sorted(groups, key=len, reverse=True):
         parent = next((q for q in groups if name.startswith(f"{q}.")), None)
         if parent is not None and name != named:
             start = name.removeprefix(f"{parent}.")
-            groups[parent] |= {f"{start}.{end}": c for end, c in groups.pop(name).items()}
+            groups[parent] |= {f"{start}.{end}": key for end, key in groups.pop(name).items()}
     return {question: group for question, group in groups.items() if len(group) > 1}
 
 
-def _answers(
-    row: dict[str, Any], plain: dict[str, str], options: dict[str, dict[str, str]]
-) -> dict[str, Any]:
-    answers: dict[str, Any] = {}
-    for name, column in plain.items():
-        cell = row.get(column)
-        if name == "taskAnswers":
-            content = json.loads(cell) if cell else []
-            for fields in content if isinstance(content, list) else [content]:
-                answers |= form_answers(fields)
-        else:
-            value = json_cell(cell)
-            if isinstance(value, str) and "|" in value:
-                value = value.split("|")
-            answers |= form_answers({re.sub(r"\.labels?$", "", name): value})
-    for question, group in options.items():
-        answers[question] = [option for option, column in group.items() if is_true(row.get(column))]
-    return answers
-
-
-def _by_number(names: Any) -> defaultdict[int, dict[str, str]]:
-    """By trailing number, then by stem."""
+def _by_number(names: Iterable[str]) -> defaultdict[int, dict[str, str]]:
+    """Index names such as image_2 by their number, and then by their stem."""
     numbered: defaultdict[int, dict[str, str]] = defaultdict(dict)
     for name in names:
         if match := _NUMBERED.fullmatch(name):
@@ -111,7 +117,7 @@ def _by_number(names: Any) -> defaultdict[int, dict[str, str]]:
 
 
 def _slots(questions: list[str], inputs: dict[str, str]) -> dict[str, dict[int, str]]:
-    """Answers that differ only in a number which inputs carry too are slots of one question."""
+    """Find answers such as fit_1 and fit_2: one question, asked of inputs with those numbers."""
     stems: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for number, names in _by_number(questions).items():
         for stem, name in names.items():

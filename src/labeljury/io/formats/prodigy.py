@@ -3,8 +3,10 @@
 from typing import Any
 
 from labeljury.data.errors import InputError
+from labeljury.io.builder import AnswerBuilder
+from labeljury.io.cells import Unusable, text
 from labeljury.io.document import Document
-from labeljury.io.harvest import Harvest, Unusable, text
+from labeljury.io.reader import export_reader
 
 NONE_APPLY = "(none)"
 _NOT_THE_ITEM = frozenset({"answer", "accept", "options", "config", "label", "spans", "tokens"})
@@ -14,7 +16,8 @@ def recognises(document: Document) -> bool:
     return document.has("_input_hash", "answer")
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("prodigy", 80, recognises)
+def read(document: Document, builder: AnswerBuilder) -> None:
     variants: dict[str, Any] = {}
     for line in document.rows():
         if line.get("_view_id") == "review" or "versions" in line:
@@ -25,14 +28,14 @@ def read(document: Document, harvest: Harvest) -> None:
         answers, skip = _answers(line)
         asked = f"{line.get('_input_hash')} {list(answers)}"
         if variants.setdefault(asked, line.get("_task_hash")) != line.get("_task_hash"):
-            harvest.note(
+            builder.note(
                 "Some inputs were shown with different spans or options. They count as one task, "
                 "unless you give --task _task_hash."
             )
-        harvest.typed.update(answers)
+        builder.choice_questions.update(answers)
         item = {k: v for k, v in line.items() if k[:1] != "_" and k not in _NOT_THE_ITEM}
         meta = item.pop("meta", None)
-        harvest.add(
+        builder.add(
             line.get("_input_hash"),
             line.get("_annotator_id") or line.get("_session_id") or document.stem,
             answers,
@@ -44,7 +47,7 @@ def read(document: Document, harvest: Harvest) -> None:
 
 
 def _answers(line: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
-    """`reject` is a "no" to a yes-or-no question, but discards a choice."""
+    """Return the answers, and any reason to skip. `reject` means "no", but discards a choice."""
     verdict = line.get("answer")
     skip = None if verdict in ("accept", "reject") else "being ignored"
     if "options" in line:

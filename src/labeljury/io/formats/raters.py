@@ -37,36 +37,32 @@ def are_numbered_raters(names: Sequence[str]) -> bool:
 def find_raters(
     table: pl.DataFrame, missing: Sequence[str], others: Sequence[str | None]
 ) -> list[str]:
-    """Numbered columns such as rater_1, or else the largest group that shares a few values.
+    """Find numbered columns such as rater_1, or else the largest group that shares a few values.
 
-    Empty where that group is more likely counts by class, or several questions.
+    Return none if that group is more likely to be counts by class, or several questions.
     """
-    shares = {
-        column.name: _shares(column, missing)
-        for column in table
-        if column.name not in others and _may_be_rater(column.name)
-    }
+    candidates = [name for name in table.columns if name not in others and _may_be_rater(name)]
+    shares = {name: _shares(table[name], missing) for name in candidates}
     stems: defaultdict[str, list[str]] = defaultdict(list)
     for name in shares:
         if match := _NUMBERED.fullmatch(name):
             stems[match[1]].append(name)
     if named := [names for names in stems.values() if are_numbered_raters(names)]:
-        # rater_1 rather than rater_confidence_1.
+        # Prefer rater_1 to rater_confidence_1.
         return min(named, key=lambda names: (-len(names), len(names[0])))
 
     most = max(_FEW_LABELS, table.height / 4)
     labels = matching_columns(list(shares), "label", "label")
-    few = {n: own for n, own in shares.items() if 0 < len(own) <= most and n not in labels}
+    few = {n: values for n, values in shares.items() if 0 < len(values) <= most and n not in labels}
     is_small = table.height < _FEW_ROWS
     groups = [
-        [name for name, own in few.items() if _alike(own, seed, is_small)]
+        [name for name in few if _alike(few[name], seed, is_small)]
         for seed in list(few.values())[:_MOST_SEEDS]
     ]
     group = max(groups, key=len, default=[])
     # Numbered columns of one stem stand out from others that merely share their scale.
-    numbered = max(
-        ([n for n in names if n in group] for names in stems.values()), key=len, default=[]
-    )
+    by_stem = ([name for name in names if name in group] for names in stems.values())
+    numbered = max(by_stem, key=len, default=[])
     group = numbered if len(numbered) > len(group) / 2 else group
     return [] if len(group) < 2 or _are_counts(table[group]) or _form_a_grid(group) else group
 
@@ -87,10 +83,9 @@ def _shares(column: pl.Series, missing: Sequence[str]) -> Shares:
 
 
 def _alike(one: Shares, other: Shares, is_small: bool) -> bool:
-    """Whether most cells of each hold a value that the other uses; in a small table, of either."""
-    overlaps = [
-        sum(a[value] for value in a.keys() & b.keys()) for a, b in ((one, other), (other, one))
-    ]
+    """Tell whether the columns mostly hold shared values. In a small table, one column will do."""
+    shared = one.keys() & other.keys()
+    overlaps = [sum(shares[value] for value in shared) for shares in (one, other)]
     if is_small:
         return max(overlaps) >= 0.5 or all(re.fullmatch(r"\d", value) for value in (*one, *other))
     return min(overlaps) >= 0.5
@@ -105,7 +100,7 @@ def _are_counts(columns: pl.DataFrame) -> bool:
 
 
 def _form_a_grid(names: Sequence[str]) -> bool:
-    """As ana_tone, ana_topic, bo_tone and bo_topic do."""
+    """Tell whether the names cross raters and questions: ana_tone, ana_topic, bo_tone, bo_topic."""
     parts = [re.split(r"[_ .]", name, maxsplit=1) for name in names]
     if any(len(part) < 2 for part in parts):
         return False

@@ -1,18 +1,20 @@
 """SageMaker Ground Truth: a job's tree of worker responses, or a consolidation request."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 from labeljury.data.errors import InputError
+from labeljury.io.builder import AnswerBuilder
+from labeljury.io.cells import load_json
 from labeljury.io.document import Document
 from labeljury.io.formats.crowd_html import form_answers
-from labeljury.io.harvest import Harvest
 from labeljury.io.input_file import InputFile
+from labeljury.io.reader import BUNDLE_READERS, export_reader
 from labeljury.io.records import parse_json, read_records
 
 _RESPONSE = re.compile(r"(.*?)(?:annotations/)?worker-response/(?:([^/]+)/)?([^/]+)/[^/]+\.json")
+_MANIFEST = "manifests/output/output.manifest"
 
 
 def recognises(document: Document) -> bool:
@@ -26,47 +28,43 @@ def recognises_bundle(bundle: InputFile) -> bool:
     return any(_RESPONSE.fullmatch(path) for path in bundle.members or ())
 
 
-def read_bundle(bundle: InputFile, harvest: Harvest) -> None:
+@export_reader("sagemaker", 60, recognises_bundle, registry=BUNDLE_READERS)
+def read_bundle(bundle: InputFile, builder: AnswerBuilder) -> None:
     members = bundle.members or {}
     found = [(*match.groups(), match[0]) for match in map(_RESPONSE.fullmatch, members) if match]
     jobs, iterations = {job for job, *_ in found}, {(job, step) for job, step, *_ in found}
     if len(iterations) > 1:
-        harvest.note("Object numbers may restart, so task ids start with the job or the iteration.")
-    if harvest.entries and harvest.request.task is None:
+        builder.note("Object numbers may restart, so task ids start with the job or the iteration.")
+    if builder.options.follows_export and builder.options.task is None:
         raise InputError(
             "Object numbers restart in every SageMaker job, so jobs cannot be stacked by them. "
             "Give one folder that holds them all, or join them with --task source."
         )
-    manifests = {
-        job: _manifest(members.get(f"{job}manifests/output/output.manifest")) for job in jobs
-    }
-    for job, iteration, number, path in sorted(
-        found, key=lambda f: (f[0], f[1] or "", len(f[2]), f[2:])
-    ):
-        parts = [Path(job).name] * (len(jobs) > 1) + [iteration or ""] * (
-            len(iterations) > len(jobs)
-        )
+    manifests = {job: _manifest(members.get(job + _MANIFEST)) for job in jobs}
+    found.sort(key=lambda f: (f[0], f[1] or "", len(f[2]), f[2:]))
+    for job, iteration, number, path in found:
+        parts = [Path(job).name] if len(jobs) > 1 else []
+        parts += [iteration or ""] if len(iterations) > len(jobs) else []
         content = parse_json(members[path].utf8().decode(), path)
-        _add_responses("/".join([*parts, number]), content, manifests[job].get(number, {}), harvest)
+        _add_responses("/".join([*parts, number]), content, manifests[job].get(number, {}), builder)
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("sagemaker", 60, recognises)
+def read(document: Document, builder: AnswerBuilder) -> None:
     for record in document.rows():
         if "answers" in record:
-            _add_responses(Path(document.name).resolve().parent.name, record, {}, harvest)
+            _add_responses(Path(document.name).resolve().parent.name, record, {}, builder)
             continue
         for annotation in record["annotations"]:
             content = annotation["annotationData"]["content"]
-            answers = form_answers(json.loads(content) if isinstance(content, str) else content)
-            item = record.get("dataObject") or {}
-            harvest.add(
-                record["datasetObjectId"], annotation["workerId"], answers, item=item, raw=record
-            )
+            answers = form_answers(load_json(content) if isinstance(content, str) else content)
+            task, item = record["datasetObjectId"], record.get("dataObject") or {}
+            builder.add(task, annotation["workerId"], answers, item=item, raw=record)
 
 
-def _add_responses(task: str, content: Any, item: dict[str, Any], harvest: Harvest) -> None:
+def _add_responses(task: str, content: Any, item: dict[str, Any], builder: AnswerBuilder) -> None:
     for answer in content["answers"]:
-        harvest.add(
+        builder.add(
             task,
             answer.get("workerId"),
             form_answers(answer.get("answerContent") or {}),
@@ -78,7 +76,7 @@ def _add_responses(task: str, content: Any, item: dict[str, Any], harvest: Harve
 
 
 def _manifest(source: InputFile | None) -> dict[str, dict[str, Any]]:
-    """Each object's source, by its number. The rest of a line is the consensus, not a vote."""
+    """Return each object's source, by number. The rest of a line is the consensus, not a vote."""
     lines = [] if source is None else read_records(source.utf8(), source.name)
     keys = ("source", "source-ref")
     return {str(n): {k: line[k] for k in keys if k in line} for n, line in enumerate(lines)}

@@ -1,40 +1,47 @@
 """Toloka's assignments, as TSV."""
 
+import polars as pl
+
 from labeljury.data.errors import InputError
+from labeljury.io.builder import AnswerBuilder, parse_columns
+from labeljury.io.cells import json_cell
 from labeljury.io.document import Document
-from labeljury.io.harvest import Harvest, json_cell, text
+from labeljury.io.reader import export_reader
 
-_NOT_WORK = ("REJECTED", "SKIPPED", "EXPIRED", "ACTIVE")
-
-
-def recognises(document: Document) -> bool:
-    return bool(document.under("INPUT:"))
+_WORKER = "ASSIGNMENT:worker_id"
+_NOT_WORK = ("rejected", "skipped", "expired", "active")
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("toloka", 20, lambda document: bool(document.under("INPUT:")), [_WORKER])
+def read(document: Document, builder: AnswerBuilder) -> None:
     inputs, outputs, golden = map(document.under, ("INPUT:", "OUTPUT:", "GOLDEN:"))
-    request = harvest.request
-    has_workers = document.has("ASSIGNMENT:worker_id") or request.worker or request.worker_from_file
-    if not outputs or not has_workers:
+    options, column = builder.options, document.column
+    if not outputs or not (document.has(_WORKER) or options.worker or options.worker_from_file):
         raise InputError(
-            f"{document.name} has no {'ASSIGNMENT:worker_id' if outputs else 'OUTPUT:'} column. "
+            f"{document.name} has no {_WORKER if outputs else 'OUTPUT:'} column. "
             "Download the pool's results again, with the Toloker ID ticked."
         )
-    ids: dict[str, tuple[str, ...]] = {}
-    for row in document.rows():
-        item = {name: row.get(column) for name, column in inputs.items()}
-        values = tuple(text(value) or "" for value in item.values())
-        task = "|".join(values)
-        if ids.setdefault(task, values) != values:  # a bar in a value made two inputs read alike
-            task = "|".join(value.replace("|", r"\|") for value in values) + "|"
-        status = str(row.get("ASSIGNMENT:status")).upper()
-        harvest.add(
-            row.get("ASSIGNMENT:task_id") or task,
-            row.get("ASSIGNMENT:worker_id"),
-            {name: json_cell(row.get(column)) for name, column in outputs.items()},
-            item=item,
-            raw=row,
-            skip=f"being {status.lower()}" if status in _NOT_WORK else None,
-            gold={name: json_cell(row.get(column)) for name, column in golden.items()},
-            time=row.get("ASSIGNMENT:submitted") or row.get("ASSIGNMENT:started"),
-        )
+    status = column("ASSIGNMENT:status").str.to_lowercase()
+    task = column("ASSIGNMENT:task_id")
+    builder.add_columns(
+        document,
+        task.fill_null(_joined([column(key) for key in inputs.values()])) if inputs else task,
+        column(_WORKER),
+        parse_columns(document, outputs, json_cell),
+        item=inputs,
+        gold=parse_columns(document, golden, json_cell),
+        skip=pl.when(status.is_in(_NOT_WORK)).then("being " + status),
+        time=column("ASSIGNMENT:submitted").fill_null(column("ASSIGNMENT:started")),
+    )
+
+
+def _joined(inputs: list[pl.Series]) -> pl.Series:
+    """Join a task's inputs with bars. Where two tasks would read alike, escape the later one."""
+    values = pl.all().fill_null("")
+    ids = pl.DataFrame(inputs).select(
+        plain=pl.concat_str(values, separator="|"),
+        escaped=pl.concat_str(values.str.replace_all("|", r"\|", literal=True) + "|"),
+    )
+    is_first = pl.col("escaped") == pl.col("escaped").first().over("plain")
+    chosen = pl.when(is_first).then("plain").otherwise("escaped")
+    return ids.select(chosen.replace("", None)).to_series()

@@ -7,25 +7,28 @@ from labeljury.data.columns import find_columns, matching_columns
 from labeljury.data.errors import InputError, count, listing
 from labeljury.data.ids import as_text, text_of
 from labeljury.io.document import Document
+from labeljury.io.formats import long
 from labeljury.io.formats.raters import are_numbered_raters, find_raters, is_gold, is_id
 from labeljury.io.headers import is_unnamed
 from labeljury.io.options import ReadOptions, Rows
+from labeljury.io.reader import READERS, Reader
 
 _MISSING = ("NA", "NaN", "#N/A")
 
 
-def recognises(document: Document, request: ReadOptions, surely: bool = False) -> bool:
-    """Whether the table can be taken as wide; `surely`, even if it might also be read as long."""
-    if request.worker or request.label or request.worker_from_file:
+def recognises(document: Document, options: ReadOptions) -> bool:
+    # A table that could also be read as long is wide only if its raters are numbered.
+    may_be_long = long.has_columns(document, options)
+    if options.worker or options.label or options.worker_from_file:
         return False
-    if surely and sum(name[-1:].isdigit() for name in document.keys) < 2:
+    if may_be_long and sum(name[-1:].isdigit() for name in document.keys) < 2:
         return False
     if matching_columns(document.keys, "worker", None, loosely=False):
         return False
     table = _text(document)
-    task = _task_column(table, request)
-    raters = find_raters(table, _missing(request), [task, request.gold_column])
-    if surely or not raters or are_numbered_raters(raters):
+    task = _task_column(table, options)
+    raters = find_raters(table, _missing(options), [task, options.gold_column])
+    if may_be_long or not raters or are_numbered_raters(raters):
         return are_numbered_raters(raters)
     # In a long table the first column repeats, and a second tells its rows apart.
     first, *others = (name for name in table.columns if not is_unnamed(name))
@@ -36,69 +39,51 @@ def recognises(document: Document, request: ReadOptions, surely: bool = False) -
     )
 
 
-def read(document: Document, request: ReadOptions) -> Rows:
-    table, missing = _text(document), _missing(request)
-    task = _task_column(table, request)
-    if request.raters is None:
-        raters = find_raters(table, missing, [task, request.gold_column])
+def read(document: Document, options: ReadOptions) -> Rows:
+    table, missing = _text(document), _missing(options)
+    task = _task_column(table, options)
+    if options.raters is None:
+        raters = find_raters(table, missing, [task, options.gold_column])
     else:
-        raters = [
-            find_columns(table.columns, {"raters": n}, document.name)["raters"]
-            for n in request.raters
-        ]
+        raters = [_find(table, "raters", name, document.name) for name in options.raters]
     if not raters or len(set(raters)) < len(raters):
         raise InputError(
             f"Cannot tell which columns of {document.name} are the raters; it has "
             f"{listing(table.columns, 20)}. List each once with --raters."
         )
     tasks = table[task] if task else pl.int_range(1, table.height + 1, eager=True).cast(pl.String)
-    cells = [pl.DataFrame({"task": tasks, "label": table[name]}) for name in raters]
     votes = pl.concat(
-        c.with_row_index().with_columns(worker=pl.lit(n.strip()))
-        for c, n in zip(cells, raters, strict=True)
+        pl.select(task=tasks, worker=pl.lit(name.strip()), label=table[name]).with_row_index()
+        for name in raters
     )
     votes = votes.drop_nulls("label").sort("index", maintain_order=True)
     is_marker = votes["label"].is_in(missing)
 
     golds = [name for name in table.columns if is_gold(name) and name not in raters]
-    if request.gold_column is not None:
-        golds = [
-            find_columns(table.columns, {"gold-column": request.gold_column}, document.name)[
-                "gold-column"
-            ]
-        ]
+    if options.gold_column is not None:
+        golds = [_find(table, "gold-column", options.gold_column, document.name)]
     gold = None
     if len(golds) == 1:
-        gold = pl.DataFrame({"task": tasks, "label": table[golds[0]]}).filter(
-            ~pl.col("label").is_in(missing)
-        )
+        gold = pl.DataFrame({"task": tasks, "label": table[golds[0]]})
+        gold = gold.filter(~pl.col("label").is_in(missing))
     notes = [
         f"Took {listing(raters, 12)} as the raters and {repr(task) if task else 'the row number'} "
         "as the task; --raters and --task name others."
     ]
-    if len(golds) == 1 and request.export_gold == "use":
+    if len(golds) == 1 and options.export_gold == "use":
         notes.append(f"Took '{golds[0]}' as gold.")
     if len(golds) > 1:
-        notes.append(
-            f"Any of {listing(golds)} may be gold; none was used. Name one with --gold-column."
-        )
-    if (
-        n_unrated := tasks.drop_nulls().n_unique()
-        - votes.filter(~is_marker)["task"].drop_nulls().n_unique()
-    ):
+        cure = "Name one with --gold-column."
+        notes.append(f"Any of {listing(golds)} may be gold; none was used. {cure}")
+    kept = votes.filter(~is_marker)
+    if n_unrated := tasks.drop_nulls().n_unique() - kept["task"].drop_nulls().n_unique():
         notes.append(f"Left out {count(n_unrated, 'row')} that nobody rated.")
-    skipped = (
-        {f"being {'/'.join(missing)} (see --missing)": int(is_marker.sum())}
-        if is_marker.any()
-        else {}
-    )
-    others = [
-        table[n]
-        for n in table.columns
-        if n not in (*raters, *golds, task, "task") and not is_unnamed(n)
-    ]
+    n_markers = votes.height - kept.height
+    skipped = {f"being {'/'.join(missing)} (see --missing)": n_markers} if n_markers else {}
+    taken = {*raters, *golds, task, "task"}
+    others = [c for c in table if c.name not in taken and not is_unnamed(c.name)]
     return Rows(
-        votes.filter(~is_marker).select("task", "worker", "label"),
+        kept.select("task", "worker", "label"),
         Account(f"wide {document.container}", votes.height, skipped, notes=tuple(notes)),
         gold=gold,
         items=pl.DataFrame([tasks.alias("task"), *others]),
@@ -106,21 +91,28 @@ def read(document: Document, request: ReadOptions) -> Rows:
     )
 
 
+READERS["wide"] = Reader("wide", 1000, recognises, read, needs="wide")
+
+
+def _find(table: pl.DataFrame, option: str, name: str, source: str) -> str:
+    return find_columns(table.columns, {option: name}, source)[option]
+
+
 def _text(document: Document) -> pl.DataFrame:
     simple = [c for c in document.table() if not (c.dtype.is_nested() or c.dtype.is_object())]
     return pl.DataFrame([as_text(column) for column in simple])
 
 
-def _missing(request: ReadOptions) -> list[str]:
-    given = request.missing
+def _missing(options: ReadOptions) -> list[str]:
+    given = options.missing
     if given is None:
         return list(_MISSING)
     return text_of(given if isinstance(given, list | tuple) else [given]).drop_nulls().to_list()
 
 
-def _task_column(table: pl.DataFrame, request: ReadOptions) -> str | None:
-    if request.task is not None:
-        return find_columns(table.columns, {"task": request.task}, "The table")["task"]
-    # A footnote or a row of units has no id, and must not cost the other rows theirs.
+def _task_column(table: pl.DataFrame, options: ReadOptions) -> str | None:
+    if options.task is not None:
+        return _find(table, "task", options.task, "The table")
+    # Allow some blank ids, since a footnote or a row of units has none.
     ids = (table[name].drop_nulls() for name in table.columns if is_id(name))
     return next((c.name for c in ids if 2 * len(c) > table.height and c.is_unique().all()), None)

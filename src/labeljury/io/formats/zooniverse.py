@@ -1,13 +1,14 @@
 """Zooniverse classifications. What it calls a task is a question here, and a subject is a task."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from labeljury.data.errors import InputError, listing
+from labeljury.io.builder import AnswerBuilder
+from labeljury.io.cells import Unusable, is_true, json_cell, load_json, text
 from labeljury.io.document import Document
-from labeljury.io.harvest import Harvest, Unusable, is_true, json_cell, text
+from labeljury.io.reader import export_reader
 from labeljury.io.times import seconds_between
 
 _EXPORT_FAILURE = "unknown answer label"
@@ -17,16 +18,18 @@ def recognises(document: Document) -> bool:
     return document.has("classification_id", "user_name", "annotations")
 
 
-def read(document: Document, harvest: Harvest) -> None:
+@export_reader("zooniverse", 40, recognises, ["classification_id"])
+def read(document: Document, builder: AnswerBuilder) -> None:
     """Questions are named WORKFLOW/T0. A user may ask for T0, or for WORKFLOW@VERSION/T0."""
     workflows = Counter(text(row.get("workflow_id")) for row in document.rows())
-    place, _, key = (harvest.request.label or "").rpartition("/")
+    label = builder.options.label or ""
+    place, _, key = label.rpartition("/")
     workflow, _, version = place.partition("@")
     if workflow and workflow not in workflows:
         raise InputError(f"There is no workflow {workflow}. Choose from {listing([*workflows])}.")
     chosen = workflow or max(workflows, key=workflows.__getitem__, default=None)
     if others := [name for name in workflows if name != chosen]:
-        harvest.note(f"Took workflow {chosen}. For {listing(others)}, use --label WORKFLOW/T0.")
+        builder.note(f"Took workflow {chosen}. For {listing(others)}, use --label WORKFLOW/T0.")
     wordings: defaultdict[str, set[Any]] = defaultdict(set)
     subjects: dict[Any, dict[str, Any]] = {}
     for row in document.rows():
@@ -34,17 +37,15 @@ def read(document: Document, harvest: Harvest) -> None:
         if version and text(row.get("workflow_version")) != version:
             skip = skip or "another version"
         answers = {}
-        for entry in _entries(json.loads(row["annotations"] or "[]")) if skip is None else ():
-            name = (
-                str(harvest.request.label) if entry["task"] == key else f"{chosen}/{entry['task']}"
-            )
+        for entry in _entries(load_json(row["annotations"] or "[]")) if skip is None else ():
+            name = label if entry["task"] == key else f"{chosen}/{entry['task']}"
             answers[name] = _answer(entry.get("value"))
             wordings[name].add(text(entry.get("task_label")))
         if (subject := row["subject_ids"]) not in subjects:
             subjects[subject] = _subject(row.get("subject_data"))
         metadata = json_cell(row.get("metadata"))
         times = metadata if isinstance(metadata, dict) else {}
-        harvest.add(
+        builder.add(
             subject,
             row["user_name"],
             answers,
@@ -57,21 +58,18 @@ def read(document: Document, harvest: Harvest) -> None:
         )
     for name, texts in wordings.items():
         if len(texts - {None}) > 1:
-            harvest.note(
+            builder.note(
                 f"'{name}' is worded in several ways, and may be different questions: "
                 f"{listing(sorted(texts - {None}), 3)}. --label WORKFLOW@VERSION/T0 takes one."
             )
 
 
 def _entries(annotations: list[Any]) -> Iterator[dict[str, Any]]:
-    """A combo question holds further questions."""
+    """Yield each question's entry, including those nested in a combo question."""
     for entry in annotations:
         value = entry.get("value")
-        if (
-            isinstance(value, list)
-            and value
-            and all(isinstance(v, dict) and "task" in v for v in value)
-        ):
+        parts = value if isinstance(value, list) else []
+        if parts and all(isinstance(part, dict) and "task" in part for part in parts):
             yield from _entries(value)
         else:
             yield entry

@@ -1,0 +1,97 @@
+"""The answers to every question of one or more exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from labeljury.data.errors import InputError, listing
+from labeljury.io.options import ReadOptions
+
+UPLOAD_PREFIX = r"^/data/upload/\d+/[0-9a-f]{8}-"
+"""Label Studio puts this before an uploaded file's name. It differs between projects."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    formats: list[str]
+    table: pl.DataFrame
+    """A line for each answer. One worker's submission on one task is a `row`: it may span
+    several lines, or have a single line with no question.
+
+    - task, worker, question
+    - value, gold: as `cells.answer_text` writes them
+    - skip: the reason to leave the row out, if any
+    - time (not yet parsed), seconds, file, row
+    - unusable: what the answer holds, if that is not a class
+    - scope: a question counts as asked only in rows of a scope in which someone answered it
+    """
+    items: pl.DataFrame
+    """row, name and value: what the export says about a task, such as its text."""
+    users: pl.DataFrame
+    """file and worker: the people in each file, before --worker-from-file renames them."""
+    choice_questions: set[str]
+    """The questions that the export itself declares to be choices."""
+    mixed_with_items: bool
+    """Whether nothing in the export tells the questions from the columns that describe a task."""
+    notes: list[str]
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        return self.table.filter(pl.col("row").is_first_distinct())
+
+
+def merge(parts: Sequence[Answers], options: ReadOptions) -> Answers:
+    """Stack the answers of several files, unless their task ids may mean different items."""
+    if len(parts) == 1:
+        return parts[0]
+    rows = [pl.col("row") + pl.lit(number << 32, pl.Int64) for number in range(len(parts))]
+    merged = Answers(
+        list(dict.fromkeys(name for part in parts for name in part.formats)),
+        pl.concat(part.table.with_columns(row) for part, row in zip(parts, rows, strict=True)),
+        pl.concat(part.items.with_columns(row) for part, row in zip(parts, rows, strict=True)),
+        pl.concat(part.users for part in parts).unique(),
+        {question for part in parts for question in part.choice_questions},
+        any(part.mixed_with_items for part in parts),
+        [note for part in parts for note in part.notes],
+    )
+    if options.task is None:
+        _refuse_clashing_items(merged)
+    _refuse_one_user_a_file(merged, options)
+    return merged
+
+
+def _refuse_clashing_items(answers: Answers) -> None:
+    firsts = pl.col("row", "file").first().over("task").name.prefix("first_")
+    rows = answers.rows.select("row", "task", "file", firsts)
+    rows = rows.filter(pl.col("file") != pl.col("first_file"))
+    items = answers.items.with_columns(pl.col("value").str.replace(UPLOAD_PREFIX, ""))
+    first_items = items.rename({"row": "first_row", "value": "first_value"})
+    pairs = items.join(rows, "row", maintain_order="left")
+    pairs = pairs.join(first_items, ["first_row", "name"], maintain_order="left")
+    clashes = pairs.filter(pl.col("value") != pl.col("first_value"))
+    clashes = clashes.filter(pl.col("row") == pl.col("row").min())
+    if names := clashes["name"].to_list():
+        task, first_file, file = clashes["task", "first_file", "file"].row(0)
+        raise InputError(
+            f"The task {task} is one item in {first_file} and another in {file}: its "
+            f"{listing(names, 3)} differs. Name the field that identifies an item, as in "
+            f"--task {names[0]}."
+        )
+
+
+def _refuse_one_user_a_file(answers: Answers, options: ReadOptions) -> None:
+    n_files, workers = answers.users["file"].n_unique(), answers.users["worker"]
+    if n_files < 2 or len(workers) > n_files:
+        return
+    if workers.n_unique() == 1 and not options.worker_from_file:
+        raise InputError(
+            f"Each of the {n_files} files has the same single user, {listing([workers[0]])}, "
+            "as exports made by different people do, and their task ids need not match. Give "
+            "--worker-from-file, and --task with the field that identifies an item."
+        )
+    if answers.mixed_with_items and options.task is None:
+        raise InputError(
+            f"Each of the {n_files} files is one person's, and their task ids need not match. "
+            "Give --task with the field that identifies an item, or --task id if the ids do."
+        )

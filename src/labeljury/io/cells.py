@@ -1,0 +1,58 @@
+"""Single cells and JSON values, as text."""
+
+import json
+import re
+from enum import Enum
+from typing import Any
+
+OPTION_END = "\x1f"
+"""Separates the options of one answer. No option is likely to contain it."""
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Unusable(Enum):
+    """An answer that cannot be read as a class."""
+
+    TEXT = "free text"
+    REGION = "regions or spans"
+    RANKING = "rankings"
+    ALTERNATIVES = "several right answers"
+
+
+def text(value: Any) -> str | None:
+    """Return a JSON value as a label or an id, or None if it is empty."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if value is None or value != value:
+        return None
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str) if value else None
+    return str(value).lower().removesuffix(".0") if isinstance(value, bool | float) else str(value)
+
+
+def answer_text(value: Any) -> str | None:
+    """Like `text`, but join a list's options in sorted order. No option ticked gives ""."""
+    if isinstance(value, list):
+        return OPTION_END.join(sorted({option for option in map(text, value) if option}))
+    return text(value)
+
+
+def is_true(value: Any) -> bool:
+    return str(value).lower() == "true"
+
+
+def load_json(content: str) -> Any:
+    value = json.loads(content)
+    if _SURROGATE.search(content):
+        # Text that was cut in the middle of an emoji cannot be held as UTF-8.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def json_cell(cell: Any) -> Any:
+    """Return the JSON list or object in a cell, or else the cell itself."""
+    try:
+        return load_json(cell) if isinstance(cell, str) and cell.startswith(("[", "{")) else cell
+    except ValueError:
+        return cell

@@ -1,0 +1,67 @@
+"""What a reader is, and how one registers itself. Each is one file in `formats`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from labeljury.data.errors import InputError, LabelJuryError
+from labeljury.io.answers import Answers
+from labeljury.io.builder import AnswerBuilder
+from labeljury.io.options import ReadOptions, Rows
+
+_Fill = TypeVar("_Fill", bound=Callable[[Any, AnswerBuilder], None])
+_MISSHAPEN = (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError)
+
+
+class Reader(NamedTuple):
+    name: str
+    """Its name for --format."""
+    order: int
+    """Readers are tried from the lowest order up, until one recognises the input."""
+    recognises: Callable[[Any, ReadOptions], bool]
+    read: Callable[[Any, ReadOptions], Answers | Rows]
+    """An export gives `Answers`. A plain table has one question, and gives its `Rows` at once."""
+    needs: str | None = None
+    """What the kind of votes must support."""
+    header_names: Sequence[str] = ()
+    """Column names that tell the header from any title rows above it."""
+
+
+READERS: dict[str, Reader] = {}
+"""These take a `Document`."""
+BUNDLE_READERS: dict[str, Reader] = {}
+"""These take a whole folder or archive, as an `InputFile`."""
+
+
+def export_reader(
+    name: str,
+    order: int,
+    recognises: Callable[[Any], bool],
+    header: Sequence[str] = (),
+    registry: dict[str, Reader] = READERS,
+) -> Callable[[_Fill], _Fill]:
+    """Register a function that hands the rows of a tool's export to an `AnswerBuilder`.
+
+    It may trust the export's shape. An exception from a wrong shape becomes an `InputError`.
+    """
+
+    def register(fill: _Fill) -> _Fill:
+        def read(source: Any, options: ReadOptions) -> Answers:
+            builder = AnswerBuilder(source.name, source.stem, options)
+            try:
+                fill(source, builder)
+            except LabelJuryError:
+                raise
+            except _MISSHAPEN as error:
+                record = f"Record {source.position} of " if registry is READERS else ""
+                why = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise InputError(
+                    f"{record}{source.name} is not as a {name} export should be ({why}). Export it "
+                    "again or, if it is something else, name its format with --format."
+                ) from error
+            return builder.build(name)
+
+        reader = Reader(name, order, lambda source, _: recognises(source), read, "exports", header)
+        registry[name] = reader
+        return fill
+
+    return register
