@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -155,3 +156,10 @@ def test_a_named_encoding(read):
 def test_utf8_is_never_taken_for_another_encoding(read, label, n_rows):
     rows = [(str(task), "a", label) for task in range(n_rows)]
     assert read("task,worker,label\n" + "\n".join(map(",".join, rows))) == rows
+
+
+@pytest.mark.parametrize("name", ["judges.csv", "raters.csv"])
+def test_plain_ascii_gets_no_note_on_its_encoding(name):
+    path = Path(__file__).parents[1] / "examples" / name
+    assert path.read_bytes().isascii()
+    assert not [note for note in lj.read(path).account.notes if "UTF-8" in note]

@@ -45,6 +45,7 @@ def resaved(content, rng):
     return as_xlsx(sheet=rows) if encoding == "xlsx" else out.getvalue().encode(encoding)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", WRITERS)
 def test_what_is_written_is_read_back_however_it_is_saved(read, format):
     for rng in map(random.Random, range(20)):
@@ -82,6 +83,7 @@ def damaged(content, rng):
     return bytes(data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", WRITERS)
 def test_a_damaged_file_gives_votes_or_a_clear_error(read, format):
     content, n_refused = WRITERS[format](some_rows(random.Random(0))), N_FUZZ

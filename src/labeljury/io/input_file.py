@@ -23,7 +23,8 @@ MOST_EXPANSION = 200
 """Compressed data may grow by this factor, or to `ALWAYS_ALLOWED` bytes if that is more."""
 ALWAYS_ALLOWED = 2**28
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = ("ascii", *_UNICODE, "cp1252")
 _BYTES_EXAMINED = 2**25
 _COMPRESSION_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 DAMAGE = (*_COMPRESSION_ERRORS, OSError, EOFError, RuntimeError, ValueError)
@@ -62,8 +63,8 @@ class InputFile:
             found = chardet.detect(
                 self.data, max_bytes=_BYTES_EXAMINED, include_encodings=_ENCODINGS
             )
-            # chardet names no encoding for text with many control characters.
-            encoding = found["encoding"] or "utf-8"
+            # UTF-8 includes ASCII. chardet names no encoding for text full of control characters.
+            encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
             if not encoding.lower().startswith("utf-8"):
                 self.notes.append(
                     f"{self.name} is not UTF-8, and was read as {encoding}. If its letters look "

@@ -63,7 +63,7 @@ def read(document: Document, builder: AnswerBuilder) -> None:
                 "This doccano export has a single all.jsonl, which does not say who chose what. "
                 'Switch off "share annotations across all users" and export again.'
             )
-        answers = {k: _answer(line[k]) for k in ("label", "cats", "entities") if k in line}
+        answers = {key: _answer(line[key]) for key in line if key in ("label", "cats", "entities")}
         builder.choice_questions.update(answers)
         if document.stem == "admin" and any(answers.values()):
             builder.note(_ADMIN_NOTE)

@@ -32,8 +32,8 @@ def read(document: Document, builder: AnswerBuilder) -> None:
     hit, worker = document.required("HITId"), document.required("WorkerId")
     is_rejected = column("AssignmentStatus").str.to_lowercase() == "rejected"
     skip = pl.when(is_rejected).then(pl.lit("being rejected"))
-    times = {"time": column("SubmitTime"), "seconds": column("WorkTimeInSeconds")}
-    add = partial(builder.add_columns, document, worker=worker, **times)
+    time, seconds = column("SubmitTime"), column("WorkTimeInSeconds")
+    add = partial(builder.add_columns, document, worker=worker, time=time, seconds=seconds)
     if not slots:
         return add(hit, answers=answers, item=inputs, skip=skip)
 
