@@ -100,3 +100,10 @@ def test_beats_majority_on_real_votes():
     result = lj.fuse(real("categorical/rte/labels.csv.gz"), "glad")
     gold = pl.read_csv(real("categorical/rte/gold.csv.gz"), infer_schema=False)
     assert accuracy(result.labels, gold) > 0.92
+
+
+def test_a_random_start_does_not_end_reversed():
+    crowd = lj.simulate.dawid_skene(300, 12, votes_per_task=5, n_classes=3, seed=1)
+    for seed in range(12):
+        result = lj.GLAD(start="random", seed=seed).fit(crowd.votes)
+        assert accuracy(result.labels, crowd.gold) > 0.9

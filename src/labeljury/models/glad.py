@@ -82,10 +82,13 @@ class GLAD(IterativeModel):
         model, options, inputs = self._model(data), self._em_options(data), self._task_inputs(data)
         fitted = fit_em(model, data, options, self.name, inputs)
         workers, ability = cast(GladWorkers, model.workers), fitted.parameters.workers.ability
-        if not workers.mirrors or self.worker_priors or self.ability_prior[0] < 0:
+        is_reversed = _most_are_adversaries(ability, fitted.statistics.workers.curvature)
+        if not is_reversed or self.worker_priors or self.ability_prior[0] < 0:
             return fitted
-        if not _most_are_adversaries(ability, fitted.statistics.workers.curvature):
-            return fitted
+        if not workers.mirrors:
+            # From a random start, the first steps can overshoot into a far worse optimum.
+            again = replace(self, start="prior")._fit(data) if self.start == "random" else fitted
+            return max(fitted, again, key=lambda fit: fit.convergence.history[-1])
         # The prior favours the mirror image with more total ability, which a few able adversaries
         # can tip the wrong way. Refit from the other image, in which most workers are honest.
         start = ModelParams(None, GladParams(-ability))
