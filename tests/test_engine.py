@@ -8,12 +8,14 @@ from itertools import pairwise
 
 import numba
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 import labeljury as lj
 from labeljury.core.store import InMemory
 from labeljury.data import memory
+from labeljury.data.ids import Ids
 from labeljury.engine import progress
 from labeljury.engine.loop import EMOptions, run_em
 from labeljury.engine.passes import Sharded
@@ -140,3 +142,9 @@ def test_a_containers_memory_limit_counts(written, is_limit, tmp_path, monkeypat
     (tmp_path / "limit").write_text(written)
     monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
     assert (memory.available_bytes() == 1_000_000) == is_limit
+
+
+def test_ids_have_distinct_hashes_that_never_change():
+    ids = Ids(pl.Series(["", "plumless", "buckeroo"]))  # the last two have one CRC-32
+    assert ids.hashes[0] == 0x2D06800538D394C2  # XXH3's own test vector
+    assert ids.hashes[1] != ids.hashes[2]

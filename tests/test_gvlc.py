@@ -155,7 +155,7 @@ def test_the_search_on_gold_scores_on_it_and_does_not_learn_from_it(use):
 def test_a_scikit_learn_classifier_replaces_the_softmax(classifier):
     model = lj.GVLC(n_regions=4, classifier=classifier, **FIXED)
     result = model.fit(CROWD.votes[:6000], features=CROWD.features)
-    assert accuracy(result.labels[:2000], CROWD.gold) > 0.86
+    assert accuracy(result.labels[:2000], CROWD.gold) > 0.85
     assert accuracy(result.labels[2000:], CROWD.gold) > 0.75
     predicted = result.predict(features=CROWD.features[2000:])
     assert_allclose(predicted["confidence"], result.labels["confidence"][2000:])

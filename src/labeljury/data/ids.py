@@ -1,6 +1,5 @@
 """Dictionaries between users' ids and dense integer codes."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from xxhash import xxh3_64_intdigest
 
 from labeljury.data.arrays import Ints
 from labeljury.data.errors import InputError, listing
@@ -41,7 +41,7 @@ class Ids:
     def hashes(self) -> Ints:
         """A number that depends on the id alone, so that random draws do not depend on order."""
         encoded = self.text.cast(pl.Binary).to_list()
-        return np.fromiter(map(zlib.crc32, encoded), np.uint64, len(self))
+        return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(self))
 
     @cached_property
     def _codes(self) -> dict[str, int]:
