@@ -5,6 +5,7 @@ import re
 import sys
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +31,25 @@ def have_real_data():
     return DATA.is_dir()
 
 
-def labelled_sets():
-    """The names of the real sets that have votes and gold."""
+@cache
+def labelled_sets(least_gold=0):
+    """The names of the real sets that have votes, and gold for at least so many of their tasks."""
     paths = [*DATA.glob("categorical/*/gold.csv.gz"), *DATA.glob("machine/*/gold.csv.gz")]
-    return [path.parent.name for path in sorted(paths)]
+    # The other sets with features have the same votes as one in `categorical`.
+    paths += [path for name in ("fer", "leaves") for path in DATA.glob(f"*/{name}/gold.csv.gz")]
+    names = [path.parent.name for path in sorted(paths)]
+    return [name for name in names if scored_gold(name).height >= least_gold]
+
+
+def scored_gold(name):
+    return load(name, "gold").join(load(name), "task", "semi")
+
+
+@cache
+def real_set(name):
+    """The votes, their gold, and the default model's fit without it."""
+    votes = lj.read(load(name).select("task", "worker", "label"))
+    return votes, scored_gold(name), lj.fuse(votes)
 
 
 def truth_of(votes, gold):

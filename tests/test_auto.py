@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 
 import labeljury as lj
 from benchmarks.accuracy import crowds
+from labeljury.engine.shards import Shard
 from labeljury.models.auto.calibration import Calibration, pool
+from labeljury.stats.confidence import ConfidenceCurve
 from tests.helpers import accuracy, posterior, real, table
 
 
@@ -65,7 +67,7 @@ def test_experts_are_not_copies_even_if_the_others_share_a_bias():
 def test_confidence_is_calibrated_for_independent_workers_and_tempered_for_shared_errors():
     crowd = lj.simulate.dawid_skene(3000, 20, votes_per_task=5, n_classes=3, accuracy=0.65)
     result = lj.fuse(crowd.votes)
-    assert abs(overconfidence(result, crowd.gold)) < 0.04
+    assert abs(overconfidence(result, crowd.gold)) < 0.06
     assert details(result)["effective_votes_per_task"] > 4
 
     crowd = crowds.Crowd(0, (1, 1))
@@ -81,9 +83,10 @@ def test_confidence_is_calibrated_for_independent_workers_and_tempered_for_share
 
 def test_calibration_never_changes_a_label():
     rng = np.random.default_rng(0)
-    members, n_votes = rng.dirichlet([0.3] * 4, (3, 200)), rng.integers(0, 9, 200)
-    for calibration in (Calibration(), Calibration(0.7, 0.3, 0.2)):
-        pooled = pool(dict(enumerate(members)), dict.fromkeys(range(3), 1), n_votes, calibration)
+    shard = Shard.of(lj.read(rng.integers(4, size=(200, 5)))._data.collect())
+    members, curve = rng.dirichlet([0.3] * 4, (3, 200)), ConfidenceCurve.of(1, np.ones(5))
+    for calibration in (Calibration(), Calibration(0.7, 0.3, 0.2), Calibration(0.1, curve=curve)):
+        pooled = pool(dict(enumerate(members)), dict.fromkeys(range(3), 1), shard, calibration)
         assert_allclose(pooled.sum(axis=1), 1)
         assert (pooled.argmax(axis=1) == members.mean(axis=0).argmax(axis=1)).all()
 

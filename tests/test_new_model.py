@@ -22,7 +22,7 @@ CROWD = lj.simulate.dawid_skene(200, 6, votes_per_task=3, n_classes=3)
 
 
 @dataclass(frozen=True, eq=False)
-class AlikeWorkers(OneCoinWorkers):
+class PooledWorkers(OneCoinWorkers):
     """Every worker has the same accuracy."""
 
     def m_step(self, old, statistics, step):
@@ -36,14 +36,14 @@ class OneAccuracy(IterativeModel):
     citation: ClassVar = "a model with one accuracy for all"
 
     def _fit(self, data):
-        model = LatentClassModel(uniform(data.n_classes), AlikeWorkers(0, 0, "ml"))
+        model = LatentClassModel(uniform(data.n_classes), PooledWorkers(0, 0, "ml"))
         return fit_em(model, data, self._em_options(data), self.name)
 
 
 @pytest.fixture(autouse=True)
 def registered(fresh_registries):
     """In a real file these are two decorators. Here they must not outlast the test."""
-    register(OneAccuracy), record("AlikeWorkers")(AlikeWorkers)
+    register(OneAccuracy), record("PooledWorkers")(PooledWorkers)
 
 
 @pytest.mark.parametrize("n_partitions", [1, 3])

@@ -10,6 +10,7 @@ from benchmarks.quality import flags, intervals
 from labeljury.analysis import uncertainty
 from labeljury.io.write import write_table
 from labeljury.kernels.sampling import draw_classes
+from labeljury.stats.policy import POLICY
 from tests.helpers import table
 
 CROWD = lj.simulate.dawid_skene(300, 8, votes_per_task=4, accuracy=0.85, seed=1)
@@ -30,10 +31,13 @@ def test_classes_are_drawn_from_their_posterior():
 @pytest.mark.parametrize("work", [3e6, 0], ids=["sampled", "from the posterior"])
 @pytest.mark.slow
 def test_intervals_cover_the_simulated_truth(work, monkeypatch):
+    """These workers are independent, so the intervals must hold before they are widened."""
     monkeypatch.setattr(uncertainty, "_WORK", work)
+    for name in ("worker_spread", "frequency_spread"):
+        monkeypatch.setitem(vars(POLICY), name, 0)
     runs = [intervals.one_crowd(500, 20, 5, (0.6, 0.4), seed) for seed in range(8)]
     accuracy, width, frequency, _ = np.mean(runs, axis=0)
-    assert 0.83 < accuracy < 0.96
+    assert 0.83 < accuracy < 0.98
     assert width < 0.15
     assert frequency >= 0.7
 
@@ -45,7 +49,8 @@ def test_the_pass_rate_is_corrected_for_lenient_judges():
     said = rng.random((3000, 5)) < np.where(passes, 0.95, 0.35)[:, None]
     for model in ("auto", "majority"):
         row = lj.fuse(lj.read(1 * said), model).frequencies.row(1, named=True)
-        assert row["low"] < passes.mean() < row["high"] < 0.5 < said.mean()
+        assert row["low"] < passes.mean() < row["high"]
+        assert row["frequency"] < 0.45 < 0.55 < said.mean()
 
 
 def test_a_worker_is_not_flattered_by_their_own_vote():

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -140,19 +141,23 @@ def test_features_gold_and_warnings(show):
 )
 @pytest.mark.slow
 def test_votes_that_show_nothing(rows):
-    assert "cannot show how good the labels are" in lj.fuse(table(*rows)).report().html
+    assert "cannot show how many of the labels are right" in lj.fuse(table(*rows)).report().html
 
 
 @pytest.mark.slow
 def test_the_verdict_follows_the_votes_and_the_gold(run):
     good = lj.simulate.dawid_skene(200, 7, accuracy=0.9)
     good.votes.write_csv("votes.csv")
-    assert "look ready" in run("fuse votes.csv --report - -o labels.csv").stdout
+    page = run("fuse votes.csv --report - -o labels.csv").stdout
+    assert re.search(r"<h1[^>]*>An estimated 9\d% of the labels are right \(90% interval", page)
+    assert "rests on agreement alone" in page
+    assert not re.search(r"\b(ready|sound)\b", page)
     flipped = good.gold.head(60).with_columns(
         pl.col("label") ^ pl.Series(1 * (np.arange(60) % 3 == 0))
     )
     assert (
-        "Not ready: the votes alone" in lj.fuse(good.votes, "one-coin", gold=flipped).report().html
+        "Use with care: the votes alone"
+        in lj.fuse(good.votes, "one-coin", gold=flipped).report().html
     )
     poor = lj.simulate.dawid_skene(200, 3, accuracy=0.6)
-    assert "Not ready" in lj.fuse(poor.votes).report().html
+    assert '<h1 class="poor">' in lj.fuse(poor.votes).report().html

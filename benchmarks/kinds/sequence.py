@@ -13,7 +13,8 @@ def spans(rows):
     """As CoNLL scores them: an I- tag that continues nothing starts a span."""
     found, previous = [], (None, "O")
     for task, position, label in rows.sort(KEYS).select(*KEYS, "label").rows():
-        if label.startswith("I") and (task, label[2:]) == (previous[0], previous[1][2:]):
+        is_in_span = previous[1] != "O" and (task, label[2:]) == (previous[0], previous[1][2:])
+        if label.startswith("I") and is_in_span:
             found[-1][3] = position
         elif label != "O":
             found.append([task, label[2:], position, position])
@@ -101,13 +102,13 @@ def on_drifting(model, seed):
 
 
 def report():
-    models = ["majority", "dawid-skene", lj.ClassChain(previous_tag=False), "auto"]
+    models = ["majority", "dawid-skene", lj.ClassChain(always_chain=True), "auto"]
     cases = {
         f"simulated long spans, errors by {unit}": [long_spans(s, unit == "span") for s in range(5)]
         for unit in ("token", "span")
     }
     if have_real_data():
-        cases["ner"] = [(load("ner"), load("ner", "gold"))]
+        cases |= {name: [(load(name), load(name, "gold"))] for name in ("ner", "pico_third")}
     rows = []
     for name, crowds in cases.items():
         votes = [(lj.read(own, kind="sequence"), gold) for own, gold in crowds]
@@ -115,7 +116,7 @@ def report():
             [name, *(np.mean([span_f1(lj.fuse(v, m).labels, g) for v, g in votes]) for m in models)]
         )
     print_table(
-        "Exact-span F1", ["votes", "majority", "Dawid-Skene", "chain alone", "default"], rows
+        "Exact-span F1", ["votes", "majority", "Dawid-Skene", "always a chain", "default"], rows
     )
     models = lj.MajorityVote(), lj.GVLC(n_regions=2), lj.RegionChain(n_regions=2)
     row = [np.mean([on_drifting(model, seed) for seed in range(5)]) for model in models]

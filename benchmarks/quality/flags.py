@@ -4,11 +4,19 @@ import numpy as np
 import polars as pl
 
 import labeljury as lj
+from benchmarks.accuracy.crowds import FAMILY, MISLEADING
 from benchmarks.common import print_table
 
 N_SEEDS = 30
 ROLES = ["honest"] * 28 + ["guessing"] * 4 + ["adversarial"] * 3 + ["constant"] * 2 + ["copy"] * 3
 FLAGS = ["guessing", "adversarial", "constant", "copy"]
+_DISHONEST = ("spammers", "adversaries", "copies", "prompts", "guessers", "2 votes")
+HONEST = {
+    name: make
+    for name, make in (FAMILY | MISLEADING).items()
+    if not any(word in name for word in _DISHONEST)
+}
+"""Nobody in these copies, or is near chance among clearly better workers."""
 
 
 def planted(n_classes, votes_each, seed):
@@ -68,3 +76,11 @@ def report():
             )
             rows.append([n_classes, " to ".join(map(str, dict.fromkeys(votes_each))), *cells])
     print_table("Precision / recall", ["classes", "votes a worker", *FLAGS], rows)
+
+    rows = [[name, *false_flags(make, N_SEEDS // 3)] for name, make in HONEST.items()]
+    print_table("Honest crowds", ["crowd", "workers", "% with a false flag"], rows, digits=2)
+
+
+def false_flags(make, n_seeds):
+    flags = pl.concat(lj.fuse(make(seed)[0]).workers["flags"] for seed in range(n_seeds))
+    return len(flags), 100 * flags.str.contains("copy|guessing|adversarial").fill_null(False).mean()

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 import labeljury as lj
-from benchmarks.common import have_real_data, labelled_sets, load, print_table
+from benchmarks.common import have_real_data, labelled_sets, print_table, real_set, truth_of
+from labeljury.engine.shards import Shard
 
 N_SEEDS = 100
 CROWDS = {
@@ -62,27 +63,34 @@ def simulated():
     print_table(f"90% intervals, {N_SEEDS} simulations each", ["crowd", *HEADER], rows)
 
 
+def real_coverage(name, result):
+    """Coverage and width for workers with 30 votes on gold, and then for class frequencies.
+
+    The truth is the record on gold, which the fit never sees.
+    """
+    votes, gold, _ = real_set(name)
+    shard, truth = Shard.of(votes._data.collect()), truth_of(votes, gold)
+    true = truth[shard.task()]
+    n_gold, n_right = (
+        shard.by_worker(1.0 * (true > -2)),
+        shard.by_worker(1.0 * (true == shard.label)),
+    )
+    judged, uncertainty = n_gold >= 30, result._uncertainty
+    low, high = uncertainty.worker_accuracy(result.workers["accuracy"].to_numpy()).interval()
+    workers = _held(n_right[judged] / n_gold[judged], low[judged], high[judged])
+    frequencies = np.bincount(truth[truth >= 0], minlength=shard.n_classes) / np.sum(truth > -2)
+    return [*workers, *_held(frequencies, *uncertainty.frequency_interval())]
+
+
+def _held(true, low, high):
+    if not len(true):
+        return np.nan, np.nan
+    return np.mean((low <= true) & (true <= high)), np.mean(high - low)
+
+
 def real():
-    """The truth is the record on gold, which the fit never sees, of workers with 30 such votes."""
     if not have_real_data():
         return
-    rows = []
-    for name in labelled_sets():
-        votes, gold = load(name), load(name, "gold")
-        gold = gold.filter(pl.col("task").is_in(votes["task"].implode()))
-        record = votes.join(gold, "task").group_by("worker")
-        record = record.agg(pl.len(), accuracy=(pl.col("label") == pl.col("label_right")).mean())
-        record = record.filter(pl.col("len") >= 30)
-        true = gold["label"].value_counts(normalize=True, name="true")
-        result = lj.fuse(votes)
-        workers = result.workers.join(record, "worker")
-        classes = result.frequencies.join(true, "label")
-        errors = [
-            (workers["accuracy"] - workers["accuracy_right"]).abs().mean(),
-            *((classes[c] - classes["true"]).abs().mean() for c in ("frequency", "share")),
-        ]
-        if record.height:
-            rows.append([name, *100 * np.array([*covered(result, record, true), *errors])])
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    errors = ["error of accuracy", "of frequency", "of share"]
-    print_table("90% intervals on real crowds", ["set", *HEADER, *errors], rows)
+    rows = [[n, *100 * np.array(real_coverage(n, real_set(n)[2]))] for n in labelled_sets(200)]
+    rows.append(["mean", *np.nanmean([row[1:] for row in rows], axis=0)])
+    print_table("90% intervals on real crowds", ["set", *HEADER], rows)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from labeljury.analysis import labels, worker_tables
+from labeljury.analysis import labels, wording, worker_tables
+from labeljury.analysis.accuracy import Accuracy, LabelMeans, accuracy_from_votes
 from labeljury.core.dataset import Dataset
 from labeljury.core.estimator import Estimator, RefitCounters
 from labeljury.core.features import Features
@@ -28,6 +29,7 @@ from labeljury.engine.updating import update
 from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
 from labeljury.io.side_tables import feature_frame, given_gold, with_given_features
+from labeljury.stats.policy import POLICY
 
 if TYPE_CHECKING:
     from labeljury.analysis.uncertainty import Uncertainty
@@ -123,6 +125,11 @@ class Result:
         return self._export(table, true="label", given="label")
 
     @property
+    def accuracy(self) -> Frame:
+        """The share of labels that are right, in one row: estimate, low, high, n_audit, basis."""
+        return self._export(pl.DataFrame([self._accuracy._asdict()]))
+
+    @property
     def frequencies(self) -> Frame:
         """Each class's frequency, corrected for worker error, with a 90% interval and raw share."""
         return self._export(self._uncertainty.frequency_rows(self._fit.data))
@@ -145,8 +152,8 @@ class Result:
         warnings = (*self.votes.account.warnings, *self._warnings)
         fit = self._class_fit
         fit.data.require_room(fit.data.n_tasks)
-        facts = Facts(self.model, fit, self._uncertainty, self._label_rows, self._workers, warnings)
-        report = make_report(facts)
+        found = self._accuracy, self._means, self._uncertainty, self._label_rows, self._workers
+        report = make_report(Facts(self.model, fit, *found, warnings))
         if path is not None:
             report.save(path)
         return report
@@ -221,7 +228,7 @@ class Result:
         table = next_rows(self._class_fit, budget, workers, per_worker)
         return self._export(table, suggested="label")
 
-    def settled(self, target: float = 0.95) -> Frame:
+    def settled(self, target: float = POLICY.settled) -> Frame:
         """Say which tasks have reached the `target` confidence, and the votes others still need."""
         from labeljury.analysis.settling import settled_rows
 
@@ -230,7 +237,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Return the input, the settings and the outcome, as values that JSON can hold."""
         fit, data = self._whole_fit, self._fit.data
-        n_tied, confidence = labels.ties_and_confidence(fit) if self._has_classes else (None, None)
+        n_tied, confidence = self._means[:2] if self._has_classes else (None, None)
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
@@ -245,6 +252,7 @@ class Result:
             "n_iter": self.n_iter,
             "n_tied": n_tied,
             "mean_confidence": confidence,
+            "accuracy": self._accuracy._asdict() if self._has_classes else None,
         }
 
     def __repr__(self) -> str:
@@ -256,7 +264,7 @@ class Result:
         if not self._has_classes or not self.votes.n_tasks:
             return None
         first_rows = next(labels.task_tables(self._fit, label_rows)).head(5)
-        return summary_html(self._fit.data.describe(), self.summary(), first_rows)
+        return summary_html(self._fit.data.describe(), self._verdict, self.summary(), first_rows)
 
     def _predicted(self, votes: Votes | Frame, features: Any) -> "Result":
         fit, fitted = self._fit, self._fit.data
@@ -332,10 +340,22 @@ class Result:
         return pl.concat(labels.task_tables(self._class_fit, label_rows), rechunk=True)
 
     @cached_property
+    def _means(self) -> LabelMeans:
+        return LabelMeans.of(self._class_fit)
+
+    @cached_property
+    def _accuracy(self) -> Accuracy:
+        return accuracy_from_votes(self._class_fit, self._means)
+
+    @property
+    def _verdict(self) -> str:
+        return f"{wording.claim(self._accuracy)} {wording.grounds(self._accuracy, self._means)}"
+
+    @cached_property
     def _uncertainty(self) -> "Uncertainty":
         from labeljury.analysis.uncertainty import estimate_uncertainty
 
-        return estimate_uncertainty(self._class_fit, self.model.seed)
+        return estimate_uncertainty(self._class_fit, 1 - self._accuracy.estimate, self.model.seed)
 
     @cached_property
     def _workers(self) -> pl.DataFrame:
@@ -343,7 +363,9 @@ class Result:
 
         if not self._has_classes:
             return plain_worker_rows(self._whole_fit)
-        return worker_rows(self._fit, self._uncertainty, self.model.estimates_accuracy)
+        return worker_rows(
+            self._fit, self._uncertainty, self.model.estimates_accuracy, self.model.seed
+        )
 
     @cached_property
     def _regions(self) -> Regions:

@@ -45,6 +45,8 @@ def cases():
         result = model.fit(shape(crowd.votes), gold=shape(crowd.gold.head(3)), features=own)
         yield name, result, shape(new), None if own is None else own.tail(3)
     yield "dawid-skene-silence", lj.DawidSkene(silence=True).fit(crowd.votes), new, None
+    alike = lj.simulate.glad(60, 4, ability=(1, 0.01))
+    yield "auto-equal-workers", lj.fuse(alike.votes), new, None
 
 
 def main():

@@ -1,17 +1,15 @@
 """The tables with a row for each task, a block at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from labeljury.core.fit import FitState, PartitionFit
+from labeljury.core.fit import FitState
 from labeljury.core.kind import Decisions
 from labeljury.core.partition import Partition
 from labeljury.core.task_table import probability_rows
 from labeljury.data.counts import shares
-from labeljury.data.trees import sum_stats
 from labeljury.engine.shards import Shard
 from labeljury.stats.posteriors import stated_chances
 
@@ -40,14 +38,3 @@ def distribution_table(fit: FitState) -> pl.DataFrame:
         return probability_rows(votes, decided.first, shares(total, decided.posterior))
 
     return pl.concat(task_tables(fit, rows))
-
-
-def ties_and_confidence(fit: FitState) -> tuple[int, float]:
-    """Return the number of tied tasks, and the mean confidence."""
-
-    def sums(fitted: PartitionFit) -> tuple[Any, Any]:
-        blocks = fitted.decisions()
-        return sum_stats((np.count_nonzero(np.asarray(b.tied)), b.confidence.sum()) for b in blocks)
-
-    n_tied, confidence = fit.by_partition().sum(sums)
-    return int(n_tied), float(confidence) / fit.data.n_tasks

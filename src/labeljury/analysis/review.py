@@ -12,9 +12,9 @@ from labeljury.core.settings import check_whole
 from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Ints
 from labeljury.data.counts import task_of_votes
+from labeljury.stats.policy import POLICY
 
 CONTRADICTED = "the workers contradict the gold"
-SETTLED = 0.9
 _CONTRADICTING_ODDS = 4
 
 
@@ -31,7 +31,7 @@ def review_rows(
     tasks, classes = rows["code"].to_numpy(), data.class_ids.values
     votes = data.take(tasks)
     listed, n_answers = _votes_in_words(votes)
-    is_weak = rows["confidence"].to_numpy() < SETTLED
+    is_weak = rows["confidence"].to_numpy() < POLICY.settled
     reason = np.select([n_answers > 1, is_weak], ["the votes differ", "little evidence"], "settled")
     columns = {
         "task": votes.task_ids.values,

@@ -3,6 +3,9 @@
 A fit's posterior takes its workers' parameters as known, and some models have none, so the
 intervals come from a sampler that starts at the fit's labels. Where the sampler is too costly, or
 wanders off from those labels, they come from the fit's posterior alone.
+
+Both take the workers to err independently. Real ones share mistakes, so the intervals are then
+widened by as much as real crowds with gold show that they must be.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +16,7 @@ import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
+from labeljury.analysis.accuracy import VOTES
 from labeljury.analysis.copies import find_copies
 from labeljury.analysis.sampler import AccuracyPrior, count_outcomes, sweeps
 from labeljury.core.dataset import Dataset
@@ -22,7 +26,8 @@ from labeljury.core.store import Store
 from labeljury.data.arrays import Floats, Ints
 from labeljury.engine.shards import Shard
 from labeljury.stats.binomial import LEVEL
-from labeljury.stats.merging import merge_copies
+from labeljury.stats.merging import merge_copies, repeat_correlation
+from labeljury.stats.policy import POLICY
 from labeljury.stats.rules import are_rules
 
 _FEWEST_SWEEPS, _MOST_SWEEPS = 60, 600
@@ -42,12 +47,20 @@ class BetaMoments(NamedTuple):
         mean = yes / (yes + no)
         return cls(mean, mean * (1 - mean) / (yes + no + 1))
 
-    def interval(self) -> tuple[Floats, Floats]:
+    def counts(self) -> tuple[Floats, Floats]:
+        """Return the Beta distribution's two parameters."""
         mean = np.clip(self.mean, 1e-9, 1 - 1e-9)
         size = np.maximum(mean * (1 - mean) / np.maximum(self.variance, 1e-18) - 1, 1e-3)
-        low = betaincinv(mean * size, (1 - mean) * size, (1 - LEVEL) / 2)
-        high = betaincinv(mean * size, (1 - mean) * size, (1 + LEVEL) / 2)
+        return mean * size, (1 - mean) * size
+
+    def interval(self) -> tuple[Floats, Floats]:
+        low, high = (betaincinv(*self.counts(), (1 + side * LEVEL) / 2) for side in (-1, 1))
         return np.minimum(low, self.mean), np.maximum(high, self.mean)
+
+    def widened(self, deviation: Floats | float) -> "BetaMoments":
+        # A Beta distribution with more variance than this would pile up at both 0 and 1.
+        most = np.maximum(self.mean * (1 - self.mean) / 3, self.variance)
+        return BetaMoments(self.mean, np.minimum(self.variance + np.square(deviation), most))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +75,31 @@ class Uncertainty:
     group: Ints
     """Each worker's group of near copies."""
     is_sampled: bool = False
+    error_rate: float = 0.0
+    """The estimated share of wrong labels. Shared mistakes grow with it."""
+
+    def frequency_interval(self) -> tuple[Floats, Floats]:
+        mean = self.frequencies.mean
+        deviation = 2 * POLICY.frequency_spread * np.sqrt(self.error_rate * mean * (1 - mean))
+        return self.frequencies.widened(deviation).interval()
+
+    def worker_accuracy(self, mean: Floats) -> BetaMoments:
+        """Centre on the model's `mean`. Where the sampler disagrees, either may be right."""
+        moments = BetaMoments(np.clip(mean, 0.01, 0.99), self.accuracy.variance)
+        shared = POLICY.worker_spread * self.error_rate**0.5
+        return moments.widened(np.hypot(shared, mean - self.accuracy.mean))
 
     def frequency_rows(self, data: Dataset) -> pl.DataFrame:
-        low, high = self.frequencies.interval()
+        low, high = self.frequency_interval()
         columns = {"frequency": self.frequencies.mean, "low": low, "high": high}
-        return pl.DataFrame({"label": data.class_ids.values, **columns, "share": self.shares})
+        rows = {"label": data.class_ids.values, **columns, "share": self.shares, "basis": VOTES}
+        return pl.DataFrame(rows)
 
 
-def estimate_uncertainty(fit: FitState, seed: int) -> Uncertainty:
+def estimate_uncertainty(fit: FitState, error_rate: float, seed: int) -> Uncertainty:
     data, (plain, prior) = fit.data, from_posterior(fit)
-    plain = replace(plain, group=find_copies(data, plain.accuracy.mean, seed))
+    group = find_copies(data, plain.accuracy.mean, seed)
+    plain = replace(plain, group=group, error_rate=error_rate)
     work = (data.n_votes + 50 * data.n_workers + 10 * data.n_classes) * data.n_classes
     n_sweeps = min(int(_WORK / work), _MOST_SWEEPS)
     if n_sweeps < _FEWEST_SWEEPS or data.n_classes < 2 or are_rules(data):
@@ -131,7 +159,9 @@ def _sampled(
     plain: Uncertainty, votes: Partition, prior: AccuracyPrior, n_sweeps: int, seed: int
 ) -> Uncertainty | None:
     n_votes, labels = votes.votes_per_worker, plain.labels.collect()
-    chain = sweeps(merge_copies(Dataset.of(votes), plain.group).collect(), labels, prior, seed)
+    data = Dataset.of(votes)
+    merged = merge_copies(data, plain.group, repeat_correlation(data))
+    chain = sweeps(merged.collect(), labels, prior, seed)
     voted = np.diff(votes.offsets) > 0
     n_kept_label = np.zeros(votes.n_tasks)
     n_right, n_in_class = [], []

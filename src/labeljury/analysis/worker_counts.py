@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -82,13 +82,31 @@ def worst_confusions(data: Dataset, labels: Store[Ints]) -> pl.DataFrame:
     return worst.select(worst_true=true_ids, worst_given=given_ids, worst_rate="rate")
 
 
-def gold_record(data: Dataset) -> tuple[Ints, Floats]:
-    """Return each worker's number of votes on gold, and the share of those that is right."""
-    tasks, gold = data.gold
-    votes = data.take(tasks)
-    is_right = votes.label == np.repeat(gold, votes.votes_per_task)
-    n_gold, n_right = votes.votes_per_worker, np.bincount(votes.worker, is_right, data.n_workers)
-    return n_gold, n_right / np.where(n_gold > 0, n_gold, np.nan)
+class GoldRecord(NamedTuple):
+    """How each worker did on the tasks whose label is known."""
+
+    votes: Partition
+    is_right: Array
+    n_votes: Ints
+    n_right: Array
+    chance: Floats
+
+    @classmethod
+    def of(cls, data: Dataset) -> "GoldRecord":
+        tasks, gold = data.gold
+        votes = data.take(tasks)
+        is_right = votes.label == np.repeat(gold, votes.votes_per_task)
+        frequencies = np.bincount(gold, minlength=data.n_classes) / max(len(gold), 1)
+        n_right, by_chance = (
+            np.bincount(votes.worker, values, data.n_workers)
+            for values in (is_right, frequencies[votes.label])
+        )
+        n_votes = votes.votes_per_worker
+        return cls(votes, is_right, n_votes, n_right, by_chance / np.maximum(n_votes, 1))
+
+    @property
+    def accuracy(self) -> Floats:
+        return self.n_right / np.where(self.n_votes > 0, self.n_votes, np.nan)
 
 
 def median_seconds(data: Dataset) -> pl.Series:

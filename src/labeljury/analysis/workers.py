@@ -1,17 +1,19 @@
 """The table of workers."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from labeljury.analysis import worker_counts
-from labeljury.analysis.flags import flags, originals
-from labeljury.analysis.uncertainty import Uncertainty
+from labeljury.analysis.accuracy import VOTES
+from labeljury.analysis.flags import copy_flags, flags, originals
+from labeljury.analysis.uncertainty import BetaMoments, Uncertainty
 from labeljury.core.dataset import Dataset
 from labeljury.core.fit import FitState
 from labeljury.core.task_table import column_of
-from labeljury.data.arrays import Array
+from labeljury.data.arrays import Array, Floats
 
 
 def plain_worker_rows(fit: FitState) -> pl.DataFrame:
@@ -19,35 +21,49 @@ def plain_worker_rows(fit: FitState) -> pl.DataFrame:
     return _table(fit.data, fit.worker_columns())
 
 
-def worker_rows(fit: FitState, uncertainty: Uncertainty, trusts_model: bool) -> pl.DataFrame:
+def worker_rows(
+    fit: FitState, uncertainty: Uncertainty, trusts_model: bool, seed: int
+) -> pl.DataFrame:
     data, model_columns = fit.data, dict(fit.worker_columns())
     by_model = model_columns.pop("accuracy")
-    accuracy = by_model if trusts_model else uncertainty.accuracy.mean
-    low, high = uncertainty.accuracy.interval()
     counts = worker_counts.WorkerCounts.of(data, uncertainty.frequencies.mean)
-    n_gold, gold_accuracy = worker_counts.gold_record(data)
-    unchecked = (counts.n_shared == 0) & (n_gold == 0)
+    gold = worker_counts.GoldRecord.of(data)
+    estimate = by_model if trusts_model else uncertainty.accuracy.mean
+    accuracy, low, high = _overruled(estimate, uncertainty, gold)
+    unchecked = (counts.n_shared == 0) & (gold.n_votes == 0)
     columns = {
         "accuracy": accuracy,
-        # Where the model and the sampler disagree, either may be right, so the interval spans both.
-        "accuracy_low": np.where(unchecked, 0, np.minimum(low, accuracy)),
-        "accuracy_high": np.where(unchecked, 1, np.maximum(high, accuracy)),
+        "accuracy_low": np.where(unchecked, 0, low),
+        "accuracy_high": np.where(unchecked, 1, high),
         **model_columns,
         "agreement": counts.agreement,
-        "n_gold": n_gold,
-        "gold_accuracy": gold_accuracy,
+        "n_gold": gold.n_votes,
+        "gold_accuracy": gold.accuracy,
     }
     found: list[dict[str, str]] = [{} for _ in range(data.n_workers)]
-    for worker, flag, evidence in flags(data, uncertainty, counts, n_gold):
+    copied = originals(data, uncertainty.group, accuracy, gold)
+    raised = chain(flags(fit, uncertainty, counts, gold, seed), copy_flags(data, copied))
+    for worker, flag, evidence in raised:
         found[worker][flag] = evidence
-    original = pl.Series(originals(data, uncertainty)).replace(-1, None)
+    original = pl.Series(copied).replace(-1, None)
     table = _table(data, columns).hstack(worker_counts.worst_confusions(data, uncertainty.labels))
     return table.with_columns(
         median_seconds=worker_counts.median_seconds(data),
         copy_of=data.worker_ids.values.gather(original),
         flags=pl.Series(["; ".join(flag) or None for flag in found], dtype=pl.String),
         evidence=pl.Series(["; ".join(flag.values()) or None for flag in found], dtype=pl.String),
+        basis=pl.lit(VOTES),
     )
+
+
+def _overruled(
+    estimate: Floats, uncertainty: Uncertainty, gold: worker_counts.GoldRecord
+) -> tuple[Floats, Floats, Floats]:
+    """Return accuracies and their intervals, with the model's opinion as the prior for gold."""
+    right, wrong = uncertainty.worker_accuracy(estimate).counts()
+    moments = BetaMoments.beta(right + gold.n_right, wrong + gold.n_votes - gold.n_right)
+    accuracy, (low, high) = np.where(gold.n_votes > 0, moments.mean, estimate), moments.interval()
+    return accuracy, np.minimum(low, accuracy), np.maximum(high, accuracy)
 
 
 def _table(data: Dataset, columns: Mapping[str, Array]) -> pl.DataFrame:

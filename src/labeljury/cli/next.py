@@ -9,6 +9,7 @@ from labeljury.cli.fitting import Fitting, fitting_options, load_fit
 from labeljury.cli.inputs import listed, vote_options
 from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
 from labeljury.data.errors import SettingError, count
+from labeljury.stats.policy import POLICY
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--per-worker", type=int, metavar="N", help="The most votes to ask of one worker.")
 @click.option(
     "--target",
-    default=0.95,
+    default=POLICY.settled,
     metavar="P",
     show_default=True,
     help="The confidence that settles a task.",

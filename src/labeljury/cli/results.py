@@ -74,6 +74,8 @@ class Outputs:
 
     def write(self, result: "Result") -> None:
         facts = result.summary()
+        if facts["accuracy"] is not None:
+            tell(result._verdict)
         effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
         words = f"Fused with {result.model.name}{effort}."
         if facts["mean_confidence"] is not None:

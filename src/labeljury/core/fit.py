@@ -121,6 +121,9 @@ class FitState(ABC):
 class ClassPosterior(FitState):
     """A fit whose blocks hold a probability for each class."""
 
+    is_calibrated = False
+    """Whether its confidence already allows for the mistakes that real workers share."""
+
     @abstractmethod
     def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         """Return the distribution of each worker's next vote on each task, [pairs, classes].

@@ -16,12 +16,12 @@ def sparse_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any
     return sparse.csr_array((values, (rows, columns)), shape)
 
 
-def cell_counts(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+def cell_counts(rows: Ints, columns: Ints, shape: tuple[int, int], values: Any = None) -> Any:
     """Count (row, column) pairs. A small table is dense, which avoids importing SciPy."""
     if shape[0] * shape[1] > _MOST_DENSE_CELLS:
-        return sparse_counts(rows, columns, shape)
+        return sparse_counts(rows, columns, shape, values)
     cells = rows.astype(np.int64) * shape[1] + columns
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
+    return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape).astype(np.float64)
 
 
 def dense(matrix: Any) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.estimator import RefitCounters
-from labeljury.core.fit import FitState
+from labeljury.core.fit import ClassPosterior, FitState
 from labeljury.core.kind import KINDS, Kind
 from labeljury.core.partition import Partition
 from labeljury.core.registry import MODELS
@@ -22,6 +22,7 @@ from labeljury.engine.loop import EMOptions
 from labeljury.io.read import given_votes
 from labeljury.io.side_tables import with_side_tables
 from labeljury.result import Result
+from labeljury.stats.policy import POLICY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +65,8 @@ class Model(ABC):
                 _warn_of_little_overlap(data)
             fit = model._fit(data)
             model._warn_if_stopped(fit)
+            if isinstance(fit, ClassPosterior):
+                _warn_if_reversed(fit)
         return Result(model, fit, tuple(warnings), RefitCounters(data.n_votes, data.n_gold))
 
     @property
@@ -161,6 +164,21 @@ def _warn_of_little_overlap(data: Dataset) -> None:
         warn(
             "No task has votes from two workers, so the votes cannot show who is reliable. "
             "Check that the task column has the same id for the same item."
+        )
+
+
+def _warn_if_reversed(fit: ClassPosterior) -> None:
+    data = fit.data
+    # Gold can show that the workers really are wrong, and majority vote overturns nothing.
+    if data.n_gold >= POLICY.least_gold or data.n_workers < 2 or len(fit.convergence.history) < 2:
+        return
+    lead = fit.worker_columns()["accuracy"] * data.n_classes - 1
+    n_poor = int(np.sum(lead < -1e-6))
+    # Guessers fall a little below chance by luck, and a few experts among them are no reversal.
+    if n_poor > data.n_workers / 2 and min(np.mean(lead), np.median(lead) + 0.2) < 0:
+        warn(
+            f"This fit may be reversed: it rates {n_poor:,} of {data.n_workers:,} workers as worse "
+            "than chance. Compare a few labels with the items, and give known ones with --gold."
         )
 
 

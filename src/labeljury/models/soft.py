@@ -15,7 +15,6 @@ from labeljury.engine.passes import sum_shards
 from labeljury.engine.shards import Shard
 from labeljury.models.auto.blend import Blend
 from labeljury.models.auto.calibration import Calibration
-from labeljury.models.auto.policy import POLICY
 from labeljury.models.base import IterativeModel
 from labeljury.models.em_fit import EMFit
 from labeljury.models.features.fitted import FeatureFit
@@ -26,6 +25,7 @@ from labeljury.models.parts.confusion import Confusion, default_prior, require_r
 from labeljury.models.parts.frequencies import FixedPrior, Frequencies
 from labeljury.models.parts.frozen import Frozen
 from labeljury.models.parts.recalibration import Recalibration
+from labeljury.stats.policy import POLICY
 from labeljury.stats.posteriors import stated_chances, sum_with_posteriors
 
 _PILOT_ITERATIONS = 15
@@ -65,7 +65,7 @@ class Soft(IterativeModel):
             hard = GVLC(seed=self.seed, max_iter=self.max_iter, tol=self.tol)._fit(data)
         pilot = replace(self, max_iter=_PILOT_ITERATIONS)._recalibrated(data, None, 0.0)
         inferred = max(_residual_correlation(pilot, f) for f in (stated_chances, _confidence))
-        correlation = min(POLICY.hidden_correlation * inferred, _MOST_CORRELATION)
+        correlation = min(POLICY.soft_correlation * inferred, _MOST_CORRELATION)
         reason = "The workers share errors, so recalibrated each against the others"
         if correlation <= _INDEPENDENT:
             correlation = 0.0

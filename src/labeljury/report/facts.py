@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from labeljury.analysis.accuracy import Accuracy, LabelMeans
 from labeljury.analysis.coefficients import Patterns, Sums
 from labeljury.analysis.evaluation import GoldSet
-from labeljury.analysis.flags import TOO_FEW
+from labeljury.analysis.flags import BLAMELESS
 from labeljury.analysis.uncertainty import Uncertainty
 from labeljury.core.estimator import Estimator
 from labeljury.core.fit import ClassPosterior
@@ -23,6 +24,8 @@ from labeljury.data.errors import quietly
 class Facts:
     model: Estimator
     fit: ClassPosterior
+    accuracy: Accuracy
+    means: LabelMeans
     uncertainty: Uncertainty
     labels: pl.DataFrame
     workers: pl.DataFrame
@@ -38,8 +41,9 @@ class Facts:
 
     @cached_property
     def flagged(self) -> Array:
-        """Whether each worker has a flag, other than for too few votes."""
-        return (self.workers["flags"].fill_null(TOO_FEW) != TOO_FEW).to_numpy()
+        """Whether each worker has a flag that finds fault."""
+        faults = self.workers["flags"].str.split("; ").list.set_difference(list(BLAMELESS))
+        return (faults.list.len() > 0).fill_null(False).to_numpy()
 
     @cached_property
     def fused(self) -> Ints:

@@ -23,10 +23,13 @@ def methods(facts: Facts) -> str:
     how = "the observed information under the fitted posterior"
     if facts.uncertainty.is_sampled:
         how = "Gibbs sampling of the true classes and the workers' accuracies"
-    sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how}.")
+    sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how},")
+    sentences.append("widened for the mistakes that workers share in public data sets with gold.")
     return " ".join(sentences)
 
 
 def _citation(name: str) -> str:
-    # The one member of a blend that is not a model of its own is the vote of weighted rules.
-    return (MODELS[name].citation or name) if name in MODELS else "a weighted majority vote"
+    # Two members of a blend are no models of their own.
+    if name not in MODELS:
+        return "a weighted majority vote" if name == "rules" else "a model of equally able workers"
+    return MODELS[name].citation or name

@@ -8,10 +8,12 @@ import polars as pl
 from labeljury.report.templating import render
 
 
-def summary_html(description: str, summary: Mapping[str, Any], first_rows: pl.DataFrame) -> str:
+def summary_html(
+    description: str, verdict: str, summary: Mapping[str, Any], first_rows: pl.DataFrame
+) -> str:
     rows = [
         [f"{v:.3f}" if isinstance(v, float) else "" if v is None else v for v in row]
         for row in first_rows.rows()
     ]
     values = {"description": description, "header": first_rows.columns, "rows": rows}
-    return render("notebook.html", summary=summary, **values)
+    return render("notebook.html", verdict=verdict, summary=summary, **values)

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from labeljury.analysis.review import CONTRADICTED, SETTLED, contradicted_gold, review_rows
+from labeljury.analysis.review import CONTRADICTED, contradicted_gold, review_rows
+from labeljury.analysis.wording import percent
 from labeljury.analysis.worker_tables import region_rows
 from labeljury.core.fit import Regions
 from labeljury.data.version import __version__
@@ -19,7 +20,8 @@ from labeljury.report.canvas import Picture, data_address
 from labeljury.report.facts import Facts
 from labeljury.report.methods import methods
 from labeljury.report.templating import render
-from labeljury.report.verdict import percent, verdict
+from labeljury.report.verdict import verdict
+from labeljury.stats.policy import POLICY
 
 _QUEUE_LENGTH = 50
 
@@ -49,7 +51,9 @@ def make_report(facts: Facts) -> Report:
     regions = facts.fit.regions()
     pictures = _pictures(facts, regions)
     contradicted = contradicted_gold(facts.fit)
-    needs_review = (pl.col("confidence") < SETTLED) | pl.col("reason").str.contains(CONTRADICTED)
+    needs_review = (pl.col("confidence") < POLICY.settled) | pl.col("reason").str.contains(
+        CONTRADICTED
+    )
     queue = review_rows(facts.fit, _QUEUE_LENGTH, contradicted).filter(needs_review)
     html = render(
         "page.html",
@@ -85,9 +89,9 @@ def _pictures(facts: Facts, regions: Regions | None) -> dict[str, Picture]:
 
 
 def _tiles(facts: Facts) -> list[tuple[str, str]]:
-    settled = percent(float(np.mean(facts.confidence >= SETTLED)))
+    settled = percent(float(np.mean(facts.confidence >= POLICY.settled)))
     tiles = [
-        (settled, f"of tasks settled, at {SETTLED:.0%} confidence"),
+        (settled, f"of tasks settled, at {POLICY.settled:.0%} confidence"),
         (f"{facts.flagged.sum():,} of {facts.votes.n_workers:,}", "workers flagged"),
     ]
     if facts.alpha is not None:

@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from labeljury.analysis.evaluation import calibration_bins
-from labeljury.analysis.review import SETTLED
 from labeljury.core.fit import Regions
 from labeljury.data.counts import task_of_votes
 from labeljury.data.errors import count
 from labeljury.report.canvas import BLUE, GREY, ORANGE, Picture, as_percent, canvas, name_ticks
 from labeljury.report.facts import Facts
-from labeljury.stats.binomial import wilson
+from labeljury.stats.binomial import LEVEL, wilson
+from labeljury.stats.policy import POLICY
 
 _OKABE_ITO = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ORANGE, "#F0E442", "#000000")
 _MOST_CLASSES = 20
@@ -23,15 +23,15 @@ def confidence(facts: Facts) -> Picture:
     edges = np.arange(first, 41) / 40
     heights = np.histogram(np.minimum(facts.confidence, 1), edges)[0]
     for settled, colour, name in ((False, ORANGE, "worth a look"), (True, BLUE, "settled")):
-        bins = (edges[:-1] >= SETTLED) == settled
+        bins = (edges[:-1] >= POLICY.settled) == settled
         axes.bar(edges[:-1][bins], heights[bins], 0.023, align="edge", color=colour, label=name)
     axes.set(xlabel="confidence in the label", ylabel="tasks")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     as_percent(axes.xaxis)
     caption = (
-        "Each bar counts the tasks whose label has that chance of being right. In a batch that is "
-        "ready, nearly all are at the far right."
+        "Each bar counts the tasks whose label has that chance of being right. Tasks count as "
+        f"settled from {POLICY.settled:.0%}."
     )
     return Picture(figure, caption)
 
@@ -39,7 +39,7 @@ def confidence(facts: Facts) -> Picture:
 def frequencies(facts: Facts) -> Picture:
     moments, votes = facts.uncertainty.frequencies, facts.votes
     shown = np.sort(np.argsort(-moments.mean, kind="stable")[:_MOST_CLASSES])
-    low, high = (end[shown] for end in moments.interval())
+    low, high = (end[shown] for end in facts.uncertainty.frequency_interval())
     raw = np.bincount(votes.label, minlength=votes.n_classes)[shown] / votes.n_votes
     figure, axes = canvas(1.1 + 0.34 * len(shown))
     rows = np.arange(len(shown))
@@ -54,8 +54,8 @@ def frequencies(facts: Facts) -> Picture:
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9)
     as_percent(axes.xaxis)
     caption = (
-        "How common each class is, if the workers err independently. A cross far from its bar is "
-        "an answer that workers over- or under-use."
+        "How common each class is. The intervals allow for mistakes that workers share. A cross "
+        "far from its bar is an answer that workers over- or under-use."
     )
     if len(shown) < votes.n_classes:
         caption += f" These are the {len(shown)} commonest of {votes.n_classes:,} classes."
@@ -111,7 +111,7 @@ def calibration(facts: Facts) -> Picture | None:
     n, total, n_right = n[n > 0], total[n > 0], n_right[n > 0]
     figure, axes = canvas(3.6, width=5.5)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
-    axes.vlines(total / n, *wilson(n_right, n, 0.9), color=BLUE)
+    axes.vlines(total / n, *wilson(n_right, n, LEVEL), color=BLUE)
     axes.scatter(total / n, n_right / n, 20 + 150 * n / n.max(), color=BLUE, clip_on=False)
     left = min(int(10 * (total / n).min()), 5) / 10
     axes.set(xlim=(left, 1.02), ylim=(0, 1.03), xlabel="confidence", ylabel="labels that are right")

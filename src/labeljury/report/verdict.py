@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeljury.analysis.flags import ADVERSARIAL, CONSTANT, COPY, GUESSING, TOO_FEW
-from labeljury.analysis.review import SETTLED
+from labeljury.analysis.flags import ADVERSARIAL, CAMP, CONSTANT, COPY, GUESSING, TOO_FEW
+from labeljury.analysis.wording import claim, grounds, percent
 from labeljury.data.errors import count
 from labeljury.report.canvas import isolated
 from labeljury.report.facts import Facts
-from labeljury.stats.binomial import wilson
+from labeljury.stats.binomial import LEVEL, wilson
 
-_READY, _FAIR = 0.95, 0.85
+_FAIR = 0.85
 _LEAST_GOLD = 30
 _RELIABLE_ALPHA, _TENTATIVE_ALPHA = 0.8, 0.667
 """Krippendorff's own thresholds."""
@@ -42,33 +42,24 @@ def verdict(facts: Facts, n_contradicted: int) -> Verdict:
 
 
 def _headline(facts: Facts) -> tuple[str, str]:
-    if facts.alpha is None or facts.votes.n_workers < 2:
-        return "poor", "These votes cannot show how good the labels are."
-    expected, n_open = facts.confidence.mean(), int(np.sum(facts.confidence < SETTLED))
     if facts.on_gold is not None and len(facts.on_gold[1]) >= _LEAST_GOLD:
-        confidence, right = facts.on_gold
-        if wilson(right.sum(), len(right), 0.9)[1] < min(confidence.mean(), _READY):
-            mood = "fair" if right.mean() >= _FAIR else "poor"
-            opening = "Use with care" if mood == "fair" else "Not ready"
-            return mood, f"{opening}: the votes alone get {right.mean():.0%} of the gold right."
-    if expected >= _READY:
-        rest = f"Look over the {count(n_open, 'unsettled task')}." if n_open else "All are settled."
-        return "good", f"The labels look ready to use. {rest}"
-    if expected >= _FAIR and not n_open:
-        return "fair", f"Most labels are sound, but about {percent(1 - expected)} may be wrong."
-    if expected >= _FAIR:
-        tasks = count(n_open, "task")
-        return "fair", f"Most labels are sound, but {tasks} could use a second look."
-    return "poor", f"Not ready: about {percent(1 - expected)} of the labels are likely to be wrong."
+        right = facts.on_gold[1]
+        if wilson(right.sum(), len(right), LEVEL)[1] < facts.means.open_confidence:
+            return (
+                "poor",
+                f"Use with care: the votes alone get {right.mean():.0%} of the gold right.",
+            )
+    return "fair" if facts.accuracy.estimate >= _FAIR else "poor", claim(facts.accuracy)
 
 
 def _labels(facts: Facts, n_contradicted: int) -> Iterator[str]:
-    yield f"The model expects {percent(facts.confidence.mean())} of the labels to be right."
-    yield "It cannot see mistakes that most workers share, so take that as an upper estimate."
+    if _headline(facts)[1] != claim(facts.accuracy):
+        yield claim(facts.accuracy)
+    yield grounds(facts.accuracy, facts.means)
     if facts.on_gold is not None:
         right = facts.on_gold[1]
         score = f"{right.sum():,} of {count(len(right), 'gold task')}"
-        yield f"With the gold hidden, it got {score} right ({percent(right.mean())})."
+        yield f"With the gold hidden, the model got {score} right ({percent(right.mean())})."
     if n_contradicted:
         tasks = count(n_contradicted, "task")
         yield f"The workers clearly contradict the gold on {tasks}: check it."
@@ -83,10 +74,12 @@ def _workers(facts: Facts) -> Iterator[str]:
         flagged = f"Flagged {n_flagged:,} of {votes.n_workers:,}"
         yield f"{flagged}, who gave {share} of the votes: {', '.join(kinds)}."
     elif flags[TOO_FEW] < votes.n_workers:
-        yield "Nobody is flagged."
+        yield "No fault is found with anyone."
+    if flags[CAMP]:
+        yield f"{flags[CAMP]:,} fall into two camps, and the votes cannot show which is right."
     if flags[TOO_FEW]:
         yield f"There are too few votes to judge {count(flags[TOO_FEW], 'worker')}."
-    if flags[TOO_FEW] < votes.n_workers and votes.n_workers > 1:
+    if flags[TOO_FEW] < votes.n_workers and votes.n_workers > 1 and not flags[CAMP]:
         best = int(np.argmax(facts.workers["accuracy_low"].to_numpy()))
         name, accuracy = facts.workers.select("worker", "accuracy").row(best)
         yield f"The surest good record is that of {_quoted(name)}, at about {percent(accuracy)}."
@@ -116,11 +109,6 @@ def _cause(facts: Facts) -> Iterator[str]:
         if share > max(0.15, 3.5 / (n_classes * (n_classes - 1))):
             finding = f"{percent(share)} are between {one} and {other}"
             yield f"Of the unflagged workers' mistakes, {finding}: clarify that line."
-
-
-def percent(share: float) -> str:
-    """Format a share, without rounding it to all or none."""
-    return "over 99%" if 0.995 <= share < 1 else "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def _quoted(name: object) -> str:

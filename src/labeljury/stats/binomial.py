@@ -9,6 +9,8 @@ from labeljury.data.arrays import Floats
 
 LEVEL = 0.9
 """The coverage of the intervals in a result."""
+Z = 1.6448536269514722
+"""The standard errors to each side that give it."""
 
 
 def wilson(n_right: Any, n: Any, level: float) -> tuple[Floats, Floats]:

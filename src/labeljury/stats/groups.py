@@ -98,7 +98,9 @@ def _share_errors(pairs: Pairs, members: Array, leaders: Ints, between: Floats) 
     total = met @ between @ met
     if not weights.any() or not total:
         return False
-    among_outsiders = met @ (between * pairs.kappa) @ met / total
+    # Outsiders are evidence only as far as they surely agree with one another.
+    n_compared = total**2 / (met**2 @ between @ met**2) / 2
+    among_outsiders = met @ (between * pairs.kappa) @ met / total - 2 / np.sqrt(n_compared)
     if among_outsiders <= 0:
         return False
     within = np.average(pairs.kappa[inside], weights=weights)

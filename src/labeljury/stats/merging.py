@@ -1,4 +1,4 @@
-"""Merging each group of near copies into one worker."""
+"""Counting copies and repeats for as many independent votes as they are worth."""
 
 from dataclasses import replace
 
@@ -7,29 +7,70 @@ import polars as pl
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.partition import LABEL, Partition
-from labeljury.data.arrays import Ints
+from labeljury.data.arrays import Floats, Ints
 from labeljury.data.counts import task_of_votes
 from labeljury.data.ids import Ids
 
 
-def merge_copies(data: Dataset, group: Ints, apart: int | None = None) -> Dataset:
-    """Make each group one worker, who gives its commonest label on a task, or all that tie.
+def repeat_correlation(data: Dataset) -> float:
+    """Estimate how much of a worker's noise stays the same when they answer a task again.
 
-    A lone worker's repeats are merged in the same way. The votes of the worker `apart` are not.
+    Independent repeats agree with each other as often as with other workers' votes, and give 0.
+    Identical ones give 1. With no other worker to compare with, they count as independent.
+    """
+    if not data.account.n_repeats:
+        return 1.0
+    same_agreed, same_pairs, all_agreed, all_pairs = data.partitions.sum(_count_pairs)
+    if not same_pairs:
+        return 1.0
+    if all_pairs == same_pairs:
+        return 0.0
+    between = (all_agreed - same_agreed) / (all_pairs - same_pairs)
+    within = same_agreed / same_pairs
+    return float(np.clip((within - between) / max(1 - between, 1e-9), 0, 1))
+
+
+def _count_pairs(votes: Partition) -> tuple[int, ...]:
+    """Count pairs of votes on a task, agreeing and in all: by one worker, then by any two."""
+    task = task_of_votes(votes.offsets)
+    rows = pl.DataFrame({"task": task, "worker": votes.worker, "label": votes.label})
+    keys = ["task", "worker", "label"], ["task", "worker"], ["task", "label"], ["task"]
+    sizes = (rows.group_by(key).len()["len"].cast(pl.Int64) for key in keys)
+    return tuple(int((size * (size - 1)).sum()) for size in sizes)
+
+
+def merge_copies(
+    data: Dataset, group: Ints, correlation: float, apart: int | None = None
+) -> Dataset:
+    """Make each group one worker, who gives its commonest label, or each of those that tie.
+
+    A lone worker's r repeats, whose noise has this `correlation`, are thinned to about
+    r / (1 + (r - 1) x correlation) votes in the same proportions. Those of `apart` are all kept.
     """
     if group.max() + 1 == data.n_workers and not data.account.n_repeats:
         return data
-    return data.with_partitions(data.partitions.map(lambda votes: _merged(votes, group, apart)))
+    by_group = np.where(np.bincount(group) > 1, 1.0, correlation)
+    if apart is not None:
+        by_group[group[apart]] = 0
+    return data.with_partitions(data.partitions.map(lambda votes: _merged(votes, group, by_group)))
 
 
-def _merged(votes: Partition, group: Ints, apart: int | None) -> Partition:
-    n_groups = int(group.max()) + 1
-    task = task_of_votes(votes.offsets)
+def _merged(votes: Partition, group: Ints, correlation: Floats) -> Partition:
+    task, n_groups = task_of_votes(votes.offsets), len(correlation)
     rows = pl.DataFrame({"task": task, "group": group[votes.worker], "label": votes.label})
-    is_apart = votes.worker == apart
-    kept = rows.filter(~is_apart).group_by(rows.columns).len()
-    kept = kept.filter(pl.col("len") == pl.col("len").max().over("task", "group")).drop("len")
-    kept = pl.concat([kept, rows.filter(is_apart)]).sort(rows.columns)
+    answers = rows.group_by(rows.columns).len("n").sort(rows.columns)
+    n = pl.col("n").cast(pl.Int64)
+    n_given, n_repeats, is_top = (
+        answers.select(
+            n, n_repeats=n.sum().over("task", "group"), is_top=n == n.max().over("task", "group")
+        )
+        .to_numpy()
+        .T
+    )
+    design_effect = 1 + (n_repeats - 1) * correlation[answers["group"].to_numpy()]
+    # Where the repeats are worth about one vote, rounding must not add a second label.
+    n_kept = np.rint(n_given / design_effect) * (n_repeats >= 1.5 * design_effect)
+    kept = answers[np.repeat(np.arange(answers.height), np.maximum(n_kept, is_top).astype(int))]
     return replace(
         votes,
         worker_ids=Ids(pl.int_range(n_groups, eager=True)),

@@ -34,6 +34,11 @@ class Blend(ClassPosterior):
     weights: Mapping[str, float]
     calibration: Calibration
     reason: str
+    repeat_correlation: float = 1.0
+    camps: tuple[Ints, ...] = ()
+    """The workers of each camp that shares its mistakes, if the votes show such camps."""
+
+    is_calibrated = True
 
     @property
     def merged_votes(self) -> Dataset:
@@ -77,8 +82,10 @@ class Blend(ClassPosterior):
             "members": list(self.members),
             "n_changed_from_majority": n_changed,
             "groups": [names[self.group == group].tolist() for group in shared],
+            "camps": [names[camp].tolist() for camp in self.camps],
             "effective_votes_per_task": n_effective / n_voted,
             "error_correlation": self.calibration.correlation,
+            "weights": dict(self.weights),
         }
 
     def by_partition(self) -> Store[PartitionFit]:
@@ -88,7 +95,7 @@ class Blend(ClassPosterior):
             merged = members[0].votes
             for shard, posteriors in aligned_posteriors(merged, members):
                 by_name = dict(zip(names, posteriors, strict=True))
-                posterior = pool(by_name, weights, np.diff(shard.offsets), calibration)
+                posterior = pool(by_name, weights, shard, calibration)
                 if (gold := shard.gold) is not None:
                     posterior[gold >= 0] = gold[gold >= 0, None] == np.arange(shard.n_classes)
                 columns = {"expected": posterior @ merged.class_values} if merged.is_ordinal else {}
@@ -125,7 +132,7 @@ class Blend(ClassPosterior):
     def predict(self, data: Dataset) -> Self:
         # All new workers share one code, and must not be merged as if they were one worker.
         group = np.append(self.group, self.merged_votes.n_workers)
-        merged = merge_copies(data, group, apart=data.n_workers - 1)
+        merged = merge_copies(data, group, self.repeat_correlation, apart=data.n_workers - 1)
         members = {name: fit.predict(merged) for name, fit in self.members.items()}
         return replace(self, data=data, group=group, members=members)
 
@@ -137,7 +144,7 @@ class Blend(ClassPosterior):
         """Keep the members, their weights and the calibration. A new worker is a group of one."""
         n_new = change.new.n_workers - len(self.group)
         group = np.append(self.group, self.merged_votes.n_workers + np.arange(n_new))
-        after = merge_copies(Dataset.of(change.after), group).collect()
+        after = merge_copies(Dataset.of(change.after), group, self.repeat_correlation).collect()
         merged = change  # the members see the change with copies merged
         if after is not change.after or self.merged_votes is not self.data:
             merged = Change.of(self.merged_votes, change.tasks, after)

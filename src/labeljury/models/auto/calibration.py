@@ -1,18 +1,18 @@
 """Pooling several models' posteriors into one calibrated posterior."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from labeljury.core.fit import FitState
 from labeljury.data.arrays import Floats, Ints
+from labeljury.data.counts import shares
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.kernels.rows import softmax_rows
-from labeljury.stats.posteriors import sum_with_posteriors
+from labeljury.stats.confidence import ConfidenceCurve
 
 _TINY = 1e-300
 _MOST_SORTED = 100
@@ -25,6 +25,7 @@ class Calibration(NamedTuple):
     sharpness: float = 1.0
     floor: float = 0.0
     """The share of probability that is spread evenly. It and `sharpness` are fitted on gold."""
+    curve: ConfidenceCurve | None = None
 
     def design_effect(self, n_votes: Ints) -> Floats:
         return 1 + np.maximum(n_votes - 1, 0) * self.correlation
@@ -52,7 +53,7 @@ class Calibration(NamedTuple):
 def pool(
     posteriors: Mapping[str, Floats],
     weights: Mapping[str, float],
-    n_votes: Ints,
+    shard: Shard,
     calibration: Calibration,
 ) -> Floats:
     """Combine the members' posteriors. Calibration changes the confidence, and never a label.
@@ -60,7 +61,8 @@ def pool(
     Their arithmetic mean ranks the classes, so that one overconfident member cannot decide. The
     probabilities given to those ranks are their geometric mean, flattened by the design effect.
     """
-    power = calibration.sharpness / calibration.design_effect(n_votes) / sum(weights.values())
+    curve, design_effect = calibration.curve, calibration.design_effect(np.diff(shard.offsets))
+    power = (1 if curve else calibration.sharpness) / design_effect / sum(weights.values())
     logs = (w * np.log(np.maximum(posteriors[name], _TINY)) for name, w in weights.items())
     pooled: Floats = sum(logs) * power[:, None]
     softmax_rows(pooled)
@@ -72,27 +74,9 @@ def pool(
         else:  # sorting would take most of the fit, so only the winner changes places
             rows, best, top = np.arange(len(pooled)), merit.argmax(axis=1), pooled.argmax(axis=1)
             pooled[rows, best], pooled[rows, top] = pooled[rows, top], pooled[rows, best]
+    if curve:
+        curve.apply(pooled, shard.vote_counts())
+    if curve and calibration.sharpness != 1:
+        pooled = shares(pooled**calibration.sharpness, 0)
     pooled += calibration.floor * (1 / pooled.shape[1] - pooled)
     return pooled
-
-
-def error_correlation(fits: Sequence[FitState], weights: Sequence[float]) -> float:
-    """Estimate the correlation between two votes on a task being right, by the mean posterior."""
-    share = np.array(weights) / sum(weights)
-
-    def n_right(shard: Shard, *posteriors: Floats) -> Floats:
-        return shard.by_worker(np.einsum("m,mtk->tk", share, posteriors)[shard.task(), shard.label])
-
-    accuracy = sum_with_posteriors(n_right, *fits) / np.maximum(fits[0].data.votes_per_worker, 1)
-
-    def products(shard: Shard, *posteriors: Floats) -> tuple[float, float]:
-        posterior = np.einsum("m,mtk->tk", share, posteriors)
-        task, expected = shard.task(), accuracy[shard.worker]
-        squares = posterior[task, shard.label] * (1 - 2 * expected) + expected**2
-        task_squares = np.bincount(task, squares, shard.n_tasks)
-        surplus = shard.vote_counts() - np.bincount(task, expected, shard.n_tasks)[:, None]
-        possible = np.sum(task_squares * np.maximum(np.diff(shard.offsets) - 1, 0))
-        return float(np.sum(posterior * surplus**2) - task_squares.sum()), float(possible)
-
-    shared, possible = sum_with_posteriors(products, *fits)
-    return max(shared / possible, 0.0) if possible > 1e-9 else 0.0

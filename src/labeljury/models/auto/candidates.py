@@ -9,32 +9,45 @@ import numpy as np
 from labeljury.core.dataset import Dataset
 from labeljury.core.fit import ClassPosterior
 from labeljury.models.auto.feature_prior import with_feature_prior
-from labeljury.models.auto.policy import POLICY
 from labeljury.models.base import IterativeModel
 from labeljury.models.dawid_skene import DawidSkene
 from labeljury.models.ebcc import EBCC
 from labeljury.models.em_fit import EMFit
+from labeljury.models.fitting import fit_em
 from labeljury.models.gvlc import GVLC
+from labeljury.models.latent_class import LatentClassModel
 from labeljury.models.mace import MACE
 from labeljury.models.majority import count_votes
 from labeljury.models.one_coin import OneCoin
 from labeljury.models.ordinal import Ordinal
+from labeljury.models.parts.frequencies import Frequencies, uniform
+from labeljury.models.parts.one_coin import AlikeWorkers
 from labeljury.models.parts.vote_shares import VoteShares
 from labeljury.models.yan import Yan
+from labeljury.stats.differences import Differences
+from labeljury.stats.policy import POLICY
 from labeljury.stats.rules import are_rules, classes_used
 
-MAJORITY, RULES = "majority", "rules"
+MAJORITY, RULES, ALIKE = "majority", "rules", "equal-workers"
 Fits = dict[str, ClassPosterior]
 
 
-def candidates(data: Dataset, auto: IterativeModel, chosen_before: Mapping[str, Any]) -> Fits:
+def candidates(
+    data: Dataset, auto: IterativeModel, differences: Differences, chosen_before: Mapping[str, Any]
+) -> Fits:
     """Fit every candidate. `chosen_before` has any settings that need not be searched again."""
     majority = VoteShares(np.ones(data.n_workers), POLICY.pseudo_votes)
     fits: Fits = {MAJORITY: count_votes(data, majority)}
     if are_rules(data):
         fits[RULES] = _fit_rules(data)
     elif not has_little_overlap(data):
-        fits |= {model.name: model._fit(data) for model in _vote_models(data, auto)}
+        weight = weight_of_ratings(differences)
+        if weight < 1:
+            fits[ALIKE] = _fit_alike(data, auto, differences)
+        # Silence and the order of the classes tell something even if the workers are all alike.
+        needed = (Ordinal, DawidSkene, *[OneCoin] * differences.has_hint)
+        models = (m for m in _vote_models(data, auto) if weight or isinstance(m, needed))
+        fits |= {model.name: model._fit(data) for model in models}
     if not data.has("features"):
         return fits
     model = _feature_model(data, RULES in fits, auto)
@@ -43,8 +56,19 @@ def candidates(data: Dataset, auto: IterativeModel, chosen_before: Mapping[str, 
     return with_feature_prior(fits, with_features) | {model.name: with_features}
 
 
+def weight_of_ratings(differences: Differences) -> float:
+    """Return the weight of the models that rate each worker. The rest treats workers alike."""
+    return min(differences.reliability / POLICY.clear_reliability, 1)
+
+
 def has_little_overlap(data: Dataset) -> bool:
     return data.n_classes < 2 or data.n_shared < POLICY.least_shared_tasks
+
+
+def _fit_alike(data: Dataset, auto: IterativeModel, differences: Differences) -> EMFit:
+    truth = Frequencies("map") if differences.has_unequal_classes else uniform(data.n_classes)
+    model = LatentClassModel(truth, AlikeWorkers(2, 1, "map"))
+    return fit_em(model, data, auto._em_options(data), ALIKE)
 
 
 def _fit_rules(data: Dataset) -> EMFit:

@@ -9,11 +9,19 @@ from labeljury.core.dataset import Dataset
 from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Floats, Ints
 from labeljury.engine.shards import Shard
-from labeljury.models.auto.candidates import MAJORITY, RULES, Fits, has_little_overlap
-from labeljury.models.auto.policy import POLICY
+from labeljury.models.auto.candidates import (
+    ALIKE,
+    MAJORITY,
+    RULES,
+    Fits,
+    has_little_overlap,
+    weight_of_ratings,
+)
 from labeljury.models.gvlc import GVLC
 from labeljury.models.ordinal import Ordinal
 from labeljury.stats.binomial import sign_test
+from labeljury.stats.differences import Differences
+from labeljury.stats.policy import POLICY
 from labeljury.stats.posteriors import sum_with_posteriors
 
 
@@ -22,7 +30,7 @@ class Combiner(NamedTuple):
     reason: str
 
     @classmethod
-    def from_votes(cls, data: Dataset, fits: Fits) -> "Combiner":
+    def from_votes(cls, data: Dataset, fits: Fits, differences: Differences) -> "Combiner":
         if RULES in fits:
             reason = "The workers are mostly rules that give one class, so each vote was weighted"
             return cls({RULES: 1}, f"{reason} by how rarely its rule fires")
@@ -37,8 +45,14 @@ class Combiner(NamedTuple):
         # weighs as much as all the general models together.
         has_regions = GVLC.name in kept and fits[GVLC.name].details["n_regions"] > 1
         special = {Ordinal.name, GVLC.name} if has_regions else {Ordinal.name}
-        n_general = max(len(set(kept) - special), 1)
-        return cls({name: n_general if name in special else 1 for name in kept}, reason)
+        general = [name for name in kept if name not in (*special, ALIKE)]
+        rated = max(weight_of_ratings(differences), POLICY.tie_breaking_weight)
+        rated = rated if ALIKE in kept else 1
+        weights = {name: rated / len(general) for name in general}
+        weights[ALIKE] = 1 - sum(weights.values())
+        if weights[ALIKE] > 0.5 and ALIKE in kept:
+            reason += ", since the workers differ little more than by chance"
+        return cls({name: weights.get(name, 1) for name in kept}, reason)
 
     def fit(self, out_of_fold: Mapping[str, Floats], blended: Floats, gold: Ints) -> "Combiner":
         """Replace the blend with one model, if that is significantly better on the gold."""

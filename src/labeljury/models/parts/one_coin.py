@@ -66,3 +66,15 @@ class OneCoinWorkers(WorkerPart[Estimate, Agreement]):
 
     def add_workers(self, params: Estimate, stats: Agreement, n: int) -> Estimate:
         return params.appended(np.average(params.mean, axis=0, weights=stats.n_votes), n)
+
+
+@record("AlikeWorkers")
+@dataclass(frozen=True, eq=False)
+class AlikeWorkers(OneCoinWorkers):
+    """All workers share one accuracy. With equally common classes, this is majority vote."""
+
+    def m_step(self, old: Estimate | None, statistics: Agreement, step: float) -> Estimate:
+        totals = Agreement(*(counts.sum(keepdims=True) for counts in statistics))
+        weight, mean, log_prior = super().m_step(old, totals, step)
+        n_workers = len(statistics.n_votes)
+        return Estimate(np.repeat(weight, n_workers, 0), np.repeat(mean, n_workers, 0), log_prior)

@@ -1,0 +1,74 @@
+"""Every constant that the default model and the intervals rest on.
+
+Those marked "fitted" come from real crowds with gold. `python -m benchmarks.accuracy leaving-out`
+fits them again, and scores them on families of sets that were left out.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    # Which models to believe.
+    least_shared_tasks: int = 10
+    """With fewer tasks that have two votes, nothing can be learned about the workers."""
+    clear_reliability: float = 1 / 3
+    """If this share of the differences between workers is real, their ratings get full weight."""
+    tie_breaking_weight: float = 0.01
+    """The ratings' weight where there is only a hint of differences."""
+    most_unexplained: float = 1 / 8
+    """If the workers' skills leave more of their pairs' agreement unexplained, they form camps."""
+    clear_majority: float = 0.8
+    most_rejected: float = 1 / 3
+    most_rejected_alone: float = 0.05
+    """The shares of clear majorities that a model may overturn: in all, and with no other model."""
+    least_clear_tasks: int = 40
+    """Those shares are taken of at least this many tasks, so that one task does not decide."""
+
+    # How sure to be of a label.
+    pseudo_votes: float = 0.5
+    """Added to the majority vote, so that one vote is not certainty."""
+    posterior_slope: float = 0.26
+    share_slope: float = 0.47
+    class_slope: float = 0.91
+    """Fitted: the `ConfidenceCurve` for votes whose errors are dependent."""
+    clear_correlation: float = 0.01
+    """Votes are clearly dependent if the correlation of errors is surely above this."""
+    most_correlation: float = 0.1
+    """Any more comes from a mix of easy and hard tasks, which the share of votes already shows."""
+    least_dependence: float = 0.1
+    """Where workers are rated, the test for dependence can miss it, so some is always assumed."""
+    hidden_errors: float = 0.04
+    """The share of tasks on which even independent-looking votes may all mean nothing."""
+    rule_sharpness: float = 1.3
+    """Fitted: multiplies the log-odds of a weighted vote of rules."""
+    soft_correlation: float = 4.0
+    """Fitted: multiplies the correlation measured in soft votes, which hides shared errors."""
+    most_persistence: float = 0.5
+    """If errors at neighbouring positions correlate more, a chain over the classes is left out."""
+    settled: float = 0.95
+    """A task whose confidence is at least this counts as settled."""
+    least_gold: int = 10
+    significance: float = 0.05
+    """The level of the sign test on gold by which one model replaces the blend."""
+
+    # How far the truth lies from what the votes suggest.
+    accuracy_below: float = 0.8
+    accuracy_above: float = 1.15
+    """Fitted: how far the interval of the labels' accuracy reaches, in log-odds."""
+    worker_spread: float = 0.23
+    frequency_spread: float = 0.3
+    """Fitted: standard deviations added to the model's own, per root of the share of errors."""
+
+    # Limits on cost. They matter only on large data, or trade a little accuracy for time.
+    gold_folds: int = 3
+    refit_growth: float = 1.25
+    """An update starts from scratch once the votes, or the gold, have grown by this factor."""
+    slow_tol_factor: float = 10
+    """Loosens the tolerance of the models whose iterations cost most."""
+    most_matrix_entries: int = 1_000_000
+    most_ebcc_work: int = 10_000_000  # votes x hidden states, in one pass
+    most_mace_entries: int = 20_000_000
+
+
+POLICY = Policy()
