@@ -18,6 +18,7 @@ nav:
   - Guides:
       - files.md
       - exports.md
+      - audit.md
       - decisions.md
       - live.md
       - features.md

@@ -5,13 +5,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import labeljury as lj
+
 FOLDER = Path(__file__).parent
+
+
+def write_audit(votes, truth, size, name):
+    """The sheet that `labeljury audit` draws, filled in from the simulated truth."""
+    sheet = lj.fuse(FOLDER / votes).draw_audit(size)
+    sheet.with_columns(label=sheet["task"].replace_strict(truth)).write_csv(FOLDER / name)
 
 
 def mturk_batch(rng):
     """Nine careful workers who mix up two topics, one who guesses, and one who never changes."""
     topics, rows = ["billing", "refund", "shipping"], []
-    for hit, truth in enumerate(rng.integers(3, size=150)):
+    truths = rng.integers(3, size=150)
+    for hit, truth in enumerate(truths):
         for worker in rng.choice(11, 4, replace=False):
             careful = rng.choice(
                 3, p=[[0.86, 0.12, 0.02], [0.14, 0.84, 0.02], [0.02, 0.02, 0.96]][truth]
@@ -29,6 +38,8 @@ def mturk_batch(rng):
                 }
             )
     pl.DataFrame(rows).write_csv(FOLDER / "mturk_batch.csv")
+    true_topics = {f"H{hit:03}": topics[truth] for hit, truth in enumerate(truths)}
+    write_audit("mturk_batch.csv", true_topics, 60, "mturk_audit.csv")
 
 
 def judges(rng):
@@ -51,6 +62,7 @@ def judges(rng):
     )
     gold = pl.DataFrame({"task": items, "label": np.where(passes, "pass", "fail")})
     gold.head(60).write_csv(FOLDER / "judges_gold.csv")
+    write_audit("judges.csv", dict(gold.rows()), 100, "judges_audit.csv")
 
 
 def raters(rng):
@@ -64,8 +76,14 @@ def raters(rng):
     table.with_columns(pl.when(pl.int_range(60) % 9 > 0).then("chi")).write_csv(
         FOLDER / "raters.csv"
     )
+    true_scores = np.clip(np.rint(quality), 1, 5).astype(int).tolist()
+    write_audit(
+        "raters.csv", dict(zip(table["id"], true_scores, strict=True)), 25, "raters_audit.csv"
+    )
 
 
 if __name__ == "__main__":
     for write in (mturk_batch, judges, raters):
         write(np.random.default_rng(0))
+    gold = dict(pl.read_csv(FOLDER / "simulated_gold.csv").rows())
+    write_audit("simulated_votes.csv", gold, 100, "simulated_audit.csv")

@@ -63,7 +63,7 @@ def test_no_gold_reaches_a_fit(run):
     assert scores["accuracy"].to_list() == pytest.approx(
         lj.evaluate(CROWD.votes, GOLD)["accuracy"].to_list()
     )
-    assert scores.height == 9
+    assert scores.height == 10
     assert scores["accuracy"].max() < 1
     assert "no gold to score on" in run("evaluate votes.csv", 2).stderr
 

@@ -247,8 +247,8 @@ def test_the_command_streams_and_says_what_needs_memory(run, folder, monkeypatch
 def test_more_gold_than_fits_in_memory(folder, monkeypatch):
     monkeypatch.setattr("labeljury.stats.sample._MOST_VOTES", 100)
     monkeypatch.setattr(memory, "_LEAST_LIMIT", 1)
-    with pytest.warns(lj.LabelJuryWarning, match="too many to calibrate"):
-        result = lj.fuse(folder, MODELS["auto"], gold=CROWD.gold, memory_limit=SMALL)
+    monkeypatch.setattr("labeljury.models.known.corrected.most_tasks", lambda _: 20)
+    result = lj.fuse(folder, MODELS["auto"], gold=CROWD.gold, memory_limit=SMALL)
     assert_frame_equal(result.labels[:, :2], CROWD.gold, check_row_order=False)
 
 

@@ -8,7 +8,6 @@ run_parts(
         "real": default.real,
         "leaving-out": leaving_out.report,
         "simulated": default.simulated,
-        "gold": default.with_gold,
         "features": with_features.report,
     }
 )

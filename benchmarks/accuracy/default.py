@@ -3,14 +3,12 @@
 from itertools import product
 
 import numpy as np
-import polars as pl
 
 import labeljury as lj
 from benchmarks.accuracy.crowds import FAMILY, MISLEADING
 from benchmarks.common import (
     accuracy,
     binned_error,
-    calibration_error,
     credit,
     have_real_data,
     labelled_sets,
@@ -80,25 +78,3 @@ def simulated():
         )
     header = ["crowd", "auto", "majority", "dawid-skene", "least gain", "confidence - accuracy"]
     print_table("Simulated crowds: % right, over 5 seeds and 3 sizes", header, rows)
-
-
-def with_gold():
-    if not have_real_data():
-        return
-    rows = []
-    for name in labelled_sets():
-        votes, gold, without = real_set(name)
-        gold = gold.filter(pl.Series(votes._data.get_indexer(gold["task"]) >= 0))
-        trials = []
-        for seed in range(2):
-            given = gold.sample(fraction=0.1, seed=seed)
-            rest, results = gold.join(given, "task", "anti"), (without, lj.fuse(votes, gold=given))
-            trials.append(
-                [score(r, rest) for score in (accuracy, calibration_error) for r in results]
-            )
-        rows.append([name, *np.mean(trials, axis=0)])
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    header = ["set", "% right", "with gold", "calibration error", "with gold"]
-    print_table(
-        "10% of the gold given, scored on the rest; mean of 2 draws", header, rows, digits=2
-    )

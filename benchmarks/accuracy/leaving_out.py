@@ -83,8 +83,8 @@ def _curve_rows(name):
 def _misses(name):
     """How far the true accuracy lies below the cautious estimate, and above the estimate."""
     _, gold, auto = real_set(name)
-    true, estimate = credit(auto, gold)[0].mean(), auto._accuracy.estimate
-    cautious = min(estimate, (estimate + auto._means.open_share) / 2)
+    true, estimate = credit(auto, gold)[0].mean(), auto._findings.accuracy.estimate
+    cautious = min(estimate, (estimate + auto._findings.means.open_share) / 2)
     return logit(cautious) - logit(true), logit(true) - logit(estimate)
 
 

@@ -75,7 +75,7 @@ def real_coverage(name, result):
         shard.by_worker(1.0 * (true > -2)),
         shard.by_worker(1.0 * (true == shard.label)),
     )
-    judged, uncertainty = n_gold >= 30, result._uncertainty
+    judged, uncertainty = n_gold >= 30, result._findings.uncertainty
     low, high = uncertainty.worker_accuracy(result.workers["accuracy"].to_numpy()).interval()
     workers = _held(n_right[judged] / n_gold[judged], low[judged], high[judged])
     frequencies = np.bincount(truth[truth >= 0], minlength=shard.n_classes) / np.sum(truth > -2)

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from labeljury.core.dataset import Dataset
+from labeljury.core.fit import ClassPosterior
+from labeljury.core.known import is_review_sheet
 from labeljury.core.registry import MODELS
 from labeljury.core.settings import check_share, check_whole
+from labeljury.core.task_table import argmax_with_ties
 from labeljury.core.threads import Threads
 from labeljury.core.votes import Votes
 from labeljury.data.errors import LimitError, SettingError, warn
@@ -16,7 +21,11 @@ from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
 from labeljury.io.side_tables import feature_frame, given_gold
 from labeljury.models.base import Model, model_named
+from labeljury.models.known.corrected import left_out
 from labeljury.result import Result
+
+if TYPE_CHECKING:
+    from labeljury.analysis.evaluation import Answers, GoldSet
 
 _FIRST_ROWS = ("auto", "one-coin", "dawid-skene", "glad", "ebcc", "bwa", "mace", "raykar", "yan")
 """The order of `evaluate`'s rows. Other models follow."""
@@ -27,6 +36,8 @@ def fuse(
     model: str | Model = "auto",
     *,
     gold: Any = None,
+    audit: Any = None,
+    decisions: Any = None,
     features: Frame | None = None,
     kind: str | None = None,
     seed: int | None = None,
@@ -41,6 +52,9 @@ def fuse(
         model: a model's name, or a model with its settings.
         gold: known labels, as a frame or file with task and label, a mapping, or a list of these.
             If two in a list label the same task, the later one wins.
+        audit: labels for a random sample of the tasks, from `Result.draw_audit`. Only these can
+            measure how many labels are right.
+        decisions: labels for doubtful tasks, such as a filled review sheet. They fix those alone.
         features: a frame or file with task and columns that describe it, for models that use them.
         kind: the kind of votes, such as "multi". By default, that of `votes` or of the model.
         seed: the seed of any random choices. It replaces the model's own.
@@ -54,7 +68,8 @@ def fuse(
         raise SettingError("These votes have been read already. Give cluster= to labeljury.read.")
     votes = given_votes(votes, kind, memory_limit=memory_limit, cluster=cluster, threads=threads)
     with limited(memory_limit):
-        return model.fit(votes, gold=gold, features=features, executor=executor)
+        known = {"gold": gold, "audit": audit, "decisions": decisions}
+        return model.fit(votes, **known, features=features, executor=executor)
 
 
 def load(path: PathLike, *, threads: int | None = None) -> Result:
@@ -120,21 +135,34 @@ def evaluate(
     tables = [t for t in given_gold(data.found_gold if gold is None else gold) if t is not None]
     if not tables:
         raise SettingError("There is no gold to score on. Give it with --gold (gold= in Python).")
+    if any(map(is_review_sheet, tables)):
+        warn("A review sheet holds the most doubtful tasks, so every score on it is too low.")
     if has_classes := "classes" in data.kind.supports:
         majority = _model("majority", seed)
         chosen = [majority, *(model for model in chosen if model != majority)]
     gold_set, blind = GoldSet.of(data, tables), Votes(replace(data, found_gold=None))
-    features, answers = feature_frame(features), []
+    features, answers, learned = feature_frame(features), [], []
     for model in chosen:
         try:
             used = features if model.uses_features else None
             result = model.fit(blind, features=used, executor=Threads(threads))
             answers.append((result.model.describe(), gold_set.answers_of(result._fit)))
+            if model.name == "auto" and "audit" in data.kind.supports:
+                learned.append((f"{answers[-1][0]}, with the gold", _out_of_fold(result, gold_set)))
         except LimitError as error:
             warn(f"Left out {model.name}. {error}")
     if not has_classes:
         return data.frame_type.export(score_rows(gold_set, answers))
-    return data.frame_type.export(evaluation_rows(gold_set, answers, level, all_workers))
+    return data.frame_type.export(evaluation_rows(gold_set, answers + learned, level, all_workers))
+
+
+def _out_of_fold(result: Result, gold_set: "GoldSet") -> "Answers":
+    """Label each gold task as the default would, if it were given all the other gold."""
+    from labeljury.analysis.evaluation import Answers
+
+    plain = cast(ClassPosterior, result._fit)
+    posterior = left_out(plain, gold_set.tasks, gold_set.truth, result.model.seed)
+    return Answers(np.arange(len(posterior)), argmax_with_ties(posterior)[0], posterior)
 
 
 def _supporting(feature: str, votes: Votes | Frame, what: str) -> Dataset:

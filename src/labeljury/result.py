@@ -5,16 +5,17 @@ Analysis, saving and the report are imported on use, so that a plain fit starts 
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
-from labeljury.analysis import labels, wording, worker_tables
-from labeljury.analysis.accuracy import Accuracy, LabelMeans, accuracy_from_votes
+from labeljury.analysis import labels, worker_tables
+from labeljury.analysis.findings import Findings
 from labeljury.core.dataset import Dataset
-from labeljury.core.estimator import Estimator, RefitCounters
+from labeljury.core.estimator import Draw, Estimator, RefitCounters
 from labeljury.core.features import Features
 from labeljury.core.fit import ClassPosterior, FitState, Regions
 from labeljury.core.joining import join_features
@@ -28,11 +29,10 @@ from labeljury.data.ids import Ids
 from labeljury.engine.updating import update
 from labeljury.io.input_file import PathLike
 from labeljury.io.read import given_votes
-from labeljury.io.side_tables import feature_frame, given_gold, with_given_features
+from labeljury.io.side_tables import feature_frame, given_known, with_given_features
 from labeljury.stats.policy import POLICY
 
 if TYPE_CHECKING:
-    from labeljury.analysis.uncertainty import Uncertainty
     from labeljury.report.page import Report
 
 
@@ -48,11 +48,12 @@ class Result:
     _fit: FitState
     _warnings: tuple[str, ...]
     _counters: RefitCounters
+    _draw: Draw = field(default_factory=Draw)
 
     @cached_property
     def votes(self) -> Votes:
         """The votes alone, so that gold given to this fit cannot leak into another."""
-        return Votes(self._fit.data.changed(gold=None, features=None))
+        return Votes(self._fit.data.changed(gold=None, role=None, features=None))
 
     @property
     def classes(self) -> list[Any]:
@@ -127,33 +128,77 @@ class Result:
     @property
     def accuracy(self) -> Frame:
         """The share of labels that are right, in one row: estimate, low, high, n_audit, basis."""
-        return self._export(pl.DataFrame([self._accuracy._asdict()]))
+        return self._export(pl.DataFrame([self._findings.accuracy._asdict()]))
 
     @property
     def frequencies(self) -> Frame:
         """Each class's frequency, corrected for worker error, with a 90% interval and raw share."""
-        return self._export(self._uncertainty.frequency_rows(self._fit.data))
+        found = self._findings
+        return self._export(found.uncertainty.frequency_rows(self._fit.data, found.audit))
 
-    def review(self, n: int | None = None) -> Frame:
+    @property
+    def precision_recall(self) -> Frame:
+        """Each class's precision and recall in the audit, with 90% intervals."""
+        return self._export(self._findings.required_audit.precision_recall())
+
+    def draw_audit(self, n: int, *, seed: int | None = None) -> Frame:
+        """Draw `n` random tasks to check: task, an empty label, and the items' columns.
+
+        A larger `n` extends the same sample. The result remembers the draw and its `seed`, which
+        is 0 at first. Give the filled table to `update` or `fuse` as `audit`.
+        """
+        from labeljury.analysis.audit_sheet import audit_rows
+
+        seed = self._draw.seed if seed is None else seed
+        table = audit_rows(self._class_fit.data, n, seed)
+        self._draw.seed, self._draw.tasks = seed, table["task"]
+        self._draw.n_tasks = self._draw.n_tasks or self._fit.data.n_tasks
+        return self._export(table, label="text")
+
+    def plan_audit(self, n: int) -> Frame:
+        """Foresee an audit's 90% intervals: n_audit, accuracy_margin and frequency_margin."""
+        from labeljury.analysis.audit_sheet import expected_margins
+
+        return self._export(
+            pl.DataFrame([expected_margins(self._fit.data, self._findings.accuracy, n)])
+        )
+
+    def certify(self, max_error: float = 0.05) -> Frame:
+        """Mark the largest set of labels of which the audit shows at most `max_error` to be wrong.
+
+        That holds with 90% confidence. The columns are task, label, confidence and certified.
+        """
+        certificate = self._findings.certificate(max_error)
+        if certificate.advice:
+            warn(certificate.advice)
+        table = self._label_rows.select("task", "label", "confidence")
+        return self._export(table.with_columns(certified=certificate.marks(self._fit)))
+
+    def review(self, n: int | None = None, *, max_error: float | None = None) -> Frame:
         """Return the `n` tasks that most need a person, with a `decision` column to fill in.
 
-        Gold that the workers contradict comes first. The filled table can be given as gold.
+        Gold that the workers contradict comes first. With `max_error`, certified tasks are left
+        out. The filled table can be given as `decisions`.
         """
         from labeljury.analysis.review import review_rows
 
-        table = review_rows(self._class_fit, n)
+        below = (
+            np.inf if max_error is None else self._findings.certificate(max_error).least_confidence
+        )
+        table = review_rows(self._class_fit, n, below=below)
         return self._export(table, suggested="label", runner_up="label")
 
-    def report(self, path: PathLike | None = None) -> "Report":
+    def report(self, path: PathLike | None = None, *, max_error: float = 0.05) -> "Report":
         """Make a report as one offline HTML page, and write it to `path` if that is given."""
         from labeljury.report.facts import Facts
         from labeljury.report.page import make_report
 
         warnings = (*self.votes.account.warnings, *self._warnings)
-        fit = self._class_fit
-        fit.data.require_room(fit.data.n_tasks)
-        found = self._accuracy, self._means, self._uncertainty, self._label_rows, self._workers
-        report = make_report(Facts(self.model, fit, *found, warnings))
+        self._fit.data.require_room(self._whole_fit.data.n_tasks)
+        facts = Facts(
+            self.model, self._findings, max_error, self._label_rows, self._workers, warnings
+        )
+        report = make_report(facts)
         if path is not None:
             report.save(path)
         return report
@@ -174,35 +219,38 @@ class Result:
         votes: Votes | Frame = None,
         *,
         gold: Any = None,
+        audit: Any = None,
+        decisions: Any = None,
         features: Frame = None,
         repeats: str | None = None,
     ) -> "Result":
-        """Return a new result with more votes, gold or features, continuing from this fit.
+        """Return a new result with more votes, known labels or features, continuing from this fit.
 
         A vote that the fit already has is skipped, with a warning. If a worker answers a task
         again, `repeats` keeps the "first" answer, the "last" or "all". By default it keeps the
         last for a tool's export, and both for a table.
         """
-        self._require("update")
-        if votes is None and gold is None and features is None:
-            raise SettingError("update needs votes, gold or features.")
+        if any(given is not None for given in (votes, gold, features)):
+            self._require("update")
+        if all(given is None for given in (votes, gold, audit, decisions, features)):
+            raise SettingError("update needs votes, gold or features, an audit or decisions.")
         with collecting() as warnings:
             fit, options = self._whole_fit, {} if votes is None else self._read_options
             batch = None if votes is None else given_votes(votes, repeats=repeats, **options)._data
             features = self.model._usable(features)
-            gold = given_gold(gold)
             table = None if features is None else Features.of(feature_frame(features))
             fit, counters = update(
                 self.model,
                 fit,
                 self._counters,
                 batch=batch,
-                gold=gold,
+                known=given_known(gold, decisions, audit),
+                draw=self._draw,
                 features=table,
                 repeats=repeats,
             )
             self.model._warn_if_stopped(fit)
-        return Result(self.model, fit, tuple(warnings), counters)
+        return Result(self.model, fit, tuple(warnings), counters, replace(self._draw))
 
     def save(self, path: PathLike, *, votes: bool = True) -> None:
         """Save the fit for `labeljury.load`. With `votes=False` it is small, but only predicts."""
@@ -210,9 +258,17 @@ class Result:
 
         fit, warnings = (self._fit, self._warnings) if votes else (self._fit.without_data(), ())
         fit.data.require_room(fit.data.n_tasks, "Or give --without-votes (votes=False).")
-        write_fit(Stored(self.model, fit, warnings, self._counters), path)
+        draw = self._draw if votes else Draw()
+        write_fit(Stored(self.model, fit, warnings, self._counters, draw), path)
 
-    def next(self, budget: int, *, workers: Any = None, per_worker: int | None = None) -> Frame:
+    def next(
+        self,
+        budget: int,
+        *,
+        workers: Any = None,
+        per_worker: int | None = None,
+        max_error: float | None = None,
+    ) -> Frame:
         """Choose the votes to ask for next: task, gain (in bits), reason, worker and more.
 
         Args:
@@ -221,11 +277,17 @@ class Result:
                 also has task, only those pairs are allowed. By default, everyone who has voted.
             per_worker: the most votes to ask of one worker. By default a tenth of the budget, or
                 twice an even share if that is more.
+            max_error: leave out the tasks that are certified at this limit.
         """
         from labeljury.analysis.next_votes import next_rows
 
         self._require("next")
-        table = next_rows(self._class_fit, budget, workers, per_worker)
+        is_done = (
+            None if max_error is None else self._findings.certificate(max_error).marks(self._fit)
+        )
+        if is_done is not None and is_done.all():
+            warn("Every label is certified, so no more votes are needed.")
+        table = next_rows(self._class_fit, budget, workers, per_worker, is_done)
         return self._export(table, suggested="label")
 
     def settled(self, target: float = POLICY.settled) -> Frame:
@@ -237,7 +299,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Return the input, the settings and the outcome, as values that JSON can hold."""
         fit, data = self._whole_fit, self._fit.data
-        n_tied, confidence = self._means[:2] if self._has_classes else (None, None)
+        n_tied, confidence = self._findings.means[:2] if self._has_classes else (None, None)
         return {
             "model": self.model.name,
             "settings": self.model.settings(),
@@ -252,7 +314,7 @@ class Result:
             "n_iter": self.n_iter,
             "n_tied": n_tied,
             "mean_confidence": confidence,
-            "accuracy": self._accuracy._asdict() if self._has_classes else None,
+            "accuracy": self._findings.accuracy._asdict() if self._has_classes else None,
         }
 
     def __repr__(self) -> str:
@@ -264,7 +326,9 @@ class Result:
         if not self._has_classes or not self.votes.n_tasks:
             return None
         first_rows = next(labels.task_tables(self._fit, label_rows)).head(5)
-        return summary_html(self._fit.data.describe(), self._verdict, self.summary(), first_rows)
+        return summary_html(
+            self._fit.data.describe(), self._findings.verdict, self.summary(), first_rows
+        )
 
     def _predicted(self, votes: Votes | Frame, features: Any) -> "Result":
         fit, fitted = self._fit, self._fit.data
@@ -340,22 +404,8 @@ class Result:
         return pl.concat(labels.task_tables(self._class_fit, label_rows), rechunk=True)
 
     @cached_property
-    def _means(self) -> LabelMeans:
-        return LabelMeans.of(self._class_fit)
-
-    @cached_property
-    def _accuracy(self) -> Accuracy:
-        return accuracy_from_votes(self._class_fit, self._means)
-
-    @property
-    def _verdict(self) -> str:
-        return f"{wording.claim(self._accuracy)} {wording.grounds(self._accuracy, self._means)}"
-
-    @cached_property
-    def _uncertainty(self) -> "Uncertainty":
-        from labeljury.analysis.uncertainty import estimate_uncertainty
-
-        return estimate_uncertainty(self._class_fit, 1 - self._accuracy.estimate, self.model.seed)
+    def _findings(self) -> Findings:
+        return Findings(self._class_fit, self._counters, self.model.seed)
 
     @cached_property
     def _workers(self) -> pl.DataFrame:
@@ -363,9 +413,7 @@ class Result:
 
         if not self._has_classes:
             return plain_worker_rows(self._whole_fit)
-        return worker_rows(
-            self._fit, self._uncertainty, self.model.estimates_accuracy, self.model.seed
-        )
+        return worker_rows(self._findings, self.model.estimates_accuracy)
 
     @cached_property
     def _regions(self) -> Regions:

@@ -47,6 +47,9 @@ def cases():
     yield "dawid-skene-silence", lj.DawidSkene(silence=True).fit(crowd.votes), new, None
     alike = lj.simulate.glad(60, 4, ability=(1, 0.01))
     yield "auto-equal-workers", lj.fuse(alike.votes), new, None
+    audited = lj.fuse(crowd.votes, gold=crowd.gold[:3], decisions=crowd.gold[3:5])
+    sheet = crowd.gold.join(audited.draw_audit(20), "task", "semi")
+    yield "auto-audit", audited.update(audit=sheet), new, None
 
 
 def main():

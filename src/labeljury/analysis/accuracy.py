@@ -12,11 +12,11 @@ from labeljury.stats.binomial import Z
 from labeljury.stats.confidence import expit, logit
 from labeljury.stats.policy import POLICY
 
-VOTES = "votes"
+VOTES, AUDIT = "votes", "audit"
 
 
 class Accuracy(NamedTuple):
-    """The share of the labels that are right, with a 90% interval."""
+    """The share of the unchecked labels that are right. The 90% interval holds for all too."""
 
     estimate: float
     low: float
@@ -42,10 +42,9 @@ class LabelMeans(NamedTuple):
 
 
 def accuracy_from_votes(fit: ClassPosterior, means: LabelMeans) -> Accuracy:
-    """Give an interval as wide as real crowds with gold show that it must be.
-
-    Known labels count as right.
-    """
+    """Give an interval as wide as real crowds with gold show that it must be."""
+    if not means.n_open:
+        return Accuracy(1.0, 1.0, 1.0)
     confidence, share = means.open_confidence, means.open_share
     # A plain model's confidence takes workers as independent, so its share of the votes tells more.
     estimate = confidence if fit.is_calibrated else min(share, confidence)
@@ -54,9 +53,7 @@ def accuracy_from_votes(fit: ClassPosterior, means: LabelMeans) -> Accuracy:
     high = min(max(high, confidence + POLICY.hidden_errors), 1)
     if fit.data.n_workers < 2 or fit.data.n_classes < 2 or not fit.data.n_shared:
         low, high = 0.0, 1.0
-    open_share = means.n_open / fit.data.n_tasks
-    estimate, low, high = (1 - open_share * (1 - value) for value in (estimate, low, high))
-    return Accuracy(estimate, low, high)
+    return Accuracy(estimate, low, 1 - (1 - high) * means.n_open / fit.data.n_tasks)
 
 
 def reach(estimate: float, share: float, n: int, below: float, above: float) -> tuple[float, float]:

@@ -39,7 +39,7 @@ class _Task:
 
 
 def next_rows(
-    fit: ClassPosterior, budget: int, available: Any, per_worker: int | None
+    fit: ClassPosterior, budget: int, available: Any, per_worker: int | None, is_done: Array | None
 ) -> pl.DataFrame:
     check_whole("The budget", budget, 1)
     if per_worker is not None:
@@ -54,6 +54,8 @@ def next_rows(
         lambda p: np.concatenate([entr(block.posterior).sum(axis=1) for block in p.blocks()])
     )
     task, worker = open_pairs(data, availability, doubt, promise, budget)
+    if is_done is not None:
+        task, worker = task[~is_done[task]], worker[~is_done[task]]
     group = fit.worker_columns().get("group", np.arange(data.n_workers))
     group = np.append(group, data.n_workers + np.arange(n_new))
 
@@ -62,7 +64,7 @@ def next_rows(
     tasks = _tasks(fit, posterior, task, worker, ~has_seen(data, task, worker, group))
     most = per_worker or math.ceil(budget * max(0.1, 2 / len(availability.workers)))
     picks = list(_greedy(tasks, n_known, group, budget, most, is_strict=per_worker is not None))
-    if len(picks) < budget:
+    if len(picks) < budget and (is_done is None or not is_done.all()):
         why = "the workers have seen the rest or are at their limit"
         warn(f"Only {count(len(picks), 'vote')} can be asked for; {why}.")
     place, who = np.array([pick[:2] for pick in picks], np.int64).reshape(-1, 2).T

@@ -6,7 +6,7 @@ import polars as pl
 from labeljury.core.fit import FitState, PartitionFit
 from labeljury.core.gold import DECISION
 from labeljury.core.kind import Decisions
-from labeljury.core.partition import Partition
+from labeljury.core.partition import GOLD, Partition
 from labeljury.core.recoding import recoded_like
 from labeljury.core.settings import check_whole
 from labeljury.core.task_table import argmax_with_ties
@@ -19,13 +19,17 @@ _CONTRADICTING_ODDS = 4
 
 
 def review_rows(
-    fit: FitState, n: int | None, contradicted: pl.DataFrame | None = None
+    fit: FitState, n: int | None, contradicted: pl.DataFrame | None = None, below: float = np.inf
 ) -> pl.DataFrame:
-    """Return the queue. A caller that already has `contradicted_gold(fit)` can pass it."""
+    """Return the queue, of tasks whose confidence is `below` a limit.
+
+    A caller that already has `contradicted_gold(fit)` can pass it.
+    """
     if n is not None:
         check_whole("The number of tasks to review", n, 0)
     data = fit.data
     doubtful = data.top(n, _open_tasks, "confidence", fit.by_partition())
+    doubtful = doubtful.filter(pl.col("confidence") < below - 1e-12)
     contradicted = contradicted_gold(fit) if contradicted is None else contradicted
     rows = pl.concat([contradicted, doubtful])[:n]
     tasks, classes = rows["code"].to_numpy(), data.class_ids.values
@@ -47,7 +51,7 @@ def review_rows(
 
 def contradicted_gold(fit: FitState) -> pl.DataFrame:
     """Find gold tasks with two votes or more whose votes alone clearly favour another label."""
-    data, (tasks, gold) = fit.data, fit.data.gold
+    data, (tasks, gold) = fit.data, fit.data.known(GOLD)
     # A position of a sequence cannot be labelled apart from its neighbours.
     kept = (data.take(tasks).votes_per_task > 1) & (data.kind_name != "sequence")
     tasks, gold = tasks[kept], gold[kept]

@@ -16,7 +16,8 @@ import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from labeljury.analysis.accuracy import VOTES
+from labeljury.analysis.accuracy import AUDIT, VOTES
+from labeljury.analysis.audit import Audit
 from labeljury.analysis.copies import find_copies
 from labeljury.analysis.sampler import AccuracyPrior, count_outcomes, sweeps
 from labeljury.core.dataset import Dataset
@@ -89,11 +90,13 @@ class Uncertainty:
         shared = POLICY.worker_spread * self.error_rate**0.5
         return moments.widened(np.hypot(shared, mean - self.accuracy.mean))
 
-    def frequency_rows(self, data: Dataset) -> pl.DataFrame:
-        low, high = self.frequency_interval()
-        columns = {"frequency": self.frequencies.mean, "low": low, "high": high}
-        rows = {"label": data.class_ids.values, **columns, "share": self.shares, "basis": VOTES}
-        return pl.DataFrame(rows)
+    def frequency_rows(self, data: Dataset, audit: Audit | None) -> pl.DataFrame:
+        found = (
+            audit.frequencies() if audit else (self.frequencies.mean, *self.frequency_interval())
+        )
+        columns = dict(zip(("frequency", "low", "high"), found, strict=True))
+        rows = pl.DataFrame({"label": data.class_ids.values, **columns, "share": self.shares})
+        return rows.with_columns(basis=pl.lit(AUDIT if audit else VOTES))
 
 
 def estimate_uncertainty(fit: FitState, error_rate: float, seed: int) -> Uncertainty:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from labeljury.core.dataset import Dataset
-from labeljury.core.partition import SECONDS, Partition
+from labeljury.core.partition import AUDITED, GOLD, SECONDS, Partition
 from labeljury.core.store import Store
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts, task_of_votes
@@ -83,7 +83,7 @@ def worst_confusions(data: Dataset, labels: Store[Ints]) -> pl.DataFrame:
 
 
 class GoldRecord(NamedTuple):
-    """How each worker did on the tasks whose label is known."""
+    """How each worker did on gold and the audit. Decisions are on hard tasks, and do not count."""
 
     votes: Partition
     is_right: Array
@@ -93,7 +93,7 @@ class GoldRecord(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset) -> "GoldRecord":
-        tasks, gold = data.gold
+        tasks, gold = data.known(GOLD, AUDITED)
         votes = data.take(tasks)
         is_right = votes.label == np.repeat(gold, votes.votes_per_task)
         frequencies = np.bincount(gold, minlength=data.n_classes) / max(len(gold), 1)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from labeljury.analysis import worker_counts
-from labeljury.analysis.accuracy import VOTES
+from labeljury.analysis.accuracy import AUDIT, VOTES
+from labeljury.analysis.findings import Findings
 from labeljury.analysis.flags import copy_flags, flags, originals
 from labeljury.analysis.uncertainty import BetaMoments, Uncertainty
 from labeljury.core.dataset import Dataset
@@ -21,15 +22,17 @@ def plain_worker_rows(fit: FitState) -> pl.DataFrame:
     return _table(fit.data, fit.worker_columns())
 
 
-def worker_rows(
-    fit: FitState, uncertainty: Uncertainty, trusts_model: bool, seed: int
-) -> pl.DataFrame:
+def worker_rows(findings: Findings, trusts_model: bool) -> pl.DataFrame:
+    fit, uncertainty, audit = findings.fit, findings.uncertainty, findings.audit
     data, model_columns = fit.data, dict(fit.worker_columns())
     by_model = model_columns.pop("accuracy")
     counts = worker_counts.WorkerCounts.of(data, uncertainty.frequencies.mean)
     gold = worker_counts.GoldRecord.of(data)
     estimate = by_model if trusts_model else uncertainty.accuracy.mean
     accuracy, low, high = _overruled(estimate, uncertainty, gold)
+    audited = audit.workers() if audit else np.full((3, data.n_workers), np.nan)
+    is_audited = ~np.isnan(audited[0])
+    accuracy, low, high = np.where(is_audited, audited, [accuracy, low, high])
     unchecked = (counts.n_shared == 0) & (gold.n_votes == 0)
     columns = {
         "accuracy": accuracy,
@@ -42,7 +45,7 @@ def worker_rows(
     }
     found: list[dict[str, str]] = [{} for _ in range(data.n_workers)]
     copied = originals(data, uncertainty.group, accuracy, gold)
-    raised = chain(flags(fit, uncertainty, counts, gold, seed), copy_flags(data, copied))
+    raised = chain(flags(fit, uncertainty, counts, gold, findings.seed), copy_flags(data, copied))
     for worker, flag, evidence in raised:
         found[worker][flag] = evidence
     original = pl.Series(copied).replace(-1, None)
@@ -52,7 +55,7 @@ def worker_rows(
         copy_of=data.worker_ids.values.gather(original),
         flags=pl.Series(["; ".join(flag) or None for flag in found], dtype=pl.String),
         evidence=pl.Series(["; ".join(flag.values()) or None for flag in found], dtype=pl.String),
-        basis=pl.lit(VOTES),
+        basis=pl.Series(np.where(is_audited, AUDIT, VOTES)),
     )
 
 

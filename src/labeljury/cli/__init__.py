@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from labeljury.cli.agreement import agreement
+from labeljury.cli.audit import audit
 from labeljury.cli.convert import convert
 from labeljury.cli.evaluate import evaluate
 from labeljury.cli.fuse import fuse
@@ -48,5 +49,5 @@ def main() -> None:
     """Fuse the labels of people, LLM judges and rules, without reference labels."""
 
 
-for command in (fuse, agreement, evaluate, next_votes, predict, update, convert, simulate):
+for command in (fuse, audit, agreement, evaluate, next_votes, predict, update, convert, simulate):
     main.add_command(command)

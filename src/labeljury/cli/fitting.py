@@ -7,6 +7,7 @@ import click
 
 from labeljury.cli import inputs
 from labeljury.cli.inputs import Command, read_beside, read_votes, with_options
+from labeljury.data.errors import SettingError
 
 if TYPE_CHECKING:
     from labeljury.models.base import Model
@@ -22,7 +23,8 @@ _MODEL_OPTION = click.option(
 
 
 def fitting_options(command: Command) -> Command:
-    options = _MODEL_OPTION, inputs.settings_option, inputs.gold_option, inputs.features_option
+    known = inputs.gold_option, inputs.audit_option, inputs.decisions_option
+    options = _MODEL_OPTION, inputs.settings_option, *known, inputs.features_option
     return with_options(command, [*options, inputs.seed_option, inputs.threads_option])
 
 
@@ -31,6 +33,8 @@ class Fitting:
     model: str
     settings: tuple[str, ...]
     gold: tuple[str, ...]
+    audit: tuple[str, ...]
+    decisions: tuple[str, ...]
     features: str | None
     seed: int | None
     threads: int | None
@@ -41,7 +45,8 @@ class Fitting:
 
     @property
     def files(self) -> list[str]:
-        return list(filter(None, [*self.gold, self.features, *inputs.setting_files(self.settings)]))
+        known = *self.gold, *self.audit, *self.decisions
+        return list(filter(None, [*known, self.features, *inputs.setting_files(self.settings)]))
 
     def chosen(self) -> "Model":
         from labeljury.models.base import model_named
@@ -53,11 +58,32 @@ class Fitting:
 
         model = self.chosen()
         votes = read_votes(**reading, threads=self.threads, usual={"kind": model.default_kind})
-        known, table = read_beside(self.gold, self.features, reading)
-        seed, threads, limit = self.seed, self.threads, reading.get("memory_limit")
+        gold, table = read_beside(self.gold, self.features, reading)
+        audit, decisions = (read_beside(p, None, reading)[0] for p in (self.audit, self.decisions))
         return api.fuse(
-            votes, model, gold=known, features=table, seed=seed, threads=threads, memory_limit=limit
+            votes,
+            model,
+            gold=gold,
+            audit=audit,
+            decisions=decisions,
+            features=table,
+            seed=self.seed,
+            threads=self.threads,
+            memory_limit=reading.get("memory_limit"),
         )
+
+    def run_or_load(self, reading: dict[str, Any]) -> "Result":
+        """Fit the inputs, unless they are one saved fit."""
+        from labeljury.io.saved.archive import is_saved_fit
+
+        paths = reading["inputs"]
+        if not any(map(is_saved_fit, paths)):
+            return self.run(reading)
+        if len(paths) > 1 or self.files or self.settings or self.model != "auto":
+            raise SettingError(
+                "A saved fit is used as it is. Add to it with labeljury update first."
+            )
+        return load_fit(paths[0], self.threads)
 
 
 def load_fit(path: str, threads: int | None) -> "Result":

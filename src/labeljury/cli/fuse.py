@@ -23,6 +23,8 @@ def fuse(**options: Any) -> None:
     """
     fitting, outputs = Fitting.take(options), Outputs.take(options)
     outputs.check([*options["inputs"], *fitting.files])
+    if not fitting.audit and (outputs.max_error is not None or outputs.precision_recall_out):
+        raise SettingError("That needs --audit. Draw a sheet to fill in with labeljury audit.")
     if outputs.regions_out is not None and not hasattr(model := fitting.chosen(), "n_regions"):
         raise SettingError(f"The model {model.name} has no regions to write. Use --model gvlc.")
     result = fitting.run(options)

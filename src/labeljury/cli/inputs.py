@@ -53,7 +53,22 @@ gold_option = click.option(
     "--gold",
     metavar="FILE",
     multiple=True,
-    help="Known labels, as task and label, or a filled review sheet. Repeatable; the later wins.",
+    help="Known labels, as task and label. Repeatable; the later wins.",
+)
+audit_option = click.option(
+    "--audit",
+    metavar="FILE",
+    multiple=True,
+    help="A filled sheet from labeljury audit. Repeatable.",
+)
+decisions_option = click.option(
+    "--decisions", metavar="FILE", multiple=True, help="A filled review sheet. Repeatable."
+)
+max_error_option = click.option(
+    "--max-error",
+    type=float,
+    metavar="P",
+    help="With an audit, certify labels at this error, such as 0.05.",
 )
 features_option = click.option(
     "--features",

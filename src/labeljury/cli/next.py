@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labeljury.cli.fitting import Fitting, fitting_options, load_fit
-from labeljury.cli.inputs import listed, vote_options
+from labeljury.cli.fitting import Fitting, fitting_options
+from labeljury.cli.inputs import listed, max_error_option, vote_options
 from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
-from labeljury.data.errors import SettingError, count
+from labeljury.data.errors import count
 from labeljury.stats.policy import POLICY
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     help="The confidence that settles a task.",
 )
 @click.option("--settled-out", metavar="FILE", help="Write which tasks are settled here.")
+@max_error_option
 @fitting_options
 @raw_option
 @vote_options
@@ -42,6 +43,7 @@ def next_votes(
     per_worker: int | None,
     target: float,
     settled_out: str | None,
+    max_error: float | None,
     raw: bool,
     **options: Any,
 ) -> None:
@@ -49,7 +51,6 @@ def next_votes(
 
     INPUT is a table, a tool's export or a saved fit, or - for standard input.
     """
-    from labeljury.io.saved.archive import is_saved_fit
     from labeljury.io.side_tables import read_workers
 
     fitting, inputs = Fitting.take(options), options["inputs"]
@@ -57,17 +58,17 @@ def next_votes(
     available = listed(workers)
     if workers is not None and _names_a_file(workers):
         available = read_workers(workers, options["encoding"])
-    if not any(map(is_saved_fit, inputs)):
-        result = fitting.run(options)
-    elif len(inputs) > 1 or fitting.files or fitting.settings or fitting.model != "auto":
-        raise SettingError("A saved fit is used as it is. Add to it with labeljury update first.")
-    else:
-        result = load_fit(inputs[0], fitting.threads)
+    result = fitting.run_or_load(options)
     settled = result.settled(target)
-    tell(_outlook(settled, target))
+    tell(
+        result._findings.certificate(max_error).describe(result._fit)
+        if max_error
+        else _outlook(settled, target)
+    )
     if settled_out is not None:
         emit([settled], settled_out, raw)
-    emit([result.next(budget, workers=available, per_worker=per_worker)], output, raw)
+    wanted = result.next(budget, workers=available, per_worker=per_worker, max_error=max_error)
+    emit([wanted], output, raw)
 
 
 def _names_a_file(text: str) -> bool:

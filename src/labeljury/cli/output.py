@@ -55,12 +55,18 @@ def add_items(batches: "Iterable[pl.DataFrame]", votes: "Votes") -> "Iterator[pl
         yield data.beside_items(batch, data.get_indexer(tasks))
 
 
-def emit(batches: "Iterable[pl.DataFrame]", path: str | None, raw: bool, n_shown: int = 12) -> None:
+def emit(
+    batches: "Iterable[pl.DataFrame]",
+    path: str | None,
+    raw: bool,
+    n_shown: int = 12,
+    choices: Sequence[str] = (),
+) -> None:
     """Write to a file, or else as CSV to a pipe, or else as a short table to a terminal."""
     from labeljury.io.write import write_csv, write_table
 
     if path is not None and path != "-":
-        write_table(batches, path, raw=raw)
+        write_table(batches, path, raw=raw, choices=choices)
         tell(f"Wrote {path}.")
     elif path is None and sys.stdout.isatty():
         _preview(batches, n_shown)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labeljury.cli.inputs import Command, items_option, with_options
+from labeljury.cli.inputs import Command, items_option, max_error_option, with_options
 from labeljury.cli.output import add_items, check_paths, emit, output_option, raw_option, tell
 from labeljury.data.errors import SettingError, count
 
@@ -23,11 +23,15 @@ _OPTIONS = (
     click.option("--review-out", metavar="FILE", help="Write the tasks, least settled first."),
     click.option("--review-size", type=int, metavar="N", help="Tasks to review.  [default: all]"),
     click.option("--frequencies-out", metavar="FILE", help="Write how common each class is."),
+    click.option(
+        "--precision-recall-out", metavar="FILE", help="Write them by class, from an audit."
+    ),
     click.option("--distributions-out", metavar="FILE", help="Write how opinion divides, by task."),
     click.option("--regions-out", metavar="FILE", help="Write who is reliable in which region."),
     click.option("--summary", metavar="FILE.json", help="Write a summary of the fit here."),
     click.option("--save", metavar="FILE", help="Save the fit here, for predict, update and next."),
     click.option("--without-votes", is_flag=True, help="Save only what predict needs."),
+    max_error_option,
     items_option,
     raw_option,
 )
@@ -45,11 +49,13 @@ class Outputs:
     review_out: str | None
     review_size: int | None
     frequencies_out: str | None
+    precision_recall_out: str | None
     distributions_out: str | None
     regions_out: str | None
     summary: str | None
     save: str | None
     without_votes: bool
+    max_error: float | None
     with_items: bool
     raw: bool
 
@@ -59,7 +65,9 @@ class Outputs:
 
     def check(self, inputs: Sequence[str | None], may_replace: str | None = None) -> None:
         tables = [self.output, self.workers_out, self.review_out, self.frequencies_out]
-        tables += [self.distributions_out, self.regions_out]
+        tables += [self.precision_recall_out, self.distributions_out, self.regions_out]
+        if self.max_error is not None and not 0 < self.max_error < 1:
+            raise SettingError("--max-error is a share between 0 and 1, such as 0.05 for 5%.")
         if self.save == "-" or (self.without_votes and not self.save):
             raise SettingError("To save the fit, name a file with --save.")
         check_paths(tables, inputs, [self.summary, self.report, self.save])
@@ -75,7 +83,12 @@ class Outputs:
     def write(self, result: "Result") -> None:
         facts = result.summary()
         if facts["accuracy"] is not None:
-            tell(result._verdict)
+            tell(result._findings.verdict)
+        certificate = (
+            None if self.max_error is None else result._findings.certificate(self.max_error)
+        )
+        if certificate is not None:
+            tell(certificate.describe(result._fit))
         effort = f" in {count(result.n_iter, 'iteration')}" if result.n_iter > 1 else ""
         words = f"Fused with {result.model.name}{effort}."
         if facts["mean_confidence"] is not None:
@@ -90,9 +103,11 @@ class Outputs:
         if self.summary is not None:
             _write_text(json.dumps(facts, indent=2, ensure_ascii=False), self.summary)
         if self.report is not None:
-            _write_text(result.report().html, self.report)
-        batches = add_items(result.batches(), result.votes) if self.with_items else result.batches()
-        emit(batches, self.output, self.raw)
+            _write_text(result.report(max_error=self.max_error or 0.05).html, self.report)
+        batches = result.batches() if certificate is None else certificate.tables(result._fit)
+        emit(
+            add_items(batches, result.votes) if self.with_items else batches, self.output, self.raw
+        )
 
     def _tables(self, result: "Result") -> "Iterator[tuple[str, pl.DataFrame]]":
         if self.regions_out is not None:
@@ -104,9 +119,11 @@ class Outputs:
         if self.workers_out is not None:
             yield self.workers_out, result.workers
         if self.review_out is not None:
-            yield self.review_out, result.review(self.review_size)
+            yield self.review_out, result.review(self.review_size, max_error=self.max_error)
         if self.frequencies_out is not None:
             yield self.frequencies_out, result.frequencies
+        if self.precision_recall_out is not None:
+            yield self.precision_recall_out, result.precision_recall
         if self.distributions_out is not None:
             yield self.distributions_out, result.distributions
 

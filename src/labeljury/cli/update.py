@@ -1,6 +1,7 @@
 """labeljury update"""
 
 from contextlib import nullcontext
+from itertools import chain
 from typing import Any
 
 import click
@@ -15,23 +16,25 @@ from labeljury.cli.results import Outputs, result_options
 @click.command()
 @click.argument("saved", metavar="MODEL")
 @inputs.gold_option
+@inputs.audit_option
+@inputs.decisions_option
 @inputs.features_option
 @result_options
 @inputs.threads_option
 @inputs.optional_vote_options
-def update(
-    saved: str, gold: tuple[str, ...], features: str | None, threads: int | None, **options: Any
-) -> None:
-    """Add votes, gold or features to the saved fit MODEL. --save may name MODEL itself."""
+def update(saved: str, features: str | None, threads: int | None, **options: Any) -> None:
+    """Add votes, known labels or features to the saved fit MODEL. --save may name MODEL itself."""
     from labeljury.io.saved.archive import locked
 
     outputs = Outputs.take(options)
-    outputs.check([*options["inputs"], *gold, features], may_replace=saved)
+    paths = {role: options.pop(role) for role in ("gold", "audit", "decisions")}
+    outputs.check([*options["inputs"], *chain(*paths.values()), features], may_replace=saved)
     votes = read_votes(**options) if options["inputs"] else None
-    known, table = read_beside(gold, features, options)
+    known = {role: read_beside(files, None, options)[0] or None for role, files in paths.items()}
+    table = read_beside([], features, options)[1]
     with locked(outputs.save) if outputs.save else nullcontext():
         old = load_fit(saved, threads)
-        result = old.update(votes, gold=known or None, features=table, repeats=options["repeats"])
+        result = old.update(votes, **known, features=table, repeats=options["repeats"])
         outputs.save_fit(result)
     tell(f"The fit now has {result._fit.data.describe()}.")
     if not outputs.save:

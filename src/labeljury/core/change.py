@@ -24,6 +24,8 @@ class Change:
     """Those tasks with all their votes, gold and features, after the change."""
     is_thorough: bool = False
     """Whether the fit should revisit every task, and not only these."""
+    has_only_labels: bool = False
+    """Whether the votes and features are as they were, and only known labels changed."""
     done: dict[int, Any] = field(default_factory=dict)
     """The fits already updated, by `id`, since the members of a blend may share one."""
 

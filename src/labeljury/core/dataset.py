@@ -92,7 +92,7 @@ class Dataset(Schema):
 
     @cached_property
     def gold(self) -> tuple[Ints, Array]:
-        """The tasks that have gold, and that gold."""
+        """The tasks whose label is known, and those labels."""
 
         def known(votes: Partition, first: int) -> tuple[Ints, Array]:
             gold = np.zeros(0, np.int32) if votes.gold is None else votes.gold
@@ -100,6 +100,15 @@ class Dataset(Schema):
             return first + tasks, gold[tasks]
 
         return self.partitions.concat(known, self.firsts)
+
+    @cached_property
+    def roles(self) -> Ints:
+        """The role of each of those labels."""
+        return np.asarray(self.partitions.concat(lambda p: p.roles[p.roles != 0]))
+
+    def known(self, *roles: int) -> tuple[Ints, Array]:
+        """Return the tasks whose known labels have these roles, and the labels."""
+        return rows_of(self.gold, np.isin(self.roles, roles))
 
     @property
     def n_gold(self) -> int:
@@ -198,7 +207,7 @@ class Dataset(Schema):
     def without_data(self) -> "Dataset":
         """Return the workers and classes, and nothing about any task."""
         account = Account(self.account.format, 0, classes=self.account.classes)
-        blank = dict.fromkeys(("gold", "features", "abstentions", "subtask_keys"))
+        blank = dict.fromkeys(("gold", "role", "features", "abstentions", "subtask_keys"))
         return self.subset(np.arange(0)).changed(account=account, **blank)
 
     def require_room(self, n_tasks: int, cure: str = "Or fuse a sample of the tasks.") -> None:

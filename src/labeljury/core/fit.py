@@ -124,6 +124,15 @@ class ClassPosterior(FitState):
     is_calibrated = False
     """Whether its confidence already allows for the mistakes that real workers share."""
 
+    @property
+    def audited(self) -> Floats | None:
+        """The posterior of each task of a random audit, from a fit that lacked its label."""
+        return None
+
+    def unchecked(self) -> "ClassPosterior":
+        """Return the fit with its own opinion in place of the known labels that it has not seen."""
+        return self
+
     @abstractmethod
     def predict_vote(self, tasks: Ints, workers: Ints, true: Ints | None = None) -> Floats:
         """Return the distribution of each worker's next vote on each task, [pairs, classes].

@@ -20,10 +20,13 @@ DECISION = "decision"
 
 
 def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
-    """Read `task` and `column` from a frame, a mapping or a pandas Series indexed by task.
+    """Read `task` and `column`. Rows with no value are dropped, as in a partly filled sheet."""
+    rows = task_rows(values, column, what)
+    return rows.filter(as_text(rows[column]).fill_null("") != "").unique(maintain_order=True)
 
-    Rows with no value are dropped, so that a partly filled sheet can be given as it is.
-    """
+
+def task_rows(values: Any, column: str, what: str) -> pl.DataFrame:
+    """Read `task` and `column` from a frame, a mapping or a pandas Series indexed by task."""
     if hasattr(values, "items") and not hasattr(values, "columns"):
         pairs = list((values.dropna() if hasattr(values, "dropna") else values).items())
         tasks, found = text_of(p[0] for p in pairs), text_of(p[1] for p in pairs)
@@ -35,8 +38,7 @@ def task_values(values: Any, column: str, what: str) -> pl.DataFrame:
         wanted = {"task": None, column: asked}
         names = find_columns(table.names, wanted, f"The {what}", options=False)
         tasks, found = table.column(names["task"]), table.column(names[column])
-    rows = pl.DataFrame({"task": tasks, column: found})
-    return rows.filter(as_text(found).fill_null("") != "").unique(maintain_order=True)
+    return pl.DataFrame({"task": tasks, column: found})
 
 
 def find_classes(classes: Ids, labels: pl.Series) -> Ints:
@@ -64,13 +66,15 @@ def no_gold_has_votes(data: Dataset, rows: pl.DataFrame) -> InputError:
     )
 
 
-def one_label_each(ids: pl.Series, tasks: Ints, labels: Array) -> tuple[Ints, Array]:
+def one_label_each(
+    ids: pl.Series, tasks: Ints, labels: Array, what: str = "gold"
+) -> tuple[Ints, Array]:
     """Drop repeated rows, and refuse a task with two labels. The tasks come back ascending."""
     distinct, first, inverse = np.unique(tasks, return_index=True, return_inverse=True)
     conflicts = ids.filter(labels != labels[first][inverse]).unique(maintain_order=True)
     if len(conflicts):
         raise InputError(
-            f"The gold gives different labels to the task {listing(conflicts.to_list(), 5)}. "
+            f"The {what} gives different labels to the task {listing(conflicts.to_list(), 5)}. "
             "Keep one label for each task."
         )
     return distinct, labels[first]

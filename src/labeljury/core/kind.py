@@ -53,7 +53,7 @@ class Kind(ABC):
     default_model: ClassVar[str]
     """The model that `auto` stands for."""
     supports: ClassVar[frozenset[str]] = frozenset()
-    """Any of "classes", "gold", "update", "next", "disk", "exports", "wide" and "ordinal"."""
+    """Any of classes, gold, audit, update, next, disk, exports, wide and ordinal."""
 
     @abstractmethod
     def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition: ...
@@ -82,6 +82,14 @@ class Kind(ABC):
     def gold_rows(self, gold: Any, schema: Schema) -> Any:
         """Turn gold in the kind's own columns into a task and a label for each encoded task."""
         return gold
+
+    def subtask_rows(self, rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+        """Turn a sheet's row, task, id and label into the same for each encoded task, by `id`."""
+        return rows
+
+    def first_subtasks(self, tasks: pl.Series, schema: Schema) -> pl.Series:
+        """Return the id of the first encoded task in each of the user's tasks."""
+        return tasks
 
     def encode_gold(self, labels: pl.Series, schema: Schema) -> Array:
         raise NotImplementedError("a kind that supports gold must encode it")

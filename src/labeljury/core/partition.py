@@ -11,7 +11,7 @@ import polars as pl
 
 from labeljury.core.account import Account
 from labeljury.core.features import TaskFeatures
-from labeljury.data.arrays import Array, Ints, unknown_like
+from labeljury.data.arrays import Array, Ints, is_known, unknown_like
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import SettingError, listing
 from labeljury.data.frames import FrameType
@@ -25,6 +25,8 @@ CONTEXT = "context"
 """The key in `values` of a code that a vote's errors may depend on, such as the previous tag."""
 SECONDS = "seconds"
 """The key in `attributes` of how long each vote took."""
+GOLD, DECIDED, AUDITED = -1, 1, 2
+"""The roles of known labels. A task that is given several keeps the highest."""
 
 _Subclass = TypeVar("_Subclass", bound="Partition")
 
@@ -91,6 +93,8 @@ class Partition(Schema):
     attributes: Mapping[str, Array] = field(default_factory=dict)
     """What else is known of each vote, such as how long it took."""
     gold: Array | None = None
+    """Every known label, whatever its role."""
+    role: Ints | None = None
     features: TaskFeatures | None = None
     abstentions: Any = None
     """A sparse [tasks, workers] count of the rows whose label meant "no answer"."""
@@ -114,6 +118,13 @@ class Partition(Schema):
     @property
     def votes_per_task(self) -> Ints:
         return np.diff(self.offsets)
+
+    @property
+    def roles(self) -> Ints:
+        """Each task's role, or 0 if its label is not known."""
+        if self.gold is None:
+            return np.zeros(self.n_tasks, np.int8)
+        return is_known(self.gold) * (np.int8(GOLD) if self.role is None else self.role)
 
     @cached_property
     def votes_per_worker(self) -> Ints:
@@ -220,6 +231,7 @@ class Partition(Schema):
 
 _UNKNOWN: dict[str, Callable[[Any, int], Any]] = {
     "gold": unknown_like,
+    "role": unknown_like,
     "features": TaskFeatures.absent,
     "abstentions": lambda counts, n: type(counts)((n, counts.shape[1])),
     "subtask_keys": pl.DataFrame.clear,

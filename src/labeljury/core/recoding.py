@@ -40,6 +40,7 @@ def recoded_like(data: Dataset, fitted: Dataset) -> Dataset:
         "is_ordinal": fitted.is_ordinal,
         "frame_type": replace(data.frame_type, dtypes=dtypes),
         "gold": None,
+        "role": None,
     }
     partitions = data.partitions.map(lambda votes: recoded(votes, workers, classes, changes))
     return data.with_partitions(partitions)

@@ -20,9 +20,9 @@ def check_number(name: str, value: Any, least: float = 0, *, above: bool = False
         raise SettingError(f"{name} must be a number{bound}, not {value!r}.")
 
 
-def check_share(name: str, value: Any) -> None:
+def check_share(name: str, value: Any, example: float = 0.95) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise SettingError(f"{name} must be between 0 and 1, such as 0.95, not {value!r}.")
+        raise SettingError(f"{name} must be between 0 and 1, such as {example}, not {value!r}.")
 
 
 def check_whole(name: str, value: Any, least: int) -> None:

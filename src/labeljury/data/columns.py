@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from labeljury.data.errors import InputError, listing
 
+ROW = "labeljury row"
+"""The column that keeps the rows' numbers in a file, for error messages."""
 _OTHER_LAYOUTS = (
     " If each worker has a column, list those with --raters; if each has a file, give "
     "--worker-from-file."

@@ -160,6 +160,8 @@ def _to_pandas(column: pl.Series, dtype: Any) -> Any:
         return pd.Series(column.to_list(), dtype=nullable)
     if dtype is None:
         return plain
+    if column.dtype == pl.Date and dtype.name == "object":  # NumPy would add a time of day
+        return pd.Series(column.to_list(), dtype=object)
     if dtype.name == "category":
         return plain.astype(dtype) if plain.dropna().isin(dtype.categories).all() else plain
     # Ids that gained a value of another type have all become text, and stay so.

@@ -1,19 +1,18 @@
 """Adding votes, gold or features to a fit, and deciding how much of it to refit."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from labeljury.core.change import Change
 from labeljury.core.dataset import Dataset
-from labeljury.core.estimator import Estimator, RefitCounters
+from labeljury.core.estimator import Draw, Estimator, RefitCounters
 from labeljury.core.features import Features
 from labeljury.core.fit import FitState
-from labeljury.core.gold import match_gold
+from labeljury.core.known import Known, KnownTables, match_known
 from labeljury.core.merge import append, new_gold
-from labeljury.core.partition import Partition
+from labeljury.core.partition import AUDITED, GOLD, Partition
 from labeljury.core.recoding import with_classes_of
 from labeljury.data.arrays import unknown_like
 from labeljury.data.errors import count, listing, warn
@@ -31,40 +30,67 @@ def update(
     counters: RefitCounters,
     *,
     batch: Dataset | None,
-    gold: Sequence[Any],
+    known: KnownTables,
+    draw: Draw,
     features: Features | None,
     repeats: str | None,
 ) -> tuple[FitState, RefitCounters]:
-    batch = batch or fit.data.without_data()
-    old = with_classes_of(fit.data, batch)
-    change = _with_gold(append(old, batch, features, repeats), [new_gold(old, batch), *gold])
+    old, nothing = fit.data, np.arange(0)
+    change = Change(old, old, nothing, old.take(nothing))
+    if batch is not None or features is not None:
+        batch = batch or old.without_data()
+        old = with_classes_of(old, batch)
+        change = append(old, batch, features, repeats)
+        known = known._replace(gold=[new_gold(old, batch), *known.gold])
+    labels, has_only_labels = match_known(change.new, known, draw.tasks), not len(change.tasks)
+    change = replace(_with_known(change, labels), has_only_labels=has_only_labels)
     new = change.new
+    if AUDITED in new.roles:
+        counters = _with_audit_checked(counters, draw, new)
     _warn_of_unmatched(change.after[np.arange(len(change.old_tasks), len(change.tasks))])
     is_reshaped = old is not fit.data or any(new.has(n) != old.has(n) for n in _OPTIONAL)
     growth = new.n_votes / counters.n_votes
     if is_reshaped or model._needs_refit(growth, counters.n_gold, new.n_gold):
-        return model._fit(new), RefitCounters(new.n_votes, new.n_gold)
+        return model._fit_known(new), RefitCounters(new.n_votes, new.n_gold, 0, counters.n_sampled)
     if not len(change.tasks):
         return fit, counters
-    n_stale = counters.n_stale + max(batch.n_votes, len(change.tasks))
+    n_stale = counters.n_stale + max(batch.n_votes if batch else 0, len(change.tasks))
     is_thorough = n_stale >= _STALE_SHARE * new.n_votes or new.n_votes < _FEW_VOTES
-    fit = fit.partial_fit(replace(change, is_thorough=is_thorough))
+    fit = model._continued(fit, replace(change, is_thorough=is_thorough))
     return fit, counters._replace(n_stale=0 if is_thorough else n_stale)
 
 
-def _with_gold(change: Change, tables: Sequence[Any]) -> Change:
-    """Extend a change with the tasks whose gold is new or different."""
-    new = change.new
-    tasks, labels = match_gold(new, tables)
-    if not len(tasks):
+def _with_known(change: Change, known: Known) -> Change:
+    """Extend a change with the tasks whose known label, or its role, is new or different."""
+    if not len(known.tasks):
         return change
-    old = new.take(tasks).gold
-    differs = np.ones(len(tasks), bool) if old is None else old != labels
-    touched = np.union1d(change.tasks, tasks[differs])
-    after = new.take(touched)
-    gold = unknown_like(labels, len(touched)) if after.gold is None else after.gold
-    gold[np.searchsorted(touched, tasks[differs])] = labels[differs]
-    return Change.of(change.old, touched, replace(after, gold=gold))
+    old = change.new.take(known.tasks)
+    roles = np.where(old.roles == 0, known.roles, np.maximum(old.roles, known.roles))
+    differs = (old.roles != roles) | (old.gold is None or old.gold != known.labels)
+    touched = np.union1d(change.tasks, known.tasks[differs])
+    after, rows = change.new.take(touched), np.searchsorted(touched, known.tasks[differs])
+    gold = unknown_like(known.labels, len(touched)) if after.gold is None else after.gold
+    role = unknown_like(known.roles, len(touched)) if after.role is None else after.role
+    gold[rows], role[rows] = known.labels[differs], roles[differs]
+    has_roles = after.role is not None or np.any(role != GOLD)
+    after = replace(after, gold=gold, role=role if has_roles else None)
+    return Change.of(change.old, touched, after)
+
+
+def _with_audit_checked(counters: RefitCounters, draw: Draw, data: Dataset) -> RefitCounters:
+    """Let an audit stand for tasks that came after its draw only if it has its share of them."""
+    counters = counters._replace(n_sampled=counters.n_sampled or draw.n_tasks or data.n_tasks)
+    is_late = data.known(AUDITED)[0] >= counters.n_sampled
+    due = 1 - counters.n_sampled / data.n_tasks
+    if is_late.any() and is_late.mean() >= due - 2.5 * np.sqrt(due * (1 - due) / len(is_late)):
+        return counters._replace(n_sampled=data.n_tasks)
+    if not counters.is_audit_current(data.n_tasks):
+        late, size = count(data.n_tasks - counters.n_sampled, "task"), np.sum(~is_late) / (1 - due)
+        warn(
+            f"The audit was drawn before {late} came, so it measures nothing until it has its "
+            f"share of those. Extend it to a size of about {size:,.0f}, and check the new rows."
+        )
+    return counters
 
 
 def _warn_of_unmatched(new: Partition) -> None:

@@ -52,10 +52,13 @@ def read_delimited(
     is_bare = is_bare and not any(c in data for c in set(b' \t"') - {ord(header.delimiter)})
     if table is None:
         table = _read_carefully(data, header, source.name)
+    rows = (
+        pl.int_range(table.height, eager=True) + header.n_lines + 1 if source.numbers_rows else None
+    )
     if b"'" in data:
         table = table.select(unguarded(pl.all().str.strip_chars()))
-        return tidy(table.select(pl.all().replace("", None)), header.names, False), header.delimiter
-    return tidy(table, header.names, trim=not is_bare), header.delimiter
+        table, is_bare = table.select(pl.all().replace("", None)), True
+    return tidy(table, header.names, not is_bare, rows), header.delimiter
 
 
 def _check_line_lengths(data: bytes, name: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from labeljury.data.columns import distinct_names
+from labeljury.data.columns import ROW, distinct_names
 from labeljury.data.errors import count
 
 HeaderTest = Callable[[Sequence[str]], int]
@@ -28,7 +28,9 @@ def titles_note(n_titles: int, name: str) -> list[str]:
     return [f"Passed over {count(n_titles, 'row')} above the header of {name}."] if n_titles else []
 
 
-def tidy(table: pl.DataFrame, names: Sequence[str], trim: bool = True) -> pl.DataFrame:
+def tidy(
+    table: pl.DataFrame, names: Sequence[str], trim: bool = True, numbers: pl.Series | None = None
+) -> pl.DataFrame:
     """Name the columns, trim the cells, and drop empty rows and repeats of the header."""
     if trim:
         text = pl.all().str.strip_chars()
@@ -38,7 +40,7 @@ def tidy(table: pl.DataFrame, names: Sequence[str], trim: bool = True) -> pl.Dat
     is_filler = table.select(is_header | pl.all_horizontal(pl.all().is_null())).to_series()
     table = table.filter(~is_filler) if is_filler.any() else table.clone()
     table.columns = distinct_names(names)
-    return table
+    return table if numbers is None else table.with_columns(numbers.filter(~is_filler).alias(ROW))
 
 
 def is_unnamed(name: str) -> bool:

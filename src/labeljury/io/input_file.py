@@ -41,6 +41,8 @@ class InputFile:
     members: "dict[str, InputFile] | None" = None
     """For a folder or an archive, its files by their paths inside it."""
     is_decoded: bool = False
+    numbers_rows: bool = False
+    """Whether its table should keep each row's number, as a spreadsheet shows it."""
 
     @property
     def stem(self) -> str:

@@ -145,7 +145,7 @@ def _read(source: PathLike | Sequence[PathLike] | Frame, options: ReadOptions) -
     elif options.format not in (None, "long") or any(for_files):
         raise SettingError("A frame is long or wide, and takes none of the options for files.")
     else:
-        return Dataset.of(from_frame(source, options))
+        return from_frame(source, options)
     gold = rows.gold if options.export_gold == "use" else None
     frame_type = FrameType(library, rows.dtypes)
     origin = RowOrigin(rows.account, frame_type, rows.class_order, rows.is_text)

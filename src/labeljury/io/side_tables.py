@@ -1,17 +1,19 @@
 """Reading the tables that go beside the votes: gold, features, and who is available."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.features import Features
-from labeljury.core.gold import DECISION, match_gold, with_gold
+from labeljury.core.gold import DECISION
 from labeljury.core.joining import route_features, with_features
+from labeljury.core.known import KnownTables, match_known, with_known
 from labeljury.core.store import Store
 from labeljury.core.votes import Votes
-from labeljury.data.columns import find_columns, matching_columns
+from labeljury.data.columns import ROW, find_columns, matching_columns
 from labeljury.data.errors import warn
 from labeljury.data.frames import Frame
 from labeljury.io.document import parse
@@ -24,9 +26,8 @@ from labeljury.io.large.split import Partitioner
 def read_gold(path: PathLike, encoding: str | None = None, **asked: str | None) -> pl.DataFrame:
     """Read a file of task and label. `asked` has the votes' names for them, which also match."""
     table = _read_beside_votes(path, encoding, {"task": None, "label": None, **asked})
-    is_sheet = "suggested" in table.columns  # its ids are those that the models see
-    label = pl.col("label").alias(DECISION if is_sheet else "label")
-    return table.select("task", pl.col("^position$"), label)
+    label = pl.col("label").alias(DECISION if DECISION in table.columns else "label")
+    return table.select("task", pl.col("^position$"), label, pl.col(f"^{ROW}$"))
 
 
 class FeatureFile(NamedTuple):
@@ -46,6 +47,11 @@ def given_gold(gold: Any) -> list[Any]:
     return [read_gold(table) if is_path(table) else table for table in tables]
 
 
+def given_known(gold: Any, decisions: Any = None, audit: Any = None) -> KnownTables:
+    lists = (given_gold(tables) for tables in (gold, decisions, audit))
+    return KnownTables(*([table for table in tables if table is not None] for tables in lists))
+
+
 def feature_frame(features: Any) -> Frame:
     file = FeatureFile(features) if is_path(features) else features
     if isinstance(file, FeatureFile):
@@ -53,10 +59,10 @@ def feature_frame(features: Any) -> Frame:
     return features
 
 
-def with_side_tables(votes: Votes, gold: Any, features: Any) -> Dataset:
-    """Return the votes with their features, and with the gold found in the input and given."""
+def with_side_tables(votes: Votes, known: KnownTables, features: Any) -> Dataset:
+    """Return the votes with their features, and with the labels found in the input and given."""
     data = with_given_features(votes, features)
-    return with_gold(data, *match_gold(data, [data.found_gold, *given_gold(gold)]))
+    return with_known(data, match_known(data, known._replace(gold=[data.found_gold, *known.gold])))
 
 
 def with_given_features(votes: Votes, features: Any) -> Dataset:
@@ -82,7 +88,7 @@ def _read_beside_votes(
     def known_names(row: Sequence[str]) -> int:
         return sum(asked[role] in row or bool(matching_columns(row, role, None)) for role in asked)
 
-    source = load(path, encoding)
+    source = replace(load(path, encoding), numbers_rows="label" in asked)
     document, *others = parse(source, known_names)
     if others:
         warn(f"Read only the first sheet of {source.name}.")
@@ -96,4 +102,6 @@ def _read_beside_votes(
     for note in source.notes:
         warn(note)
     clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
-    return table.rename(clashes | {name: role for role, name in names.items()}, strict=False)
+    renamed = table.rename(clashes | {name: role for role, name in names.items()}, strict=False)
+    # A review sheet is known by this column, so it stays.
+    return renamed.with_columns(table[DECISION]) if names.get("label") == DECISION else renamed

@@ -6,11 +6,14 @@ import zipfile
 
 import polars as pl
 
+from labeljury.data.columns import ROW
 from labeljury.data.errors import InputError, LimitError
 from labeljury.io.headers import N_HEAD_ROWS, HeaderTest, find_header, tidy, titles_note
 from labeljury.io.input_file import DAMAGE, InputFile
 
 MOST_CELLS = 10**8
+CHOICES_SHEET = "labeljury classes"
+"""The hidden sheet behind the dropdown of an audit."""
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>')
 
@@ -23,19 +26,24 @@ def read_sheets(source: InputFile, is_header: HeaderTest) -> dict[str, pl.DataFr
         _check_extent(source)
         book = fastexcel.read_excel(source.data)
         grids = {
-            name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
+            if name != CHOICES_SHEET
         }
     except (fastexcel.FastExcelError, *DAMAGE):
         raise InputError(f"{source.name} is not a whole xlsx file. Save it again.") from None
     sheets = {}
     for name, grid in grids.items():
-        grid = tidy(grid, grid.columns) if grid.width else grid
+        if not grid.width:
+            continue
+        grid = tidy(grid, grid.columns, numbers=pl.int_range(1, grid.height + 1, eager=True))
+        numbers = grid.drop_in_place(ROW)
         if grid.height:
             head = [[cell or "" for cell in row] for row in grid.head(N_HEAD_ROWS).rows()]
             row = find_header(head, is_header)
             source.notes += titles_note(row, f"{source.name} [{name}]")
-            sheets[name] = tidy(grid[row + 1 :], head[row], trim=False)
+            rows = numbers[row + 1 :] if source.numbers_rows else None
+            sheets[name] = tidy(grid[row + 1 :], head[row], False, rows)
     if not sheets:
         raise InputError(f"{source.name} is empty. It needs a header and at least one row.")
     return sheets

@@ -17,6 +17,7 @@ import polars.selectors as cs
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.io.formulas import guarded, needs_guard
 from labeljury.io.input_file import STANDARD_STREAM, PathLike
+from labeljury.io.workbook import CHOICES_SHEET
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
@@ -84,8 +85,17 @@ def replacing(path: PathLike, durably: bool = False) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from None
 
 
-def write_table(batches: Iterable[pl.DataFrame], path: PathLike, *, raw: bool = False) -> None:
-    """Write in the format that the name implies. `raw` leaves formula-like text as it is."""
+def write_table(
+    batches: Iterable[pl.DataFrame],
+    path: PathLike,
+    *,
+    raw: bool = False,
+    choices: Sequence[str] = (),
+) -> None:
+    """Write in the format that the name implies. `raw` leaves formula-like text as it is.
+
+    In a workbook, the column `label` offers `choices` as a dropdown.
+    """
     format = format_of(path)
     with ExitStack() as stack:
         file = stack.enter_context(replacing(path))
@@ -97,7 +107,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike, *, raw: bool = 
         elif format == "parquet":
             _write_parquet(iter(batches), file)
         elif format == "xlsx":
-            _write_xlsx(pl.concat(batches), file)
+            _write_xlsx(pl.concat(batches), file, choices)
         else:
             if not raw and not _is_stream(Path(path)):
                 batches = _guard_formulas(batches, os.fspath(path))
@@ -147,7 +157,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
             raise OSError(str(error)) from None
 
 
-def _write_xlsx(table: pl.DataFrame, file: IO[bytes]) -> None:
+def _write_xlsx(table: pl.DataFrame, file: IO[bytes], choices: Sequence[str]) -> None:
     import xlsxwriter
 
     # A spreadsheet keeps 15 digits of a number, which is too few for some ids.
@@ -168,3 +178,14 @@ def _write_xlsx(table: pl.DataFrame, file: IO[bytes]) -> None:
             for row, value in enumerate(column, 1):
                 if value is not None:
                     write(row, position, value)
+        if choices:
+            # A list inside the rule could hold no comma, and only 255 characters.
+            listed = book.add_worksheet(CHOICES_SHEET)
+            listed.hide()
+            for row, choice in enumerate(choices):
+                listed.write_string(row, 0, choice)
+            rule = {"validate": "list", "source": f"='{CHOICES_SHEET}'!$A$1:$A${len(choices)}"}
+            position = table.columns.index("label")
+            sheet.data_validation(1, position, table.height, position, rule)
+            # As text, a cell keeps a class such as 007 or 1-2 as it was picked.
+            sheet.set_column(position, position, 20, book.add_format({"num_format": "@"}))

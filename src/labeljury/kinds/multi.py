@@ -75,6 +75,26 @@ class Multi(ClassKind):
         ids, yes = subtask_ids(*keys), subtask_ids(ticked["task"], options.values.gather(option))
         return pl.DataFrame({"task": ids, "label": np.where(ids.is_in(yes.implode()), "yes", "no")})
 
+    def subtask_rows(self, rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+        """Split cells such as a|b. An unknown option stays as a label, so that it is reported."""
+        options, cell = _options(schema), as_text(rows["label"])
+        whole = pl.when(cell.is_in(options.text.implode())).then(pl.concat_list(cell))
+        rows = rows.with_columns(label=whole.otherwise(cell.str.split("|"))).explode("label")
+        ticked = rows.filter(~_is_none(rows["label"]))
+        option = find_classes(options, ticked["label"])
+        unknown = ticked.filter(option < 0).with_columns(label="option " + pl.col("label"))
+        unknown = unknown.with_columns(id=self.first_subtasks(unknown["task"], schema))
+        firsts = rows.unique("task", keep="first", maintain_order=True).select("row", "task")
+        good = ticked.filter(option >= 0)
+        yes = subtask_ids(good["task"], options.values.gather(option[option >= 0]))
+        ids = subtask_ids(*_subtask_keys(firsts["task"], options))
+        label = np.where(ids.is_in(yes.implode()), "yes", "no")
+        every = firsts[np.arange(len(ids)) // len(options)].with_columns(label=label, id=ids)
+        return pl.concat([every, unknown.select(every.columns)]).sort("row", maintain_order=True)
+
+    def first_subtasks(self, tasks: pl.Series, schema: Schema) -> pl.Series:
+        return subtask_ids(tasks, _options(schema).values.gather(np.zeros(len(tasks), int)))
+
     def feature_rows(self, features: Frame, find_tasks: Callable[[pl.Series], Ints]) -> Frame:
         raise SettingError("Features do not apply to the kind multi. Leave them out.")
 

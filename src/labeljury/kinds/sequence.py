@@ -31,6 +31,7 @@ class Sequences(ClassKind):
     name = "sequence"
     columns = (*ROLES, "position")
     default_model = "class-chain"
+    supports = ClassKind.supports - {"audit"}
 
     def encode(self, rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
         rows = rows.with_columns(position=_positions(rows["position"]))

@@ -22,7 +22,7 @@ from labeljury.kinds.levels import in_levels
 class ClassKind(Kind):
     """A kind whose votes hold a class code, and whose fits give each class a probability."""
 
-    supports = frozenset({"classes", "gold"})
+    supports = frozenset({"classes", "gold", "audit"})
 
     def decide(self, votes: Partition, blocks: Iterator[TaskBlock]) -> Iterator[Decisions]:
         return (Decisions(*block, *argmax_with_ties(block.posterior)) for block in blocks)

@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from labeljury.core.change import Change
 from labeljury.core.dataset import Dataset
 from labeljury.core.estimator import RefitCounters
 from labeljury.core.fit import ClassPosterior, FitState
 from labeljury.core.kind import KINDS, Kind
-from labeljury.core.partition import Partition
+from labeljury.core.partition import AUDITED, Partition
 from labeljury.core.registry import MODELS
 from labeljury.core.settings import check_number, check_whole, describe
 from labeljury.core.threads import Executor
@@ -20,7 +21,8 @@ from labeljury.data.errors import SettingError, collecting, count, listing, warn
 from labeljury.data.frames import Frame
 from labeljury.engine.loop import EMOptions
 from labeljury.io.read import given_votes
-from labeljury.io.side_tables import with_side_tables
+from labeljury.io.side_tables import given_known, with_side_tables
+from labeljury.models.known.overlay import continued, fit_with_known
 from labeljury.result import Result
 from labeljury.stats.policy import POLICY
 
@@ -35,6 +37,8 @@ class Model(ABC):
     kinds: ClassVar[tuple[str, ...]] = ()
     """The kinds of votes that it takes. Empty means every kind that has classes."""
     uses_features: ClassVar[bool] = False
+    is_blind_to_gold: ClassVar[bool] = False
+    """True if gold is left to the combiner, which must see how the model does without it."""
     estimates_accuracy: ClassVar[bool] = True
     """False if a worker's accuracy is only their agreement with the fused labels."""
 
@@ -48,10 +52,12 @@ class Model(ABC):
         votes: Votes | Frame,
         *,
         gold: Any = None,
+        audit: Any = None,
+        decisions: Any = None,
         features: Frame | None = None,
         executor: Executor | None = None,
     ) -> Result:
-        """Fuse `votes`. The tasks in `gold` keep their known labels."""
+        """Fuse `votes`. The tasks in `gold`, `audit` and `decisions` keep their known labels."""
         if executor is not None and not isinstance(executor, Executor):
             raise SettingError(
                 f"executor must be like labeljury.Threads(2), not {executor!r}. A Dask client goes "
@@ -60,14 +66,17 @@ class Model(ABC):
         votes = votes if isinstance(votes, Votes) else given_votes(votes, self.default_kind)
         with collecting() as warnings:
             model = self._resolve(votes._data.kind)
-            data = with_side_tables(votes, gold, model._usable(features)).using(executor)
+            known = given_known(gold, decisions, audit)
+            data = with_side_tables(votes, known, model._usable(features)).using(executor)
             if "classes" in data.kind.supports:
                 _warn_of_little_overlap(data)
-            fit = model._fit(data)
+            fit = model._fit_known(data)
             model._warn_if_stopped(fit)
             if isinstance(fit, ClassPosterior):
                 _warn_if_reversed(fit)
-        return Result(model, fit, tuple(warnings), RefitCounters(data.n_votes, data.n_gold))
+        n_sampled = data.n_tasks if AUDITED in data.roles else 0
+        counters = RefitCounters(data.n_votes, data.n_gold, n_sampled=n_sampled)
+        return Result(model, fit, tuple(warnings), counters)
 
     @property
     def default_kind(self) -> str:
@@ -87,6 +96,12 @@ class Model(ABC):
                 f"'{kind.name}'. Leave the model to auto, or read the votes with another --kind."
             )
         return self
+
+    def _fit_known(self, data: Dataset) -> FitState:
+        return fit_with_known(self, data)
+
+    def _continued(self, fit: FitState, change: Change) -> FitState:
+        return continued(self, fit, change)
 
     def _warn_if_stopped(self, fit: FitState) -> None:
         run = fit.convergence

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from labeljury.analysis.accuracy import Accuracy, LabelMeans
+from labeljury.analysis.audit import Audit
+from labeljury.analysis.certify import Certificate
 from labeljury.analysis.coefficients import Patterns, Sums
 from labeljury.analysis.evaluation import GoldSet
+from labeljury.analysis.findings import Findings
 from labeljury.analysis.flags import BLAMELESS
-from labeljury.analysis.uncertainty import Uncertainty
 from labeljury.core.estimator import Estimator
 from labeljury.core.fit import ClassPosterior
-from labeljury.core.partition import Partition
+from labeljury.core.partition import GOLD, Partition
 from labeljury.data.arrays import Array, Floats, Ints
 from labeljury.data.counts import sparse_counts
 from labeljury.data.errors import quietly
@@ -23,13 +24,24 @@ from labeljury.data.errors import quietly
 @dataclass(frozen=True, eq=False)
 class Facts:
     model: Estimator
-    fit: ClassPosterior
-    accuracy: Accuracy
-    means: LabelMeans
-    uncertainty: Uncertainty
+    findings: Findings
+    max_error: float
     labels: pl.DataFrame
     workers: pl.DataFrame
     warnings: tuple[str, ...]
+
+    @property
+    def fit(self) -> ClassPosterior:
+        return self.findings.fit
+
+    @property
+    def audit(self) -> Audit | None:
+        return self.findings.audit
+
+    @cached_property
+    def certificate(self) -> Certificate | None:
+        can_certify = self.audit is not None and self.votes.subtask_keys is None
+        return self.findings.certificate(self.max_error) if can_certify else None
 
     @cached_property
     def votes(self) -> Partition:
@@ -48,7 +60,7 @@ class Facts:
     @cached_property
     def fused(self) -> Ints:
         """For each vote, its task's label."""
-        return np.repeat(self.uncertainty.labels.collect(), self.votes.votes_per_task)
+        return np.repeat(self.findings.uncertainty.labels.collect(), self.votes.votes_per_task)
 
     def busiest(self, n: int) -> Ints:
         return np.argsort(-self.votes.votes_per_worker, kind="stable")[:n]
@@ -72,12 +84,12 @@ class Facts:
     @cached_property
     def on_gold(self) -> tuple[Floats, Array] | None:
         """Each gold task's confidence and whether it is right, in a second fit without gold."""
-        tasks, gold = self.fit.data.gold
+        tasks, gold = self.fit.data.known(GOLD)
         has_votes = self.votes.votes_per_task[tasks] > 0
         if not has_votes.any():
             return None
         with quietly():
-            blind = self.model._untuned()._fit(self.fit.data.changed(gold=None))
+            blind = self.model._untuned()._fit(self.fit.data.changed(gold=None, role=None))
         gold_set = GoldSet(self.votes, tasks[has_votes], gold[has_votes])
         answers = gold_set.answers_of(blind)
         assert answers.posterior is not None

@@ -20,8 +20,13 @@ def methods(facts: Facts) -> str:
     sentences.append(f"The labels were fused by {model}, using {software}.")
     if n_gold:
         sentences.append(f"Known labels were fixed for {count(n_gold, 'item')}.")
+    if facts.audit is not None:
+        audit = f"a random audit of {count(facts.audit.n_tasks, 'item')}"
+        method = "prediction-powered inference (Angelopoulos et al., 2023)"
+        sentences.append(f"The 90% intervals come from {audit}, by cross-fitted {method}.")
+        return " ".join(sentences)
     how = "the observed information under the fitted posterior"
-    if facts.uncertainty.is_sampled:
+    if facts.findings.uncertainty.is_sampled:
         how = "Gibbs sampling of the true classes and the workers' accuracies"
     sentences.append(f"The 90% intervals for accuracies and class frequencies come from {how},")
     sentences.append("widened for the mistakes that workers share in public data sets with gold.")

@@ -54,7 +54,8 @@ def make_report(facts: Facts) -> Report:
     needs_review = (pl.col("confidence") < POLICY.settled) | pl.col("reason").str.contains(
         CONTRADICTED
     )
-    queue = review_rows(facts.fit, _QUEUE_LENGTH, contradicted).filter(needs_review)
+    below = facts.certificate.least_confidence if facts.certificate else np.inf
+    queue = review_rows(facts.fit, _QUEUE_LENGTH, contradicted, below).filter(needs_review)
     html = render(
         "page.html",
         version=__version__,
@@ -94,6 +95,9 @@ def _tiles(facts: Facts) -> list[tuple[str, str]]:
         (settled, f"of tasks settled, at {POLICY.settled:.0%} confidence"),
         (f"{facts.flagged.sum():,} of {facts.votes.n_workers:,}", "workers flagged"),
     ]
+    if (certificate := facts.certificate) is not None:
+        share = percent(float(certificate.marks(facts.fit).mean()))
+        tiles.insert(0, (share, f"checked, or certified at {100 * certificate.max_error:g}% error"))
     if facts.alpha is not None:
         tiles.append((f"{facts.alpha:.2f}", "agreement (Krippendorff's alpha)"))
     if (n_effective := facts.fit.details.get("effective_votes_per_task")) is not None:

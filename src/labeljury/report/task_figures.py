@@ -37,25 +37,29 @@ def confidence(facts: Facts) -> Picture:
 
 
 def frequencies(facts: Facts) -> Picture:
-    moments, votes = facts.uncertainty.frequencies, facts.votes
-    shown = np.sort(np.argsort(-moments.mean, kind="stable")[:_MOST_CLASSES])
-    low, high = (end[shown] for end in facts.uncertainty.frequency_interval())
+    votes, table = (
+        facts.votes,
+        facts.findings.uncertainty.frequency_rows(facts.fit.data, facts.audit),
+    )
+    shown = np.sort(np.argsort(-table["frequency"].to_numpy(), kind="stable")[:_MOST_CLASSES])
+    mean, low, high = table.select("frequency", "low", "high").to_numpy()[shown].T
     raw = np.bincount(votes.label, minlength=votes.n_classes)[shown] / votes.n_votes
     figure, axes = canvas(1.1 + 0.34 * len(shown))
     rows = np.arange(len(shown))
-    axes.barh(rows, moments.mean[shown], 0.65, color="#b8d9ee", label="corrected for worker error")
+    axes.barh(rows, mean, 0.65, color="#b8d9ee", label="corrected for worker error")
     axes.hlines(rows, low, high, color=BLUE, linewidth=2.5, label="90% interval")
     axes.plot(raw, rows, "x", color="black", markersize=5, label="share of the raw votes")
-    for row, value in enumerate(moments.mean[shown]):
+    for row, value in enumerate(mean):
         words = f"{value:.1%} ({low[row]:.1%} to {high[row]:.1%})"
         axes.text(1.01, row, words, va="center", size=9, transform=axes.get_yaxis_transform())
     name_ticks(axes.yaxis, [votes.classes[k] for k in shown])
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="share of the tasks")
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9)
     as_percent(axes.xaxis)
+    basis = "the audit" if facts.audit else "agreement alone"
     caption = (
-        "How common each class is. The intervals allow for mistakes that workers share. A cross "
-        "far from its bar is an answer that workers over- or under-use."
+        f"How common each class is, by {basis}. A cross far from its bar is an answer that "
+        "workers over- or under-use."
     )
     if len(shown) < votes.n_classes:
         caption += f" These are the {len(shown)} commonest of {votes.n_classes:,} classes."
@@ -105,9 +109,10 @@ def region_map(regions: Regions) -> Picture:
 
 
 def calibration(facts: Facts) -> Picture | None:
-    if facts.on_gold is None:
+    scored = (facts.audit.confidence, facts.audit.is_right) if facts.audit else facts.on_gold
+    if scored is None:
         return None
-    n, total, n_right = calibration_bins(*facts.on_gold)
+    n, total, n_right = calibration_bins(*scored)
     n, total, n_right = n[n > 0], total[n > 0], n_right[n > 0]
     figure, axes = canvas(3.6, width=5.5)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
@@ -116,10 +121,12 @@ def calibration(facts: Facts) -> Picture | None:
     left = min(int(10 * (total / n).min()), 5) / 10
     axes.set(xlim=(left, 1.02), ylim=(0, 1.03), xlabel="confidence", ylabel="labels that are right")
     as_percent(axes.xaxis, axes.yaxis)
+    tasks = f"{count(int(n.sum()), 'gold task')}, labelled with all gold hidden"
+    if facts.audit:
+        tasks = f"{count(int(n.sum()), 'audited task')}, each labelled without its own answer"
     caption = (
-        f"The {count(int(n.sum()), 'gold task')}, labelled by the same model with all gold hidden, "
-        "and grouped by confidence, with 90% intervals. Dots below the dashed line mean that the "
-        "votes alone make it too sure."
+        f"The {tasks}, and grouped by confidence, with 90% intervals. Dots below the dashed line "
+        "mean that the confidence is too high."
     )
     return Picture(figure, caption)
 

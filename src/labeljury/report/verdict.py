@@ -13,7 +13,7 @@ from labeljury.report.canvas import isolated
 from labeljury.report.facts import Facts
 from labeljury.stats.binomial import LEVEL, wilson
 
-_FAIR = 0.85
+_GOOD, _FAIR = 0.9, 0.85
 _LEAST_GOLD = 30
 _RELIABLE_ALPHA, _TENTATIVE_ALPHA = 0.8, 0.667
 """Krippendorff's own thresholds."""
@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
 def verdict(facts: Facts, n_contradicted: int) -> Verdict:
     findings = [
         ("Labels", " ".join(_labels(facts, n_contradicted))),
+        ("Certified", facts.certificate.describe(facts.fit) if facts.certificate else ""),
         ("Workers", " ".join(_workers(facts))),
         ("People or guideline", " ".join(_cause(facts))),
     ]
@@ -42,21 +43,28 @@ def verdict(facts: Facts, n_contradicted: int) -> Verdict:
 
 
 def _headline(facts: Facts) -> tuple[str, str]:
+    if facts.audit is not None:
+        fair = "fair" if facts.findings.accuracy.estimate >= _FAIR else "poor"
+        return "good" if facts.findings.accuracy.low >= _GOOD else fair, claim(
+            facts.findings.accuracy
+        )
     if facts.on_gold is not None and len(facts.on_gold[1]) >= _LEAST_GOLD:
         right = facts.on_gold[1]
-        if wilson(right.sum(), len(right), LEVEL)[1] < facts.means.open_confidence:
+        if wilson(right.sum(), len(right), LEVEL)[1] < facts.findings.means.open_confidence:
             return (
                 "poor",
                 f"Use with care: the votes alone get {right.mean():.0%} of the gold right.",
             )
-    return "fair" if facts.accuracy.estimate >= _FAIR else "poor", claim(facts.accuracy)
+    return "fair" if facts.findings.accuracy.estimate >= _FAIR else "poor", claim(
+        facts.findings.accuracy
+    )
 
 
 def _labels(facts: Facts, n_contradicted: int) -> Iterator[str]:
-    if _headline(facts)[1] != claim(facts.accuracy):
-        yield claim(facts.accuracy)
-    yield grounds(facts.accuracy, facts.means)
-    if facts.on_gold is not None:
+    if _headline(facts)[1] != claim(facts.findings.accuracy):
+        yield claim(facts.findings.accuracy)
+    yield grounds(facts.findings.accuracy, facts.findings.means)
+    if facts.audit is None and facts.on_gold is not None:
         right = facts.on_gold[1]
         score = f"{right.sum():,} of {count(len(right), 'gold task')}"
         yield f"With the gold hidden, the model got {score} right ({percent(right.mean())})."

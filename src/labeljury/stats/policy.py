@@ -48,9 +48,19 @@ class Policy:
     """If errors at neighbouring positions correlate more, a chain over the classes is left out."""
     settled: float = 0.95
     """A task whose confidence is at least this counts as settled."""
+
+    # Learning from known labels. The first five are standard deviations of the combiner's priors.
+    own_weight: float = 0.4
+    member_weight: float = 0.15
+    worker_weight: float = 0.35
+    class_bias: float = 0.45
+    class_confusion: float = 0.35
+    prior_scales: tuple[tuple[float, float], ...] = ((0.35, 1), (1, 0.3), (3, 0.005))
+    """Factors for all five, each with its prior weight. One odd label must not pick the widest."""
+    least_lead: float = 0.1
+    """The combiner changes a label only for a class whose probability is this much higher."""
     least_gold: int = 10
-    significance: float = 0.05
-    """The level of the sign test on gold by which one model replaces the blend."""
+    """From this many known labels on, a fit that rates most workers below chance is believed."""
 
     # How far the truth lies from what the votes suggest.
     accuracy_below: float = 0.8
@@ -61,9 +71,9 @@ class Policy:
     """Fitted: standard deviations added to the model's own, per root of the share of errors."""
 
     # Limits on cost. They matter only on large data, or trade a little accuracy for time.
-    gold_folds: int = 3
+    most_combiner_work: float = 1e9  # tasks x classes x weights x weights, in one step
     refit_growth: float = 1.25
-    """An update starts from scratch once the votes, or the gold, have grown by this factor."""
+    """An update starts from scratch once the votes have grown by this factor."""
     slow_tol_factor: float = 10
     """Loosens the tolerance of the models whose iterations cost most."""
     most_matrix_entries: int = 1_000_000

@@ -54,3 +54,18 @@ def stated_chances(shard: Shard) -> Floats:
     hard = 1.0 * (shard.label[:, None] == np.arange(shard.n_classes))
     soft = shard.values.get(CHANCES, hard)
     return np.where(np.isnan(soft), hard, soft)
+
+
+def accuracy_columns(fit: FitState) -> dict[str, Floats]:
+    """Score the workers by a fit's posterior: accuracy and, for ordered classes, leniency."""
+    data, (n_right, excess) = fit.data, sum_with_posteriors(_sums_by_worker, fit)
+    # One pseudo-vote at the crowd's accuracy keeps a worker with few votes off 0 and 1.
+    n_votes = data.votes_per_worker + 1
+    accuracy = (n_right + n_right.sum() / data.n_votes) / n_votes
+    return {"accuracy": accuracy, **({"leniency": excess / n_votes} if data.is_ordinal else {})}
+
+
+def _sums_by_worker(shard: Shard, posterior: Floats) -> tuple[Floats, Floats]:
+    """Sum the right votes, and by how many classes the answers lie above the truth."""
+    task, truth = shard.task(), posterior @ np.arange(shard.n_classes)
+    return shard.by_worker(posterior[task, shard.label]), shard.by_worker(shard.label - truth[task])

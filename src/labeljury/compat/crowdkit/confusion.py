@@ -13,7 +13,7 @@ from labeljury.data.arrays import Floats
 from labeljury.data.errors import InputError, quietly
 from labeljury.engine.loop import EMOptions
 from labeljury.engine.passes import Sharded, sum_shards
-from labeljury.io.side_tables import with_side_tables
+from labeljury.io.side_tables import given_known, with_side_tables
 from labeljury.models.em_fit import EMFit
 from labeljury.models.fitting import fit_em
 from labeljury.models.latent_class import LatentClassModel, guess_classes
@@ -105,7 +105,7 @@ def _dataset(data: pd.DataFrame, true_labels: pd.Series | None) -> Dataset:
         with quietly():
             votes = votes_of(data, classes=[*votes.classes, *unseen]) if unseen else votes
     with quietly():
-        return with_side_tables(votes, known, None)
+        return with_side_tables(votes, given_known(known), None)
 
 
 def _pseudo_votes(data: Dataset) -> tuple[float, float]:

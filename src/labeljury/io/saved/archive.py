@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from labeljury.core.estimator import Estimator, RefitCounters
+from labeljury.core.estimator import Draw, Estimator, RefitCounters
 from labeljury.core.fit import FitState
 from labeljury.core.partition import LABEL, Partition
 from labeljury.core.threads import Threads
@@ -32,6 +32,7 @@ class Stored(NamedTuple):
     fit: FitState
     warnings: tuple[str, ...]
     age: RefitCounters
+    draw: Draw
 
 
 def write_fit(stored: Stored, path: PathLike) -> None:
@@ -68,7 +69,8 @@ def read_fit(path: PathLike, threads: Threads, keeps_library: bool = True) -> St
                 raise ValueError("it has been compressed since it was saved")
             manifest = _current(json.loads(archive.read(_MANIFEST)), name)
             unpacker = Unpacker(manifest["nodes"], archive.read, threads, keeps_library)
-            stored = Stored(**{key: unpacker.unpack(v) for key, v in manifest["roots"].items()})
+            roots = {key: unpacker.unpack(value) for key, value in manifest["roots"].items()}
+            stored = Stored(**{"draw": Draw(), **roots})
         for value in unpacker.values.values():
             if isinstance(value, Partition):
                 _check_codes(value)

@@ -21,7 +21,10 @@ from labeljury.engine.shards import Shard
 from labeljury.models.auto.calibration import Calibration, pool
 from labeljury.models.auto.feature_prior import partial_fit_once
 from labeljury.stats.merging import merge_copies
-from labeljury.stats.posteriors import aligned_posteriors, sum_with_posteriors
+from labeljury.stats.posteriors import accuracy_columns, aligned_posteriors, sum_with_posteriors
+
+MEMBERS = "members"
+"""The column of a block that holds the members' posteriors, [task, class, member]."""
 
 
 @record("Blend", data="votes")
@@ -88,7 +91,7 @@ class Blend(ClassPosterior):
             "weights": dict(self.weights),
         }
 
-    def by_partition(self) -> Store[PartitionFit]:
+    def by_partition(self, with_members: bool = False) -> Store[PartitionFit]:
         names, weights, calibration = list(self.members), self.weights, self.calibration
 
         def blocks(*members: PartitionFit) -> Iterator[TaskBlock]:
@@ -99,6 +102,8 @@ class Blend(ClassPosterior):
                 if (gold := shard.gold) is not None:
                     posterior[gold >= 0] = gold[gold >= 0, None] == np.arange(shard.n_classes)
                 columns = {"expected": posterior @ merged.class_values} if merged.is_ordinal else {}
+                if with_members:
+                    columns[MEMBERS] = np.stack(posteriors, axis=2)
                 yield TaskBlock(shard.first, posterior, columns)
 
         return self.data.partitions.view(
@@ -112,15 +117,9 @@ class Blend(ClassPosterior):
         return np.asarray(np.average(chances, 0, weights))
 
     def worker_columns(self) -> Mapping[str, Array]:
-        n_right, excess = sum_with_posteriors(_sums_by_worker, self)
-        # One pseudo-vote at the crowd's accuracy keeps a worker with few votes off 0 and 1.
-        n_votes = self.data.votes_per_worker + 1
-        return {
-            "accuracy": (n_right + n_right.sum() / self.data.n_votes) / n_votes,
-            "group": self.group,
-            "group_size": np.bincount(self.group)[self.group],
-            **({"leniency": excess / n_votes} if self.data.is_ordinal else {}),
-        }
+        found = accuracy_columns(self)
+        groups = {"group": self.group, "group_size": np.bincount(self.group)[self.group]}
+        return {"accuracy": found["accuracy"], **groups, **found}
 
     def regions(self) -> Regions | None:
         for member in self.members.values():
@@ -168,9 +167,3 @@ class Blend(ClassPosterior):
 def _count_changed(shard: Shard, posterior: Floats) -> int:
     is_majority = is_top(shard.vote_counts())
     return int(np.sum(~is_majority[np.arange(shard.n_tasks), argmax_with_ties(posterior)[0]]))
-
-
-def _sums_by_worker(shard: Shard, posterior: Floats) -> tuple[Floats, Floats]:
-    """Sum the right votes, and by how many classes the answers lie above the truth."""
-    task, truth = shard.task(), posterior @ np.arange(shard.n_classes)
-    return shard.by_worker(posterior[task, shard.label]), shard.by_worker(shard.label - truth[task])

@@ -1,7 +1,6 @@
 """The models that `Auto` fits, as far as the size of the data allows."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,10 +31,7 @@ MAJORITY, RULES, ALIKE = "majority", "rules", "equal-workers"
 Fits = dict[str, ClassPosterior]
 
 
-def candidates(
-    data: Dataset, auto: IterativeModel, differences: Differences, chosen_before: Mapping[str, Any]
-) -> Fits:
-    """Fit every candidate. `chosen_before` has any settings that need not be searched again."""
+def candidates(data: Dataset, auto: IterativeModel, differences: Differences) -> Fits:
     majority = VoteShares(np.ones(data.n_workers), POLICY.pseudo_votes)
     fits: Fits = {MAJORITY: count_votes(data, majority)}
     if are_rules(data):
@@ -51,7 +47,6 @@ def candidates(
     if not data.has("features"):
         return fits
     model = _feature_model(data, RULES in fits, auto)
-    model = replace(model, **{k: v for k, v in chosen_before.items() if hasattr(model, k)})
     with_features = model._fit(data)
     return with_feature_prior(fits, with_features) | {model.name: with_features}
 

@@ -19,18 +19,17 @@ from labeljury.models.auto.candidates import (
 )
 from labeljury.models.gvlc import GVLC
 from labeljury.models.ordinal import Ordinal
-from labeljury.stats.binomial import sign_test
 from labeljury.stats.differences import Differences
 from labeljury.stats.policy import POLICY
 from labeljury.stats.posteriors import sum_with_posteriors
 
 
-class Combiner(NamedTuple):
+class Weighting(NamedTuple):
     weights: Mapping[str, float]
     reason: str
 
     @classmethod
-    def from_votes(cls, data: Dataset, fits: Fits, differences: Differences) -> "Combiner":
+    def from_votes(cls, data: Dataset, fits: Fits, differences: Differences) -> "Weighting":
         if RULES in fits:
             reason = "The workers are mostly rules that give one class, so each vote was weighted"
             return cls({RULES: 1}, f"{reason} by how rarely its rule fires")
@@ -53,16 +52,6 @@ class Combiner(NamedTuple):
         if weights[ALIKE] > 0.5 and ALIKE in kept:
             reason += ", since the workers differ little more than by chance"
         return cls({name: weights.get(name, 1) for name in kept}, reason)
-
-    def fit(self, out_of_fold: Mapping[str, Floats], blended: Floats, gold: Ints) -> "Combiner":
-        """Replace the blend with one model, if that is significantly better on the gold."""
-        blend = argmax_with_ties(blended)[0] == gold
-        right = {name: argmax_with_ties(rows)[0] == gold for name, rows in out_of_fold.items()}
-        best = max(right, key=lambda name: right[name].sum())
-        p_value = sign_test(np.sum(right[best] & ~blend), np.sum(blend & ~right[best]))
-        if p_value > POLICY.significance / len(right):
-            return self
-        return Combiner({best: 1}, f"Used {best}, which did clearly best on the gold")
 
 
 def _trusted(fits: Fits) -> list[str]:

@@ -1,0 +1,76 @@
+"""labeljury audit"""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labeljury.cli.fitting import Fitting, fitting_options
+from labeljury.cli.inputs import vote_options
+from labeljury.cli.output import check_paths, emit, output_option, raw_option, tell
+from labeljury.data.errors import InputError, SettingError, count
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@click.command()
+@click.option(
+    "--size", default=100, metavar="N", show_default=True, help="How many tasks to check."
+)
+@output_option
+@click.option("--save", metavar="FILE", help="Save the fit, which remembers what was drawn.")
+@click.option("--memory-limit", metavar="SIZE", help="Use the disk past this size, such as 2GB.")
+@fitting_options
+@raw_option
+@vote_options
+def audit(size: int, output: str | None, save: str | None, raw: bool, **options: Any) -> None:
+    """Draw random tasks to check by hand, as a sheet with an empty label.
+
+    INPUT is a table, a tool's export or a saved fit, which --save may name. A larger --size
+    extends the same sample. Give the filled sheet to fuse or update, with --audit.
+    """
+    from labeljury.io.saved.archive import is_saved_fit, locked
+
+    fitting, paths = Fitting.take(options), options["inputs"]
+    check_paths([output], [*paths, *fitting.files])
+    check_paths([output], [*(p for p in paths if not is_saved_fit(p)), *fitting.files], [save])
+    with locked(save) if save else nullcontext():
+        result = fitting.run_or_load(options)
+        sheet = result.draw_audit(size, seed=fitting.seed)
+        _refuse_to_erase(output, sheet)
+        if save:
+            result.save(save)
+            tell(f"Wrote {save}.")
+    n, accuracy, frequency = result.plan_audit(size).row(0)
+    n_done, is_multi = sheet["label"].count(), result.votes.kind == "multi"
+    done = f", of which {n_done:,} are already checked" if n_done else ""
+    tell(
+        f"Drew {count(n, 'task')} at random{done}. Expect 90% intervals of about "
+        f"±{100 * accuracy:.0f} points for the labels' accuracy, and "
+        f"±{100 * frequency:.0f} or less for each class's frequency; wider if the labels are worse "
+        "than they seem."
+    )
+    how = "the options that apply, joined by |, or (none)" if is_multi else "its true class"
+    tell(f"Label every row with {how}, without looking at the votes.")
+    emit(
+        [sheet], output, raw, choices=() if is_multi else result._fit.data.class_ids.text.to_list()
+    )
+
+
+def _refuse_to_erase(path: str | None, sheet: "pl.DataFrame") -> None:
+    """Refuse to write over labels that someone typed, unless the new sheet has them too."""
+    from labeljury.io.side_tables import read_gold
+
+    if path is None or not Path(path).is_file():
+        return
+    try:
+        typed = read_gold(path).drop_nulls()["task"].cast(str)
+    except InputError:  # it is no sheet
+        return
+    if n_lost := len(set(typed) - set(sheet.drop_nulls("label")["task"].cast(str))):
+        raise SettingError(
+            f"{path} holds {count(n_lost, 'label')} that this would erase. Write to another name, "
+            "and give the old sheet with --audit to carry them over."
+        )

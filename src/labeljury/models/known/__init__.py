@@ -1,0 +1,1 @@
+"""Correcting a fit with labels that it has not seen."""
