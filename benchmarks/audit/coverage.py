@@ -4,6 +4,7 @@ The truth must be known for every task, so each set is cut down to its tasks wit
 """
 
 import numpy as np
+from joblib import Parallel, delayed
 
 import labeljury as lj
 from benchmarks.audit.gains import LEAST_GOLD, usable
@@ -61,7 +62,7 @@ def one_set(name):
 
 def report():
     names = labelled_sets(LEAST_GOLD)
-    found = np.array([one_set(name) for name in names])
+    found = np.array(Parallel(-1)(delayed(one_set)(name) for name in names))
     rows = [[name, *row] for name, row in zip(names, found, strict=True)]
     rows += [[f.__name__, *f(found, axis=0)] for f in (np.nanmean, np.nanmin, np.nanmax)]
     print_table(f"% of {N_DRAWS} audits of {SIZE} tasks", ["set", *HEADER], rows)

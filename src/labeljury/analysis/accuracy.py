@@ -29,10 +29,12 @@ class LabelMeans(NamedTuple):
     n_tied: int
     confidence: float
     n_open: int
-    """The tasks whose label is not known. The two means below are over these."""
+    """The tasks whose label is not known. The means below are over these."""
     open_confidence: float
     open_share: float
     """The share of a task's votes that its label got, smoothed by one pseudo-vote."""
+    open_agreement: float
+    """The same share, not smoothed."""
 
     @classmethod
     def of(cls, fit: ClassPosterior) -> "LabelMeans":
@@ -68,16 +70,16 @@ def reach(estimate: float, share: float, n: int, below: float, above: float) -> 
 
 
 def _sums(fit: PartitionFit) -> Floats:
-    votes, sums = fit.votes, np.zeros(5)
+    votes, sums = fit.votes, np.zeros(6)
     for decided in fit.decisions():
         shard, confidence = Shard.of(votes, {}, decided.tasks), decided.confidence
         n_votes = np.diff(shard.offsets)
         is_for = shard.label == np.repeat(decided.label, n_votes)
-        share = (np.bincount(shard.task(), is_for, shard.n_tasks) + 1 / votes.n_classes) / (
-            n_votes + 1
-        )
-        share = np.where(n_votes > 0, share, confidence)
+        n_for = np.bincount(shard.task(), is_for, shard.n_tasks)
+        shares = (n_for + 1 / votes.n_classes) / (n_votes + 1), n_for / np.maximum(n_votes, 1)
+        shares_or_confidence = np.where(n_votes > 0, shares, confidence)
         is_open = np.ones(shard.n_tasks, bool) if shard.gold is None else shard.gold < 0
         sums[:2] += np.count_nonzero(np.asarray(decided.tied)), confidence.sum()
-        sums[2:] += is_open.sum(), confidence[is_open].sum(), share[is_open].sum()
+        sums[2:4] += is_open.sum(), confidence[is_open].sum()
+        sums[4:] += shares_or_confidence[:, is_open].sum(axis=1)
     return sums

@@ -3,7 +3,7 @@
 from labeljury.analysis.accuracy import AUDIT, Accuracy, LabelMeans
 from labeljury.data.errors import count
 
-_NOTABLE_GAP = 0.2
+_NOTABLE_GAP = 0.15
 
 
 def percent(share: float) -> str:
@@ -33,9 +33,9 @@ def grounds(accuracy: Accuracy, means: LabelMeans) -> str:
         "This rests on agreement alone, which cannot reveal mistakes that the workers share. "
         "An audit of about 100 random tasks would settle it (labeljury audit)."
     )
-    if means.open_confidence - means.open_share > _NOTABLE_GAP:
+    if means.open_confidence - means.open_agreement > _NOTABLE_GAP:
         words += (
             f" Confidence is high ({percent(means.open_confidence)} on average) though agreement "
-            f"is low: a label has about {percent(means.open_share)} of its task's votes."
+            f"is low: a label has about {percent(means.open_agreement)} of its task's votes."
         )
     return words

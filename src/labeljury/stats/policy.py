@@ -53,14 +53,14 @@ class Policy:
     own_weight: float = 0.4
     member_weight: float = 0.15
     worker_weight: float = 0.35
-    class_bias: float = 0.45
-    class_confusion: float = 0.35
-    prior_scales: tuple[tuple[float, float], ...] = ((0.35, 1), (1, 0.3), (3, 0.005))
-    """Factors for all five, each with its prior weight. One odd label must not pick the widest."""
+    class_bias: float = 0.35
+    class_confusion: float = 0.5
+    prior_scales: tuple[tuple[float, float], ...] = ((0.4, 1), (1, 1), (2.5, 0.05))
+    """Factors for all five, each with its prior weight. The labels choose among them."""
     least_lead: float = 0.1
     """The combiner changes a label only for a class whose probability is this much higher."""
     least_gold: int = 10
-    """From this many known labels on, a fit that rates most workers below chance is believed."""
+    """Fewer known labels can neither loosen those priors nor vouch for a reversed fit."""
 
     # How far the truth lies from what the votes suggest.
     accuracy_below: float = 0.8

@@ -86,7 +86,8 @@ class Combiner(NamedTuple):
         terms = [logs * log_scales, by_worker[..., :-1], np.tensordot(inputs, basis, 1)]
         if is_picked.any() and len(basis):
             terms.append(is_picked[:, None, None] * _PICKED_BIAS * np.eye(votes.n_classes))
-        weights, held_out = fit_logit(np.dstack(terms), logs[..., 0], label, POLICY.prior_scales)
+        scales = POLICY.prior_scales[: 1 if len(label) < POLICY.least_gold else None]
+        weights, held_out = fit_logit(np.dstack(terms), logs[..., 0], label, scales)
 
         sizes = len(log_scales), len(workers), basis.shape[2]
         of_logs, of_workers, of_classes, _ = np.split(weights, np.cumsum(sizes))
