@@ -1,12 +1,9 @@
 """100 updates of 1,000 votes each to a fit of 1M simulated votes, beside fitting again."""
 
-from dataclasses import replace
-
 import numpy as np
 
 import labeljury as lj
 from benchmarks.common import print_table, timed
-from labeljury.models.auto.candidates import candidates
 
 N_FIRST, N_EACH, N_UPDATES = 1_000_000, 1000, 100
 
@@ -21,16 +18,6 @@ def stream(simulate):
     return votes[np.argsort(when)]
 
 
-def fresh_labels(model, updated, votes):
-    """For `Auto`, with the members, weights and calibration of the updated fit."""
-    fresh = model.fit(votes)
-    if not isinstance(model, lj.Auto):
-        return fresh.labels["label"].to_numpy()
-    fits, blend = candidates(fresh._fit.data, model, {}), updated._fit
-    blend = replace(blend, data=fresh._fit.data, members={n: fits[n] for n in blend.members})
-    return blend.decisions_of(np.arange(blend.data.n_tasks)).label
-
-
 def one_model(model, votes):
     result = model.fit(votes[:N_FIRST])
     result.update(votes[N_FIRST : N_FIRST + N_EACH])  # compiles the kernels
@@ -42,7 +29,7 @@ def one_model(model, votes):
         took, result = timed(lambda result=result, batch=batch: result.update(batch))
         seconds.append(took)
     labels = result.labels.sort("task")["label"].to_numpy()
-    same = np.mean(labels == fresh_labels(model, result, votes.sort("task")))
+    same = np.mean(labels == model.fit(votes.sort("task")).labels["label"].to_numpy())
     times = [again, again_encoded, np.median(seconds), np.mean(seconds)]
     return [model.name, *(f"{1000 * t:,.0f}" for t in times), again / times[3], f"{100 * same:.2f}"]
 
