@@ -8,7 +8,6 @@ its members should agree. Copies agree far better than that.
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
 from labeljury.core.dataset import Dataset
 from labeljury.core.partition import Partition
@@ -36,14 +35,23 @@ def find_groups(data: Dataset, seed: int) -> Ints:
         pairs = compare_pairs(affordable_sample(data, seed), workers)
         for link in _LINKS:
             linked = (pairs.kappa >= link) & (pairs.overlap >= LEAST_OVERLAP)
-            if not linked.any():  # the usual case, in which SciPy need not be imported
-                continue
-            cluster = scipy.sparse.csgraph.connected_components(linked, directed=False)[1]
+            cluster = _components(linked)
             between = pairs.overlap * (cluster[:, None] != cluster)
             for members in (cluster == c for c in np.flatnonzero(np.bincount(cluster) > 1)):
                 if _share_errors(pairs, members, leader[workers[members]], between):
                     leader[workers[members]] = workers[members][0]
     return np.unique(leader, return_inverse=True)[1]
+
+
+def _components(linked: Array) -> Ints:
+    """Label connected workers alike. SciPy's version would add a quarter to a small run's time."""
+    label = np.arange(len(linked))
+    one, other = np.nonzero(linked)
+    while np.any(label[one] != label[other]):
+        np.minimum.at(label, one, label[other])
+        np.minimum.at(label, other, label[one])
+        label = label[label]
+    return label
 
 
 def comparable_workers(data: Dataset) -> Ints:
