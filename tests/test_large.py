@@ -248,6 +248,7 @@ def test_more_gold_than_fits_in_memory(folder, monkeypatch):
     monkeypatch.setattr("labeljury.stats.sample._MOST_VOTES", 100)
     monkeypatch.setattr(memory, "_LEAST_LIMIT", 1)
     monkeypatch.setattr("labeljury.models.known.corrected.most_tasks", lambda _: 20)
+    monkeypatch.setattr("labeljury.models.known.corrected._N_COMPARED", 50)
     result = lj.fuse(folder, MODELS["auto"], gold=CROWD.gold, memory_limit=SMALL)
     assert_frame_equal(result.labels[:, :2], CROWD.gold, check_row_order=False)
 

@@ -28,5 +28,6 @@ def fuse(**options: Any) -> None:
     if outputs.regions_out is not None and not hasattr(model := fitting.chosen(), "n_regions"):
         raise SettingError(f"The model {model.name} has no regions to write. Use --model gvlc.")
     result = fitting.run(options)
-    outputs.save_fit(result)
+    with outputs.saving():
+        outputs.save_fit(result)
     outputs.write(result)

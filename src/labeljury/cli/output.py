@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from labeljury.core.votes import Votes
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 output_option = click.option(
     "-o",
@@ -110,5 +110,5 @@ def _cell(value: Any) -> str:
 
 
 def _printable(text: str) -> str:
-    """Escape control characters, so that text from a file cannot control the terminal."""
+    """Escape control characters, so that text from a file cannot control or reorder the screen."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

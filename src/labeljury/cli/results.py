@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +75,14 @@ class Outputs:
         # Saving an update without its votes over the model would lose them for good.
         others = [self.summary, self.report, self.save if self.without_votes else None]
         check_paths(tables, [may_replace], others)
+
+    def saving(self) -> AbstractContextManager[None]:
+        """Hold the lock on the file to save, so that commands that write it take turns."""
+        if self.save is None:
+            return nullcontext()
+        from labeljury.io.saved.archive import locked
+
+        return locked(self.save)
 
     def save_fit(self, result: "Result") -> None:
         if self.save is not None:

@@ -1,6 +1,5 @@
 """labeljury update"""
 
-from contextlib import nullcontext
 from itertools import chain
 from typing import Any
 
@@ -24,15 +23,13 @@ from labeljury.cli.results import Outputs, result_options
 @inputs.optional_vote_options
 def update(saved: str, features: str | None, threads: int | None, **options: Any) -> None:
     """Add votes, known labels or features to the saved fit MODEL. --save may name MODEL itself."""
-    from labeljury.io.saved.archive import locked
-
     outputs = Outputs.take(options)
     paths = {role: options.pop(role) for role in ("gold", "audit", "decisions")}
     outputs.check([*options["inputs"], *chain(*paths.values()), features], may_replace=saved)
     votes = read_votes(**options) if options["inputs"] else None
     known = {role: read_beside(files, None, options)[0] or None for role, files in paths.items()}
     table = read_beside([], features, options)[1]
-    with locked(outputs.save) if outputs.save else nullcontext():
+    with outputs.saving():
         old = load_fit(saved, threads)
         result = old.update(votes, **known, features=table, repeats=options["repeats"])
         outputs.save_fit(result)

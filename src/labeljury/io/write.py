@@ -1,6 +1,7 @@
 """Writing tables, whole or not at all."""
 
 import gzip
+import io
 import itertools
 import os
 import secrets
@@ -22,7 +23,7 @@ from labeljury.io.workbook import CHOICES_SHEET
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
 _PARQUET_ROWS = 1_000_000
-_XLSX_ROWS, _XLSX_CELL = 1_048_575, 32_767
+_XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CELL = 1_048_575, 16_384, 32_767
 _TEXT = cs.string() | cs.categorical() | cs.enum()
 
 
@@ -143,7 +144,8 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     held: list[pl.DataFrame] = []
     while sum(table.height for table in held) < _PARQUET_ROWS:
         if (batch := next(batches, None)) is None:
-            pl.concat(held).write_parquet(file)
+            pl.concat(held).write_parquet(content := io.BytesIO())
+            file.write(content.getbuffer())
             return
         held.append(batch)
     with tempfile.TemporaryDirectory(prefix="labeljury-") as folder:
@@ -164,12 +166,14 @@ def _write_xlsx(table: pl.DataFrame, file: IO[bytes], choices: Sequence[str]) ->
     long_ids = [c.name for c in table if c.dtype.is_integer() and (c.abs() >= 1e15).any()]
     table = table.with_columns((~cs.numeric() & ~cs.boolean() | cs.by_name(long_ids)).cast(str))
     longest = [(c.str.len_chars() > _XLSX_CELL).any() for c in table if c.dtype == pl.String]
-    if table.height > _XLSX_ROWS or any(longest):
+    if table.height > _XLSX_ROWS or table.width > _XLSX_COLUMNS or any(longest):
         raise LimitError(
-            f"An xlsx sheet holds {_XLSX_ROWS:,} rows, and {_XLSX_CELL:,} characters a cell. "
-            "Write a .csv or .parquet file instead."
+            f"An xlsx sheet holds {_XLSX_ROWS:,} rows, {_XLSX_COLUMNS:,} columns, and "
+            f"{_XLSX_CELL:,} characters a cell. Write a .csv or .parquet file instead."
         )
-    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+    # Built in memory, so that a full disk fails in our own write, with an ordinary OSError.
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         for position, column in enumerate(table):
@@ -189,3 +193,4 @@ def _write_xlsx(table: pl.DataFrame, file: IO[bytes], choices: Sequence[str]) ->
             sheet.data_validation(1, position, table.height, position, rule)
             # As text, a cell keeps a class such as 007 or 1-2 as it was picked.
             sheet.set_column(position, position, 20, book.add_format({"num_format": "@"}))
+    file.write(content.getbuffer())

@@ -13,10 +13,12 @@ from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
 from labeljury.data.arrays import Floats
+from labeljury.report.templating import OVERRIDES
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#6b7280"
 WIDTH = 8.6
 
+_ISOLATES = re.compile(r"[\u2066-\u2069]")
 _NOT_XML = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 
 
@@ -39,7 +41,7 @@ def canvas(
 
 def short(value: object, length: int = 24) -> str:
     """Shorten text by cutting its middle, since ids often differ only at one end."""
-    text = _NOT_XML.sub(" ", str(value))
+    text = _NOT_XML.sub(" ", _ISOLATES.sub("", OVERRIDES.sub("", str(value))))
     return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
 
 
