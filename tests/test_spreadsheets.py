@@ -26,7 +26,7 @@ def test_gold_and_derived_columns_are_not_raters(read):
 def test_named_raters_under_a_title_with_decimal_commas(read):
     content = "Ratings, spring\ntext;Ana;Bo;Cy\nfine, thanks;4;4,0;NA\nno;1;2,0;1\n"
     assert rows(read(content))[:2] == [("1", "Ana", "4"), ("1", "Bo", "4")]
-    assert read(content, missing=[]).classes == ["1", "2,0", "4", "4,0", "NA"]
+    assert read(content, missing=[]).classes == ["1", "2", "4", "NA"]
     assert rows(read(content, raters=["cy"], task="text")) == [("no", "Cy", "1")]
     assert lj.fuse(read(content), gold={1: "2.0"}).labels["label"][0] == "2"
 

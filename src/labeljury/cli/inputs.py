@@ -34,7 +34,7 @@ _VOTE_OPTIONS = (
     click.option("--worker-from-file", is_flag=True, help="Each file or sheet is one worker."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--raters", metavar="A,B,...", help="The workers' columns in a wide table."),
-    click.option("--missing", metavar="A,B,...", help="No-vote marks in a wide table or matrix."),
+    click.option("--missing", metavar="A,B,...", help="Labels that mark no vote, such as NA."),
     click.option("--gold-column", metavar="COLUMN", help="A column or field of known labels."),
     click.option(
         "--export-gold",

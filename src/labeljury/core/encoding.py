@@ -1,6 +1,5 @@
 """Encoding rows of task, worker and label. Every kind of votes builds on this."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,12 @@ import polars as pl
 
 from labeljury.core.options import Options, RowOrigin
 from labeljury.core.partition import LABEL, SECONDS, Partition
+from labeljury.core.spelling import (
+    respelled,
+    warn_of_case_variants,
+    warn_of_markers,
+    warn_of_workers_by_case,
+)
 from labeljury.data.arrays import Array, Ints
 from labeljury.data.counts import pair_codes, sparse_counts
 from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
@@ -25,7 +30,6 @@ from labeljury.data.ids import (
 )
 
 MAX_CLASSES = 2**16 - 1
-_NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 ROLES = ("task", "worker", "label")
 ATTRIBUTES = (SECONDS,)
 
@@ -38,6 +42,11 @@ def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition
     account, frame_type, class_order, from_text = origin
     for column in rows:
         check_scalar(column)
+    if options.markers:
+        is_marker = as_text(rows["label"]).is_in(options.markers).fill_null(False)
+        if n_markers := int(is_marker.sum()):
+            account = origin.skipping(options.marker_reason, n_markers).account
+            rows = rows.filter(~is_marker)
     if options.map:
         rows = rows.with_columns(label=renamed(rows["label"], options.map))
     rows, skipped = complete_rows(rows)
@@ -62,11 +71,13 @@ def encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition
         task = task[~abstains]
     given = options.classes
     spelling: Ints = np.arange(len(labels))
-    if from_text and labels.text.str.contains(_NUMBER).all():
-        ((spelling, labels),) = factorise(without_fraction(labels.text).to_frame())
-        given = None if given is None else without_fraction(text_of(given)).to_list()
+    if from_text:
+        spelling, labels, given = _in_one_spelling(labels, given)
     class_ids = _classes(labels, given, class_order)
-    _warn_of_case_variants(class_ids)
+    warn_of_case_variants(class_ids)
+    warn_of_workers_by_case(worker_ids)
+    if given is None:
+        warn_of_markers(class_ids)
     label = class_ids.get_indexer(labels.values).astype(np.uint16)[spelling][label]
 
     # Sorting (task, row) pairs is far quicker than a stable argsort of the tasks.
@@ -179,6 +190,19 @@ def renamed(labels: pl.Series, renames: Mapping[Any, Any]) -> pl.Series:
     return new_labels if typed is None else typed
 
 
+def _in_one_spelling(
+    labels: Ids, given: Sequence[Any] | None
+) -> tuple[Ints, Ids, Sequence[Any] | None]:
+    """Return each label's new code, the labels and the classes. Given classes stay distinct."""
+    classes = text_of(() if given is None else given)
+    both = respelled(pl.concat([labels.text, classes]))
+    new_labels, new_classes = both[: len(labels)], both[len(labels) :]
+    if new_classes.n_unique() < len(classes) or both.equals(pl.concat([labels.text, classes])):
+        return np.arange(len(labels)), labels, given
+    ((spelling, merged),) = factorise(new_labels.to_frame("label"))
+    return spelling, merged, None if given is None else new_classes.to_list()
+
+
 def _classes(labels: Ids, given: Sequence[Any] | None, class_order: pl.Series | None) -> Ids:
     if given is not None:
         classes = _given_classes(list(given), labels)
@@ -192,17 +216,6 @@ def _classes(labels: Ids, given: Sequence[Any] | None, class_order: pl.Series | 
             "Check that the label column holds classes, not ids or free text."
         )
     return classes
-
-
-def _warn_of_case_variants(classes: Ids) -> None:
-    first: dict[str, str] = {}
-    pairs = [(name, first.setdefault(name.casefold(), name)) for name in classes.text]
-    maps = [f"--map {shlex.quote(f'{name}={other}')}" for name, other in pairs if name != other]
-    if maps:
-        warn(
-            "Some labels differ only in letter case, and count as different classes. To merge "
-            f"them, give {' '.join(maps[:10])}{' ...' if len(maps) > 10 else ''}"
-        )
 
 
 def _given_classes(given: list[Any], labels: Ids) -> Ids:

@@ -9,6 +9,7 @@ import polars as pl
 from labeljury.core.account import Account
 from labeljury.data.errors import SettingError
 from labeljury.data.frames import FrameType
+from labeljury.data.ids import text_of
 
 
 class RowOrigin(NamedTuple):
@@ -38,6 +39,7 @@ class Options:
     abstain: Any = None
     ordinal: bool = False
     levels: int | None = None
+    missing: Any = None
 
     def __post_init__(self) -> None:
         if self.levels is not None and (not isinstance(self.levels, int) or self.levels < 2):
@@ -47,6 +49,16 @@ class Options:
             raise SettingError(f"classes must be a list, such as {self.classes.split(',')}.")
         if self.map is not None and not isinstance(self.map, Mapping):
             raise SettingError("map must be a mapping from old labels to new ones.")
+
+    @property
+    def markers(self) -> list[str]:
+        """The texts that `missing` names."""
+        given = self.missing if isinstance(self.missing, list | tuple) else [self.missing]
+        return text_of(given).drop_nulls().to_list()
+
+    @property
+    def marker_reason(self) -> str:
+        return f"being {'/'.join(self.markers)} (see --missing)"
 
 
 def check_repeats(repeats: str | None) -> None:

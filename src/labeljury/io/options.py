@@ -25,7 +25,6 @@ class ReadOptions(Options):
     worker_from_file: bool = False
     sheet: str | None = None
     raters: Sequence[str] | None = None
-    missing: Any = None
     gold_column: str | None = None
     export_gold: str = "use"
     predictions: bool = False
@@ -38,6 +37,8 @@ class ReadOptions(Options):
             raise SettingError(f"Unknown kind {self.kind!r}. Choose from {listing(sorted(KINDS))}.")
         if (self.ordinal or self.levels is not None) and not self.supports("ordinal"):
             raise SettingError(f"ordinal and levels go with the kind single, not {self.kind}.")
+        if self.missing is not None and not self.supports("classes"):
+            raise SettingError(f"missing does not apply to the kind {self.kind}. Leave it out.")
         if self.export_gold not in EXPORT_GOLD:
             raise SettingError(f"export_gold must be one of {listing(EXPORT_GOLD)}.")
         if self.worker_from_file and self.worker is not None:

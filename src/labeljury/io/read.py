@@ -76,7 +76,7 @@ def read(
         worker_from_file: each file or sheet is one worker, and is named after them.
         sheet: the sheet of a workbook.
         raters: the workers' columns in a wide table.
-        missing: the value, or list of values, that marks no vote in a wide table or a matrix.
+        missing: the value, or list of values, that marks no vote.
         gold_column: a column or data field of known labels.
         export_gold: "use" the gold found in the input, "ignore" it, or ignore it and keep
             reference annotations as "votes".

@@ -10,6 +10,8 @@ _MTURK = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+:\d+:\d+) (PST|PDT|UTC|GMT) (\d{4
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _OFFSETS = {"PST": "-08:00", "PDT": "-07:00"}
 _MONTH_FIRST = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M", "%m/%d/%y %H:%M:%S", "%m/%d/%y %H:%M")
+_DOTTED = tuple(layout.replace("%m/%d/", "%d.%m.") for layout in _MONTH_FIRST)
+"""Wherever dates are written with dots, the day comes first."""
 
 
 def moment(value: Any) -> float | None:
@@ -20,7 +22,8 @@ def moment(value: Any) -> float | None:
     if (mturk := _MTURK.fullmatch(text)) and mturk[1] in _MONTHS:
         month, day, clock, zone, year = mturk.groups()
         text = f"{year}-{_MONTHS.index(month) + 1:02}-{int(day):02}T{clock}{_OFFSETS.get(zone, '')}"
-    for layout in _MONTH_FIRST if "/" in text else (None,):
+    layouts = _DOTTED if re.match(r"\d\d?\.\d\d?\.", text) else (None,)
+    for layout in _MONTH_FIRST if "/" in text else layouts:
         try:
             time = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
         except ValueError:

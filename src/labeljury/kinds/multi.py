@@ -1,6 +1,9 @@
 """Multi-select answers. Each option of each task is a yes-or-no task to the models."""
 
+import ast
+import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +17,7 @@ from labeljury.core.options import Options, RowOrigin
 from labeljury.core.partition import CONTEXT, LABEL, Partition, Schema
 from labeljury.data.arrays import Ints
 from labeljury.data.counts import pair_codes, task_of_votes
-from labeljury.data.errors import InputError, LimitError, SettingError, count, listing
+from labeljury.data.errors import InputError, LimitError, SettingError, count, listing, warn
 from labeljury.data.frames import Frame
 from labeljury.data.ids import Ids, as_text, text_of
 from labeljury.kinds.columns import subtask_ids, table_of
@@ -113,7 +116,7 @@ def _options(schema: Schema) -> Ids:
 
 
 def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partition:
-    rows = one_option_a_row(rows.select("task", "worker", "label"))
+    rows = one_option_a_row(_split_lists(rows.select("task", "worker", "label"), options))
     if options.map:
         rows = rows.with_columns(label=renamed(rows["label"], options.map))
     if options.abstain is not None:
@@ -158,6 +161,46 @@ def _encode(rows: pl.DataFrame, options: Options, origin: RowOrigin) -> Partitio
         subtask_keys=keys,
         options=encoded.class_ids,
     )
+
+
+def _split_lists(rows: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Split cells such as ["a", "b"], or such as "a; b" if one of those parts also stands alone."""
+    if rows["label"].dtype != pl.String:
+        return rows
+    cells = rows["label"].drop_nulls().unique().to_list()
+    classes = set(map(str, options.classes or ()))
+    lists = {cell: _json_list(cell) for cell in cells if cell not in classes}
+    parts = {cell: found for cell, found in lists.items() if found is not None}
+    # Where an answer takes several rows, each row is one option already.
+    if not parts and not rows.select("task", "worker").is_duplicated().any():
+        for separator in ";|,":
+            split = {
+                cell: [p.strip() for p in cell.split(separator)]
+                for cell in lists
+                if separator in cell
+            }
+            if any(part in lists or part in classes for found in split.values() for part in found):
+                parts = {cell: list(filter(None, found)) for cell, found in split.items()}
+                warn(f"Split cells at {separator!r}. List any option that holds one in --classes.")
+                break
+    if not parts:
+        return rows
+    new = pl.Series([parts.get(cell, [cell]) for cell in cells], dtype=pl.List(pl.String))
+    return rows.with_columns(
+        label=new.gather(
+            pl.Series(Ids(pl.Series(cells)).get_indexer(rows["label"])).replace(-1, None)
+        )
+    )
+
+
+def _json_list(cell: str) -> list[str] | None:
+    """Parse a list as JSON or Python writes it."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return text_of(parse(cell)).drop_nulls().to_list()
+    return None
 
 
 def one_option_a_row(rows: pl.DataFrame) -> pl.DataFrame:

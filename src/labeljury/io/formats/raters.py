@@ -1,12 +1,14 @@
 """Which columns of a wide table are the raters."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
 import polars as pl
 
 from labeljury.data.columns import matching_columns
+from labeljury.data.errors import warn
 from labeljury.data.ids import without_fraction
 from labeljury.io.headers import is_unnamed
 
@@ -15,6 +17,10 @@ Shares = dict[str, float]
 
 _GOLD = re.compile(r"gold(en)?|(ground)?truth")
 _DERIVED = re.compile(r"maj(ority)?|consensus|final|(dis)?agree\w*|adjudicat\w*|counts?|mean")
+_BOOKKEEPING = re.compile(
+    r"(is)?(batch|split|fold|round|wave|page|group|condition|checked|done|reviewed|verified|"
+    r"completed?|status|priority|version)(n|no|nr|num|number)?"
+)
 _NUMBERED = re.compile(r"(\D*[^\W\d_])[ _.-]?\d+")
 _RATER_STEM = re.compile(r"rat(er|ing)|annot|label|coder|judge|worker|vote|reviewer|^r$", re.I)
 _FEW_LABELS, _FEW_ROWS, _MOST_SEEDS = 30, 20, 200
@@ -67,13 +73,41 @@ def find_raters(
     return [] if len(group) < 2 or _are_counts(table[group]) or _form_a_grid(group) else group
 
 
+def warn_of_lost_raters(
+    table: pl.DataFrame, raters: Sequence[str], others: Sequence[str | None]
+) -> None:
+    """Name a column that follows the raters' answers in words of its own, such as y for yes."""
+    if not raters:
+        return
+    n_classes = pl.concat(table[name].drop_nulls().unique() for name in raters).n_unique()
+    for name in table.columns:
+        if name in (*raters, *others) or not _may_be_rater(name):
+            continue
+        if not 1 < table[name].drop_nulls().n_unique() <= min(n_classes, _FEW_LABELS):
+            continue
+        pairs = pl.concat(
+            pl.DataFrame({"own": table[name], "usual": table[r]}) for r in raters[:20]
+        )
+        counts = pairs.drop_nulls().group_by("own", "usual").len().sort("len", "usual")
+        best = counts.unique("own", keep="last").sort("own")
+        by_chance = max(counts.group_by("usual").agg(pl.col("len").sum())["len"], default=0)
+        n_pairs, n_alike = counts["len"].sum(), best["len"].sum()
+        if best["usual"].is_unique().all() and n_alike - by_chance > (n_pairs - by_chance) / 3:
+            maps = (f"--map {shlex.quote(f'{own}={usual}')}" for own, usual, _ in best.rows())
+            warn(
+                f"Left out the column '{name}', whose values follow the raters' but are spelled "
+                f"otherwise. If it is a rater, give {' '.join(maps)}"
+            )
+
+
 def _words(name: str) -> list[str]:
     return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
 
 
 def _may_be_rater(name: str) -> bool:
     is_derived = any(_GOLD.fullmatch(word) or _DERIVED.fullmatch(word) for word in _words(name))
-    return not (is_derived or is_unnamed(name) or is_id(name))
+    is_bookkeeping = _BOOKKEEPING.fullmatch(re.sub(r"[ _.?#-]", "", name.lower()))
+    return not (is_derived or is_bookkeeping or is_unnamed(name) or is_id(name))
 
 
 def _shares(column: pl.Series, missing: Sequence[str]) -> Shares:

@@ -1,5 +1,7 @@
 """Tables with a row for each task and a column for each worker."""
 
+import re
+
 import polars as pl
 
 from labeljury.core.account import Account
@@ -8,12 +10,19 @@ from labeljury.data.errors import InputError, count, listing
 from labeljury.data.ids import as_text, text_of
 from labeljury.io.document import Document
 from labeljury.io.formats import long
-from labeljury.io.formats.raters import are_numbered_raters, find_raters, is_gold, is_id
+from labeljury.io.formats.raters import (
+    are_numbered_raters,
+    find_raters,
+    is_gold,
+    is_id,
+    warn_of_lost_raters,
+)
 from labeljury.io.headers import is_unnamed
 from labeljury.io.options import ReadOptions, Rows
 from labeljury.io.reader import READERS, Reader
 
 _MISSING = ("NA", "NaN", "#N/A")
+_TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|median|count):?$"
 
 
 def recognises(document: Document, options: ReadOptions) -> bool:
@@ -25,9 +34,9 @@ def recognises(document: Document, options: ReadOptions) -> bool:
         return False
     if matching_columns(document.keys, "worker", None, loosely=False):
         return False
-    table = _text(document)
+    table = _without_totals(_text(document))[0]
     task = _task_column(table, options)
-    raters = find_raters(table, _missing(options), [task, options.gold_column])
+    raters = find_raters(_mapped(table, options), _missing(options), [task, options.gold_column])
     if may_be_long or not raters or are_numbered_raters(raters):
         return are_numbered_raters(raters)
     # In a long table the first column repeats, and a second tells its rows apart.
@@ -40,10 +49,12 @@ def recognises(document: Document, options: ReadOptions) -> bool:
 
 
 def read(document: Document, options: ReadOptions) -> Rows:
-    table, missing = _text(document), _missing(options)
+    (table, totals), missing = _without_totals(_text(document)), _missing(options)
     task = _task_column(table, options)
     if options.raters is None:
-        raters = find_raters(table, missing, [task, options.gold_column])
+        mapped, others = _mapped(table, options), [task, options.gold_column]
+        raters = find_raters(mapped, missing, others)
+        warn_of_lost_raters(mapped, raters, others)
     else:
         raters = [_find(table, "raters", name, document.name) for name in options.raters]
     if not raters or len(set(raters)) < len(raters):
@@ -80,13 +91,15 @@ def read(document: Document, options: ReadOptions) -> Rows:
         notes.append(f"Left out {count(n_unrated, 'row')} that nobody rated.")
     n_markers = votes.height - kept.height
     skipped = {f"being {'/'.join(missing)} (see --missing)": n_markers} if n_markers else {}
+    if totals:
+        notes.append(f"Left out the last row{'s' * (len(totals) > 1)}, {listing(totals)}.")
     taken = {*raters, *golds, task, "task"}
-    others = [c for c in table if c.name not in taken and not is_unnamed(c.name)]
+    described = [c for c in table if c.name not in taken and not is_unnamed(c.name)]
     return Rows(
         kept.select("task", "worker", "label"),
         Account(f"wide {document.container}", votes.height, skipped, notes=tuple(notes)),
         gold=gold,
-        items=pl.DataFrame([tasks.alias("task"), *others]),
+        items=pl.DataFrame([tasks.alias("task"), *described]),
         has_row_ids=not task,
     )
 
@@ -103,11 +116,33 @@ def _text(document: Document) -> pl.DataFrame:
     return pl.DataFrame([as_text(column) for column in simple])
 
 
+def _without_totals(table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Drop rows at the foot, such as Total, that sum up the others. Also return their names."""
+    names: list[str] = []
+    while table.height > 2 and table.width:
+        name, *cells = [cell for cell in table.row(-1) if cell is not None] or [""]
+        # An item may be the word "mean". Then its cells are labels, like those above it.
+        is_new = any(
+            not column[-1:].is_in(column[:-1].implode()).all()
+            for column in table
+            if column[-1] not in (name, None)
+        )
+        are_numbers = all(re.fullmatch(r"[-+\d.,%]+", cell) for cell in cells)
+        if not (re.match(_TOTAL, name) and are_numbers and is_new):
+            break
+        table, names = table[:-1], [name, *names]
+    return table, names
+
+
+def _mapped(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """Apply --map, so that a rater who spells the classes differently is found with the others."""
+    if not options.map:
+        return table
+    return table.select(pl.all().replace(text_of(options.map), text_of(options.map.values())))
+
+
 def _missing(options: ReadOptions) -> list[str]:
-    given = options.missing
-    if given is None:
-        return list(_MISSING)
-    return text_of(given if isinstance(given, list | tuple) else [given]).drop_nulls().to_list()
+    return list(_MISSING) if options.missing is None else options.markers
 
 
 def _task_column(table: pl.DataFrame, options: ReadOptions) -> str | None:

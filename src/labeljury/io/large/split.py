@@ -25,7 +25,15 @@ from labeljury.io.large.chunks import FileChunk
 from labeljury.io.large.placing import BigStore, columns_of, hash_partition
 from labeljury.io.options import ReadOptions
 
-_UNSUPPORTED = ("abstain", "levels", "worker_from_file", "sheet", "raters", "gold_column")
+_UNSUPPORTED = (
+    "abstain",
+    "missing",
+    "levels",
+    "worker_from_file",
+    "sheet",
+    "raters",
+    "gold_column",
+)
 
 
 class NotLong(InputError):
