@@ -188,6 +188,13 @@ def parse_column(
     return rows.join(parsed, "first", maintain_order="left_right").drop("first")
 
 
+def shared_ids_error(file: str, field: str) -> InputError:
+    return InputError(
+        f"In {file}, different items have the same id, which probably came with your data. Name "
+        f"the field that identifies an item, as in --task {field}."
+    )
+
+
 def stack_answers(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema=_ANSWERS), *tables]).sort("row", maintain_order=True)
 

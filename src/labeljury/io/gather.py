@@ -60,6 +60,13 @@ def detect(document: Document, options: ReadOptions) -> Reader:
     if options.raters is not None:
         return READERS["wide"]
     usable = (r for r in _in_order(READERS) if r.needs is None or options.supports(r.needs))
+    if not options.supports("exports") and not long.has_columns(document, options):
+        tools = (r for r in _in_order(READERS) if r.needs == "exports")
+        if tool := next((r for r in tools if r.recognises(document, options)), None):
+            raise InputError(
+                f"{document.name} is a {tool.name} export, of which only choices are read, and no "
+                f"spans. For this kind, give a table of {listing([*options.columns])}."
+            )
     # If no reader recognises it, the long reader says which column is missing.
     return next((r for r in usable if r.recognises(document, options)), READERS["long"])
 

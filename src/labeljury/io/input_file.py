@@ -121,7 +121,8 @@ def load(path: PathLike, encoding: str | None = None) -> InputFile:
 def _wanted(name: str) -> bool:
     path = PurePosixPath(name)
     is_litter = path.name.startswith((".", "~$")) or "__MACOSX" in path.parts
-    return not is_litter and path.suffix.lower() in _READABLE
+    is_stored_annotation = path.name.isdigit()  # Label Studio's cloud storage adds no suffix
+    return not is_litter and (path.suffix.lower() in _READABLE or is_stored_annotation)
 
 
 def _bundle(name: str, files: dict[str, bytes], encoding: str | None) -> InputFile:

@@ -29,6 +29,11 @@ def select(answers: Answers, options: ReadOptions) -> Rows:
 
     lines = table.filter(question=question)
     given = lines.filter(_IS_ANSWERED)
+    if options.label is None and options.classes is None and _are_sentences(given["value"]):
+        raise InputError(
+            f"The answers to '{question}' look like free text, since nearly every one is another "
+            "sentence. If they are classes, name the question with --label."
+        )
     asked = answers.rows.drop("value").filter(pl.col("scope").is_in(set(given["scope"].unique())))
     asked = asked.join(given["row", "value"], "row", "left", maintain_order="left")
     if is_multi and asked.filter(_IS_KEPT & ~_IS_ANSWERED).height:
@@ -112,6 +117,13 @@ def _choose(
             )
     best = max(candidates, key=n_answers.__getitem__)
     return best, [name for name in names if name != best]
+
+
+def _are_sentences(values: pl.Series) -> bool:
+    if len(values) < 10 or values.n_unique() < 0.8 * len(values):
+        return False
+    n_words = values.str.extract(f"^([^{OPTION_END}]*)").str.count_matches(r"\S+")
+    return bool((n_words >= 4).sum() > len(values) / 2)
 
 
 def _no_votes(answers: Answers, unusable: dict[str, str]) -> InputError:

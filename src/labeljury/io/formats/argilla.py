@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from labeljury.io.builder import AnswerBuilder
 from labeljury.io.cells import Unusable, text
 from labeljury.io.document import Document
@@ -25,6 +27,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document, builder: AnswerBuilder) -> None:
     types = dict.fromkeys(_rankings(document), "ranking") | _question_types(document.name)
     builder.choice_questions.update(types)
+    id_keys = _id_keys(document, builder)
     for record in document.rows():
         if isinstance(record.get("responses"), dict):
             builder.note(
@@ -40,10 +43,19 @@ def read(document: Document, builder: AnswerBuilder) -> None:
         parts = (record.get(key) for key in ("fields", "metadata"))
         nested = {k: v for part in parts if isinstance(part, dict) for k, v in part.items()}
         item = nested or {k: v for k, v in flat.items() if k not in ("id", "status")}
-        task = next((record[key] for key in _IDS if text(record.get(key))), None)
+        task = next((record[key] for key in id_keys if text(record.get(key))), None)
         for (user, status), answers in by_user.items():
             skip, is_model = _SKIPS.get(status), status == "suggested"
             builder.add(task, user, answers, item=item, raw=record, skip=skip, is_model=is_model)
+
+
+def _id_keys(document: Document, builder: AnswerBuilder) -> tuple[str, ...]:
+    """Pass over `id` if different records share it, as they do where a field has that name."""
+    ids = pl.DataFrame({key: document.column(key) for key in ("id", "_server_id")}).drop_nulls()
+    if ids["id"].n_unique() == ids.n_unique() or builder.options.task:
+        return _IDS
+    builder.note("Different records have the same id, so took _server_id as the task.")
+    return _IDS[1:]
 
 
 def _responses(record: dict[str, Any], suggestions: bool) -> Iterator[tuple[str, Any, Any, Any]]:

@@ -15,6 +15,8 @@ def _answer(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if all(isinstance(ticked, bool) for ticked in value.values()):
+        if len(value) == 1:  # a lone checkbox, where unticked is an answer too
+            return next(iter(value.values()))
         return [option for option, ticked in value.items() if ticked]
     for key in ("label", "labels"):
         if key in value:

@@ -1,12 +1,13 @@
 """doccano: a zip with one file for each member of the project, or one such file."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
 from labeljury.data.columns import matching_columns
 from labeljury.data.errors import InputError
-from labeljury.io.builder import AnswerBuilder
+from labeljury.io.builder import AnswerBuilder, shared_ids_error
 from labeljury.io.cells import Unusable, json_cell
 from labeljury.io.document import Document, parse
 from labeljury.io.formats.raters import are_numbered_raters
@@ -49,7 +50,12 @@ def read_bundle(bundle: InputFile, builder: AnswerBuilder) -> None:
 
 @export_reader("doccano", 100, recognises)
 def read(document: Document, builder: AnswerBuilder) -> None:
+    items: dict[Any, Any] = {}
     for line in document.rows():
+        field = "text" if "text" in line else "filename"
+        is_shared = items.setdefault(line["id"], line.get(field)) != line.get(field)
+        if is_shared and builder.options.task is None:
+            raise shared_ids_error(document.name, field)
         item = {key: value for key, value in line.items() if key not in _NOT_THE_ITEM}
         if isinstance(line.get("annotations"), list):  # old versions name the user in each
             for user in dict.fromkeys(entry["user"] for entry in line["annotations"]):
@@ -81,4 +87,5 @@ def _answer(cell: Any) -> Any:
     value = json_cell(cell)
     if isinstance(value, list):
         return Unusable.REGION if any(isinstance(part, list | dict) for part in value) else value
-    return value.split("#") if isinstance(value, str) else value
+    # A CSV joins labels with #. One at the end of a label, as in C#, belongs to it.
+    return re.split(r"(?<=.)#(?=[^#])", value) if isinstance(value, str) else value

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from labeljury.io.builder import AnswerBuilder, parse_columns
+from labeljury.io.builder import AnswerBuilder, parse_columns, shared_ids_error
 from labeljury.io.cells import Unusable, json_cell
 from labeljury.io.document import Document
 from labeljury.io.formats.label_studio import value_answer
@@ -23,6 +23,11 @@ def read(document: Document, builder: AnswerBuilder) -> None:
     )
     column, item = document.column, document.under("_data_")
     questions = {key: key for key in document.keys if key not in (*_BOOKKEEPING, *item.values())}
+    # The paid edition's own column of this name holds numbers. Words come from a control.
+    if column("agreement").str.contains(r"^[\d.,]+$").not_().any():
+        questions = {"agreement": "agreement", **questions}
+    if builder.options.task is None:
+        _refuse_shared_ids(document, [*item.values(), *questions])
     builder.add_columns(
         document,
         column("id"),
@@ -33,6 +38,19 @@ def read(document: Document, builder: AnswerBuilder) -> None:
         time=column("updated_at").fill_null(column("created_at")),
         seconds=column("lead_time"),
     )
+
+
+def _refuse_shared_ids(document: Document, keys: list[str]) -> None:
+    """A data column named id replaces the task's own, and several items may then share a value."""
+    rows = pl.DataFrame({"id": document.column("id"), "who": document.column("annotator")})
+    if rows.drop_nulls().is_duplicated().sum() <= rows.height / 5:
+        return
+    for key in keys:
+        told_apart = rows.with_columns(item=document.column(key))
+        n_items = told_apart.n_unique(["id", "item"])
+        is_key = rows["id"].n_unique() < told_apart["item"].n_unique() == n_items <= rows.height / 2
+        if is_key and told_apart.is_duplicated().sum() <= rows.height / 20:
+            raise shared_ids_error(document.name, key)
 
 
 def _answer(cell: Any) -> Any:

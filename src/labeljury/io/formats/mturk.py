@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import polars as pl
@@ -26,7 +27,9 @@ def read(document: Document, builder: AnswerBuilder) -> None:
     options, column, inputs = builder.options, document.column, document.under("Input.")
     answers = _answers(document, options.label)
     questions = answers["question"].unique(maintain_order=True).to_list()
-    slots = _slots(questions, inputs)
+    slots = {
+        q: found for q, found in _slots(questions, inputs).items() if _are_alike(answers, found)
+    }
     if options.label in questions and options.label not in slots:
         slots = {}
     hit, worker = document.required("HITId"), document.required("WorkerId")
@@ -45,6 +48,7 @@ def read(document: Document, builder: AnswerBuilder) -> None:
             where = pl.col("row").is_in(of_hit["row"].implode())
             add(hit, answers=of_hit, item=inputs, skip=skip, where=where)
     inputs_by_number = _by_number(inputs)
+    common = {name: key for name, key in inputs.items() if not _NUMBERED.fullmatch(name)}
     for question, names in slots.items():
         for number, name in sorted(names.items()):
             item = {stem: inputs[full] for stem, full in inputs_by_number[number].items()}
@@ -52,7 +56,7 @@ def read(document: Document, builder: AnswerBuilder) -> None:
             add(
                 hit + f":{number}",
                 answers=answers.filter(question=name).with_columns(question=pl.lit(question)),
-                item=item,
+                item=common | item,
                 skip=skip.when(is_blank).then(pl.lit("being padding")),
                 scope=pl.lit(question),
             )
@@ -105,6 +109,17 @@ def _option_columns(document: Document, asked: str | None) -> dict[str, dict[str
             start = name.removeprefix(f"{parent}.")
             groups[parent] |= {f"{start}.{end}": key for end, key in groups.pop(name).items()}
     return {question: group for question, group in groups.items() if len(group) > 1}
+
+
+def _are_alike(answers: pl.DataFrame, slots: dict[int, str]) -> bool:
+    """Tell whether numbered answers share their options. If not, they are different questions."""
+    given = [set(answers.filter(question=name)["value"].drop_nulls()) for name in slots.values()]
+    # In a small batch, each slot may by chance have got one answer only.
+    varied = [values for values in given if len(values) > 1]
+    if len(varied) < 2:
+        are_numbers = {all(map(str.isdigit, values)) for values in given if values}
+        return len(are_numbers) < 2 or answers["row"].n_unique() < 5
+    return any(one & other for one, other in combinations(varied, 2))
 
 
 def _by_number(names: Iterable[str]) -> defaultdict[int, dict[str, str]]:

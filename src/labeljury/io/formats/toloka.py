@@ -1,10 +1,12 @@
 """Toloka's assignments, as TSV."""
 
+from typing import Any
+
 import polars as pl
 
 from labeljury.data.errors import InputError
 from labeljury.io.builder import AnswerBuilder, parse_columns
-from labeljury.io.cells import json_cell
+from labeljury.io.cells import Unusable, json_cell
 from labeljury.io.document import Document
 from labeljury.io.reader import export_reader
 
@@ -27,12 +29,18 @@ def read(document: Document, builder: AnswerBuilder) -> None:
         document,
         task.fill_null(_joined([column(key) for key in inputs.values()])) if inputs else task,
         column(_WORKER),
-        parse_columns(document, outputs, json_cell),
+        parse_columns(document, outputs, _answer),
         item=inputs,
-        gold=parse_columns(document, golden, json_cell),
+        gold=parse_columns(document, golden, _answer),
         skip=pl.when(status.is_in(_NOT_WORK)).then("being " + status),
         time=column("ASSIGNMENT:submitted").fill_null(column("ASSIGNMENT:started")),
     )
+
+
+def _answer(cell: Any) -> Any:
+    value = json_cell(cell)
+    is_drawn = isinstance(value, list) and any(isinstance(part, dict) for part in value)
+    return Unusable.REGION if is_drawn else value
 
 
 def _joined(inputs: list[pl.Series]) -> pl.Series:

@@ -32,14 +32,17 @@ def read(document: Document, builder: AnswerBuilder) -> None:
         builder.note(f"Took workflow {chosen}. For {listing(others)}, use --label WORKFLOW/T0.")
     wordings: defaultdict[str, set[Any]] = defaultdict(set)
     subjects: dict[Any, dict[str, Any]] = {}
+    shortcuts = _shortcuts(document, chosen)
     for row in document.rows():
         skip = None if text(row.get("workflow_id")) == chosen else "another workflow"
         if version and text(row.get("workflow_version")) != version:
             skip = skip or "another version"
         answers = {}
-        for entry in _entries(load_json(row["annotations"] or "[]")) if skip is None else ():
+        entries = {} if skip else _by_question(row)
+        for question, entry in entries.items():
             name = label if entry["task"] == key else f"{chosen}/{entry['task']}"
-            answers[name] = _answer(entry.get("value"))
+            value = entry.get("value") or entries.get(shortcuts.get(question), entry).get("value")
+            answers[name] = _answer(value)
             wordings[name].add(text(entry.get("task_label")))
         if (subject := row["subject_ids"]) not in subjects:
             subjects[subject] = _subject(row.get("subject_data"))
@@ -64,9 +67,32 @@ def read(document: Document, builder: AnswerBuilder) -> None:
             )
 
 
+def _by_question(row: dict[str, Any]) -> dict[Any, dict[str, Any]]:
+    return {entry["task"]: entry for entry in _entries(load_json(row["annotations"] or "[]"))}
+
+
+def _shortcuts(document: Document, workflow: str | None) -> dict[Any, Any]:
+    """Find for each survey its shortcut, such as "Nothing here", which is ticked in its place."""
+    surveys = set()
+    beside_blank: defaultdict[Any, set[Any]] = defaultdict(set)
+    beside_filled: defaultdict[Any, set[Any]] = defaultdict(set)
+    for row in (row for row in document.rows() if text(row.get("workflow_id")) == workflow):
+        if "choice" not in (cell := row["annotations"] or "") and "[]" not in cell:
+            continue
+        values = {question: entry.get("value") for question, entry in _by_question(row).items()}
+        for question, value in ((q, v) for q, v in values.items() if isinstance(v, list)):
+            if any(isinstance(part, dict) and "choice" in part for part in value):
+                surveys.add(question)
+            ticked = (other for other in values if other != question and values[other])
+            (beside_filled if value else beside_blank)[question].update(ticked)
+    found = {survey: beside_blank[survey] - beside_filled[survey] for survey in surveys}
+    return {survey: others.pop() for survey, others in found.items() if len(others) == 1}
+
+
 def _entries(annotations: list[Any]) -> Iterator[dict[str, Any]]:
     """Yield each question's entry, including those nested in a combo question."""
-    for entry in annotations:
+    # Where the exporter failed on a question, its entry has only an error.
+    for entry in (entry for entry in annotations if "task" in entry or "error" not in entry):
         value = entry.get("value")
         parts = value if isinstance(value, list) else []
         if parts and all(isinstance(part, dict) and "task" in part for part in parts):
