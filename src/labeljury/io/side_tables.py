@@ -98,7 +98,8 @@ def _read_beside_votes(
         golds = [name for name in table.columns if name.lower() in ("gold", "truth", "gold_label")]
         wanted["label"] = golds[0] if golds and "label" not in table.columns else wanted["label"]
         wanted["label"] = DECISION if DECISION in table.columns else wanted["label"]
-    names = find_columns(table.columns, wanted, document.name, options=False)
+    present = [name for name in table.columns if name != ROW]
+    names = find_columns(present, wanted, document.name, options=False)
     for note in source.notes:
         warn(note)
     clashes = {role: f"{role} (other)" for role, name in names.items() if role != name}
