@@ -22,7 +22,7 @@ def audit_rows(data: Dataset, n: int, seed: int) -> pl.DataFrame:
     require_audit(data)
     check_whole("The audit's size", n, 1)
     check_whole("seed", seed, 0)
-    n_subtasks = _n_subtasks(data)
+    n_subtasks = data.n_options
     firsts = sample_tasks(
         data, n, seed, lambda p: (p.roles != GOLD) & (np.arange(p.n_tasks) % n_subtasks == 0)
     )
@@ -53,15 +53,11 @@ def _audited(votes: Partition) -> pl.Series:
     return pl.Series(cells, dtype=pl.String).set(pl.Series(~is_done[::n]), None)
 
 
-def _n_subtasks(data: Dataset) -> int:
-    return 1 if data.options is None else len(data.options)
-
-
 def expected_margins(data: Dataset, accuracy: Accuracy, n: int) -> dict[str, float]:
     """Foresee half the width of the 90% intervals, if the labels are as good as they now seem."""
     require_audit(data)
     check_whole("The audit's size", n, 1)
-    n_all = (data.n_tasks - len(data.known(GOLD)[0])) // _n_subtasks(data)
+    n_all = (data.n_tasks - len(data.known(GOLD)[0])) // data.n_options
     n = min(n, n_all)
     n_other, wrong = n_all - n, 1 - accuracy.estimate
     margins = {"n_audit": n, "accuracy_margin": 0.0, "frequency_margin": 0.0}

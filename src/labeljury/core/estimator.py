@@ -37,7 +37,7 @@ class Estimator(Protocol):
 
     def _warn_if_stopped(self, fit: FitState) -> None: ...
 
-    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool: ...
+    def _needs_refit(self, growth: float, n_gold: int) -> bool: ...
 
     def _untuned(self) -> "Estimator": ...
 
@@ -48,7 +48,8 @@ class RefitCounters(NamedTuple):
 
     n_votes: int
     n_gold: int
-    """The numbers of votes and of gold tasks at the last fit from scratch."""
+    """The numbers of votes and of gold tasks at the last fit from scratch. The second is unused,
+    but saved fits hold it."""
     n_stale: int = 0
     """The votes added since EM last went over every task."""
     n_sampled: int = 0

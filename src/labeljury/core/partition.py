@@ -58,6 +58,11 @@ class Schema:
         return len(self.class_ids)
 
     @property
+    def n_options(self) -> int:
+        """The encoded tasks that one answer covers: its options in a multi-select, or else 1."""
+        return 1 if self.options is None else len(self.options)
+
+    @property
     def classes(self) -> list[Any]:
         return self.class_ids.values.to_list()
 

@@ -46,3 +46,9 @@ def shares(counts: Floats, otherwise: Floats | float) -> Floats:
     if totals.all():
         return np.asarray(counts / totals)
     return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), otherwise)
+
+
+def is_among_busiest(n_votes: Ints, n: int) -> Array:
+    """Mark at most `n` workers with the most votes. A tie at the cut is left out whole, so that
+    their order does not matter."""
+    return np.asarray(n_votes > (np.sort(n_votes)[-n - 1] if len(n_votes) > n else 0))

@@ -50,7 +50,7 @@ def update(
     _warn_of_unmatched(change.after[np.arange(len(change.old_tasks), len(change.tasks))])
     is_reshaped = old is not fit.data or any(new.has(n) != old.has(n) for n in _OPTIONAL)
     growth = new.n_votes / counters.n_votes
-    if is_reshaped or model._needs_refit(growth, counters.n_gold, new.n_gold):
+    if is_reshaped or model._needs_refit(growth, new.n_gold):
         return model._fit_known(new), RefitCounters(new.n_votes, new.n_gold, 0, counters.n_sampled)
     if not len(change.tasks):
         return fit, counters

@@ -113,7 +113,7 @@ class Model(ABC):
         stopped = f"{self.name} stopped at {count(len(run.history), 'iteration')}"
         warn(f"{stopped} without converging. The estimate is kept; {cure}.")
 
-    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold: int) -> bool:
         """Decide whether to refit from scratch, given the votes' growth since the last full fit."""
         # Settings that name workers or tasks are matched to their ids only in a full fit.
         by_id = [getattr(self, s.name) for s in fields(self) if s.name != "class_prior"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from labeljury.core.partition import Partition
 from labeljury.data.arrays import Floats, Ints
-from labeljury.data.counts import cell_counts, dense
+from labeljury.data.counts import cell_counts, dense, is_among_busiest
 from labeljury.engine.shards import Shard
 from labeljury.stats.policy import POLICY
 from labeljury.stats.posteriors import confusion_counts
@@ -80,9 +80,8 @@ def find_camps(sample: Sample, posterior: Floats) -> tuple[Ints, ...]:
 
 
 def _compare(votes: Partition, posterior: Floats) -> _Pairs:
-    n_votes, n_classes = np.sort(votes.votes_per_worker)[::-1], votes.n_classes
-    too_few = n_votes[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
-    shard = Shard.of(votes.only(votes.votes_per_worker[votes.worker] > too_few))
+    n_classes, is_busy = votes.n_classes, is_among_busiest(votes.votes_per_worker, _MOST_WORKERS)
+    shard = Shard.of(votes.only(is_busy[votes.worker]))
     kept, worker = np.unique(shard.worker, return_inverse=True)
     task = shard.task()
     # A worker's repeats on a task share one vote.

@@ -12,7 +12,7 @@ import numpy as np
 from labeljury.core.dataset import Dataset
 from labeljury.core.partition import Partition
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.counts import cell_counts, dense, task_of_votes
+from labeljury.data.counts import cell_counts, dense, is_among_busiest, task_of_votes
 from labeljury.engine.random import task_draws
 
 LEAST_OVERLAP = 20
@@ -55,9 +55,8 @@ def _components(linked: Array) -> Ints:
 
 
 def comparable_workers(data: Dataset) -> Ints:
-    busiest = np.sort(data.votes_per_worker)[::-1]
-    too_few = busiest[_MOST_WORKERS] if data.n_workers > _MOST_WORKERS else 0
-    return np.flatnonzero(data.votes_per_worker > max(too_few, LEAST_OVERLAP - 1))
+    n_votes = data.votes_per_worker
+    return np.flatnonzero(is_among_busiest(n_votes, _MOST_WORKERS) & (n_votes >= LEAST_OVERLAP))
 
 
 def affordable_sample(data: Dataset, seed: int) -> Dataset:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from labeljury.core.account import Account
+from labeljury.core.options import Options
 from labeljury.data.arrays import Array
 from labeljury.data.errors import InputError
 from labeljury.data.frames import series_of
-from labeljury.data.ids import as_text, retype, text_of
+from labeljury.data.ids import as_text, retype
 from labeljury.io.input_file import InputFile
 from labeljury.io.options import ReadOptions, Rows
 from labeljury.io.reader import Reader
@@ -47,9 +48,9 @@ def read(matrix: Array, missing: Any) -> Rows:
                 "which with --missing -1 or --missing '' (missing=-1 or missing=[] in Python)."
             )
         missing = -1
-    markers = text_of(missing if isinstance(missing, list | tuple) else [missing]).drop_nulls()
+    markers = Options(missing=missing).markers
     distinct = labels.drop_nulls().unique()
-    is_vote = labels.is_in(distinct.filter(~as_text(distinct).is_in(markers.to_list())).implode())
+    is_vote = labels.is_in(distinct.filter(~as_text(distinct).is_in(markers)).implode())
     kept = np.flatnonzero(is_vote.fill_null(False).to_numpy() & ~np.ma.getmaskarray(matrix).ravel())
     task, worker = np.divmod(kept, max(matrix.shape[1], 1))
     n_unvoted = len(matrix) - len(np.unique(task))

@@ -83,7 +83,7 @@ class Auto(IterativeModel):
         members = {name: fits[name] for name in weights}
         return Blend(data, group, members, weights, calibration, reason, repeats, camps)
 
-    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold: int) -> bool:
         """Refit early, since the members, groups and calibration were chosen on the old data."""
         return growth > POLICY.refit_growth
 

@@ -92,7 +92,7 @@ class FeatureModel(IterativeModel):
         with threadpool_limits(1):
             return self._fit_features(data)
 
-    def _needs_refit(self, growth: float, n_gold_then: int, n_gold: int) -> bool:
+    def _needs_refit(self, growth: float, n_gold: int) -> bool:
         return growth > 1.25 or self.tune != "votes" or self.classifier is not None
 
     def _untuned(self) -> Self:

@@ -13,7 +13,7 @@ import numpy as np
 from labeljury.core.partition import CONTEXT, Partition, Schema
 from labeljury.core.task_table import argmax_with_ties
 from labeljury.data.arrays import Array, Floats, Ints
-from labeljury.data.counts import task_of_votes
+from labeljury.data.counts import is_among_busiest, task_of_votes
 from labeljury.data.records import record
 from labeljury.engine.shards import Shard
 from labeljury.stats.confidence import smoothed_shares
@@ -127,12 +127,11 @@ def most_tasks(schema: Schema) -> int:
 
 
 def _busiest(votes: Partition) -> Ints:
-    """Return the workers who get a weight. Ties are all left out, so that names do not matter."""
+    """Return the workers who get a weight."""
     if votes.n_classes > _MOST_CLASSES:
         return np.arange(0)
-    ranked = np.sort(votes.votes_per_worker)[::-1]
-    too_few = ranked[_MOST_WORKERS] if votes.n_workers > _MOST_WORKERS else 0
-    return np.flatnonzero(votes.votes_per_worker > max(too_few, 1))
+    n_votes = votes.votes_per_worker
+    return np.flatnonzero(is_among_busiest(n_votes, _MOST_WORKERS) & (n_votes > 1))
 
 
 def _class_basis(schema: Schema) -> Floats:

@@ -55,7 +55,7 @@ class Corrected(ClassPosterior):
         tasks = np.unique(np.concatenate([audit, gold, others]))
         evidence = _evidence(plain, data, tasks)
         is_audit, is_gold = np.isin(tasks, audit), np.isin(tasks, gold)
-        posterior, n_subtasks = evidence.posterior, len(data.options or [0])
+        posterior, n_subtasks = evidence.posterior, data.n_options
         is_other, is_open = np.isin(tasks, others), evidence.votes.roles != GOLD
         rest = posterior[is_other & is_open]
         # The audit may have been drawn before the gold was known, or after.
